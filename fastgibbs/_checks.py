@@ -1,0 +1,79 @@
+"""Checks of single arguments, and of the memory that a job needs."""
+
+import os
+from collections.abc import Collection
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+INT32_MAX = 2**31 - 1
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def check_integer(name: str, value: Any, low: int, high: int = INT32_MAX, alternative: str = "") -> int:
+    if not is_integer(value) or not low <= value <= high:
+        otherwise = f", or {alternative}" if alternative else ""
+        raise ValueError(f"{name} must be an integer from {low} to {high:,}{otherwise}; got {value!r}.")
+    return int(value)
+
+
+def integer_or_auto(name: str, value: Any, auto: int, low: int, high: int = INT32_MAX) -> int:
+    return auto if is_auto(value) else check_integer(name, value, low, high, alternative="'auto'")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+    return value
+
+
+def check_flag(name: str, value: object, alternative: str = "") -> bool:
+    if not isinstance(value, bool | np.bool_):
+        otherwise = f", or {alternative}" if alternative else ""
+        raise ValueError(f"{name} must be True or False{otherwise}; got {value!r}.")
+    return bool(value)
+
+
+def check_stored(
+    name: str, array: object, dtype: DTypeLike, shape: tuple[int, ...], low: float, high: float
+) -> NDArray[Any]:
+    """For an array that a file or the user could have changed, before a kernel relies on it."""
+    if not isinstance(array, np.ndarray) or array.dtype != dtype or array.shape != shape:
+        raise ValueError(f"{name} must be an array of {np.dtype(dtype)} with shape {shape}.")
+    if array.size and not low <= array.min() <= array.max() <= high:
+        raise ValueError(f"{name} has values outside the range from {low} to {high}.")
+    return array
+
+
+def format_bytes(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB"
+
+
+def machine_memory() -> float:
+    """Bytes of physical memory, or a container's lower limit. Infinite where the system won't say."""
+    if not hasattr(os, "sysconf"):
+        return float("inf")
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(physical, int(limit)) if limit.isdigit() else physical
+
+
+def check_memory(n_bytes: float, job: str, advice: str) -> None:
+    """Refuses before allocating: with overcommit, the allocation would succeed and the process be killed."""
+    if n_bytes > (limit := machine_memory()):
+        raise MemoryError(
+            f"{job} needs about {format_bytes(n_bytes)} of memory, and this machine has "
+            f"{format_bytes(limit)}. {advice}"
+        )

@@ -1,0 +1,256 @@
+"""What every model shares: running the loop, showing its results, resuming, saving and loading."""
+
+import os
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from fastgibbs import _model_file
+from fastgibbs._checks import check_flag, is_auto, is_integer
+from fastgibbs._model_file import StrPath
+from fastgibbs._training.checkpoint import Checkpoints
+from fastgibbs._training.interrupt import deferred_interrupt
+from fastgibbs._training.loop import Loop, Method
+from fastgibbs._training.run import Arrays, Chain, Run
+from fastgibbs._training.schedule import Schedule
+from fastgibbs._version import __version__
+
+Callback = Callable[[Any, int], object]
+
+
+class SetupLike(Protocol):
+    """What the first fit fixed about a model and its corpus, besides the schedule."""
+
+    def to_tree(self) -> dict[str, Any]: ...
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self: ...
+
+    def check_chain(self, chain: Chain) -> None:
+        """Raises ValueError unless the kernels can rely on the chain's arrays."""
+
+    def check_resumable(self, wanted: Self) -> list[str]:
+        """Raises ValueError if `wanted` is another problem. Returns the parameters that merely differ."""
+
+    def attributes(self, chain: Chain) -> dict[str, Any]:
+        """The model's own fitted attributes."""
+
+
+Setup = TypeVar("Setup", bound=SetupLike)
+
+
+@dataclass(eq=False)
+class Fit(Generic[Setup]):
+    setup: Setup
+    run: Run
+    shown: Chain  # the chain that the fitted attributes describe
+
+
+class Model(BaseEstimator, ABC, Generic[Setup]):
+    """Fitted attributes all derive from `_fit`, and are replaced together."""
+
+    _name_in_file: ClassVar[str]
+    _setup_type: type[Setup]
+    _fit: Fit[Setup]
+
+    n_iter_: int
+    history_: Arrays
+
+    def save(self, path: StrPath) -> None:
+        """Writes the model to a file that `fastgibbs.load` opens, and that training can go on from.
+
+        If the save fails or is killed, a file already at `path` stays whole. Callbacks are not saved.
+        """
+        check_is_fitted(self)
+        self._write(path, self._fit.setup, self._fit.run)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def __getattr__(self, name: str) -> Any:
+        # Fitted attributes can cost more than a sweep, so a callback gets them only if it asks.
+        if _is_fitted_name(name) and self._show_pending():
+            return getattr(self, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
+
+    def __getstate__(self) -> Any:
+        self._show_pending()
+        return super().__getstate__()
+
+    @abstractmethod
+    def _check_params(self) -> None:
+        """Checks the parameters that neither the schedule nor the setup reads."""
+        check_flag("warm_start", self.warm_start)
+        if not isinstance(self.tol, Real) or not float(self.tol) >= 0:
+            raise ValueError(f"tol must be a number of at least 0; got {self.tol!r}.")
+        if not is_integer(self.verbose):
+            check_flag("verbose", self.verbose, alternative="an integer")
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise ValueError(f"checkpoint must be a path or None; got {self.checkpoint!r}.")
+        if not all(map(callable, self._callbacks())):
+            raise ValueError(
+                f"callbacks must be a list of functions of (model, iteration); got {self.callbacks!r}."
+            )
+
+    def _callbacks(self) -> list[Callback]:
+        if self.callbacks is None:
+            return []
+        return list(self.callbacks) if isinstance(self.callbacks, list | tuple) else [self.callbacks]
+
+    def _starting_point(self, setup: Setup, schedule: Schedule) -> tuple[Setup, Schedule, Run | None]:
+        """With `warm_start`, the last fit or else the checkpoint overrules what the parameters ask for."""
+        if self.warm_start and hasattr(self, "_fit"):
+            earlier = self._fit
+        elif self.warm_start and self.checkpoint is not None and Path(self.checkpoint).exists():
+            earlier = read_model(self.checkpoint, [type(self)])._fit
+        else:
+            return setup, schedule, None
+        run = earlier.run
+        changed = earlier.setup.check_resumable(setup) + run.schedule.overruled(schedule, self.get_params())
+        for chain in run.chains:
+            earlier.setup.check_chain(chain)
+        if self.max_iter < run.chain.iteration:
+            raise ValueError(
+                f"max_iter={self.max_iter} counts all sweeps, and this model has had {run.chain.iteration}. "
+                "Raise max_iter to go on, or set warm_start=False to start again."
+            )
+        if changed:
+            warnings.warn(
+                f"A warm start keeps the first fit's {', '.join(changed)}. "
+                "Set warm_start=False to start again with the new values.",
+                stacklevel=3,
+            )
+        return earlier.setup, run.schedule, run
+
+    def _train(self, make_method: Callable[[], Method[Any]], setup: Setup, schedule: Schedule, resumed: Run | None) -> None:
+        """An error between sweeps leaves the model as trained so far; one within a sweep, as it was."""
+        runs: list[Run] = []
+        with deferred_interrupt() as interrupted:
+            try:
+                self._run_loop(Loop(make_method(), schedule, resumed), setup, interrupted.is_set, runs.append)
+            finally:
+                # By now the loop's tables are freed, which lowers the peak of memory.
+                for run in runs:
+                    self._show(Fit(setup, run, run.leader))
+                    if self.checkpoint is not None:
+                        self.save(self.checkpoint)
+        if not is_auto(self.burn_in) and self.n_iter_ == self.max_iter <= schedule.burn_in:
+            warnings.warn(
+                f"burn_in={schedule.burn_in} takes all of max_iter={self.max_iter}, so the estimates come "
+                "from the last state alone. Raise max_iter or lower burn_in.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _run_loop(
+        self, loop: Loop[Any], setup: Setup, is_interrupted: Callable[[], bool], keep: Callable[[Run], None]
+    ) -> None:
+        max_iter, callbacks, checkpoint = int(self.max_iter), self._callbacks(), self.checkpoint
+        checkpoints = Checkpoints(lambda: self._write(checkpoint, setup, loop.snapshot(copy=False)))
+        total = loop.schedule.n_init * max_iter
+        done = total - (loop.restarts_left + 1) * max_iter + loop.iteration
+
+        def current_fit() -> Fit[Setup]:
+            run = loop.snapshot(copy=True)
+            return Fit(setup, run, run.chain)
+
+        def after_iteration() -> bool:
+            progress.update()
+            if checkpoint is not None:
+                checkpoints.save_if_due()
+            stops = []
+            if callbacks:
+                with self._showing(current_fit):
+                    stops = [callback(self, loop.iteration) for callback in callbacks]
+            return any(stops) or is_interrupted()
+
+        with tqdm(desc=type(self).__name__, total=total, initial=done, unit="sweep", disable=not self.verbose) as progress:
+            try:
+                loop.run(max_iter, after_iteration)
+            finally:
+                if loop.between_iterations:
+                    keep(loop.result(max_iter))
+
+    def _take_fitted(self) -> dict[str, Any]:
+        return {name: self.__dict__.pop(name) for name in list(self.__dict__) if _is_fitted_name(name)}
+
+    def _show(self, fit: Fit[Setup]) -> None:
+        attributes = fit.setup.attributes(fit.shown)
+        self._take_fitted()
+        self.__dict__.update(
+            attributes,
+            _fit=fit,
+            n_iter_=fit.shown.iteration,
+            history_={name: values.copy() for name, values in fit.shown.history.items()},
+        )
+
+    @contextmanager
+    def _showing(self, make_fit: Callable[[], Fit[Setup]]) -> Iterator[None]:
+        """Within the block, the first use of a fitted attribute shows `make_fit()`."""
+        earlier = self._take_fitted()
+        self._pending = make_fit
+        try:
+            yield
+        finally:
+            self.__dict__.pop("_pending", None)
+            self._take_fitted()
+            self.__dict__.update(earlier)
+
+    def _show_pending(self) -> bool:
+        make_fit = self.__dict__.pop("_pending", None)
+        if make_fit:
+            self._show(make_fit())
+        return make_fit is not None
+
+    def _write(self, path: StrPath, setup: Setup, run: Run) -> None:
+        params = self.get_params(deep=False)
+        del params["callbacks"]
+        if params["checkpoint"] is not None:
+            params["checkpoint"] = os.fspath(params["checkpoint"])
+        if params["random_state"] is not None and not is_integer(params["random_state"]):
+            params["random_state"] = run.schedule.seed  # what the generator gave
+        tree = {
+            "model": self._name_in_file,
+            "release": __version__,
+            "params": params,
+            "setup": setup.to_tree(),
+            "run": run.to_tree(),
+        }
+        _model_file.write(path, tree)
+
+
+def read_model(path: StrPath, models: list[type[Model[Any]]]) -> Model[Any]:
+    """The model in a file, which must be one of `models`, with every array checked."""
+    try:
+        tree = _model_file.read(path)
+        model_type = next((model for model in models if model._name_in_file == tree["model"]), None)
+        if model_type is None:
+            raise ValueError(f"it holds a model of another kind, {tree['model']!r}")
+        model = model_type(**tree["params"])
+        # A file must not choose where a later fit writes, so only a checkpoint stays its own checkpoint.
+        if model.checkpoint is not None:
+            is_own = Path(model.checkpoint).resolve() == Path(path).resolve()
+            model.checkpoint = model.checkpoint if is_own else None
+        setup, run = model._setup_type.from_tree(tree["setup"]), Run.from_tree(tree["run"])
+        for chain in run.chains:
+            setup.check_chain(chain)
+        model._show(Fit(setup, run, run.leader))
+    except ValueError as error:
+        raise ValueError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
+    except (TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"Cannot load {path}: its content is not that of a model ({error!r}).") from error
+    return model
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name == "_fit" or (name.endswith("_") and not name.startswith("_"))

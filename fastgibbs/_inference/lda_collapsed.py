@@ -1,0 +1,263 @@
+"""Collapsed Gibbs sampling for LDA, parallel and exact. docs/sampler.md derives it."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._inference import dirichlet
+from fastgibbs._inference.count_rows import CountRows, padded, round_up
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.partition import partition_corpus
+from fastgibbs._kernels import dispatch, draws, lda, rows
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import Schedule, Step
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+
+MAX_TOPICS = 2**16 - 1  # a token's topic is a uint16
+
+# From this many topics, the kernel for many is the faster.
+MANY_TOPICS = int(os.environ.get("MANY", 300))
+# In that kernel, a row is a list until it has this many tokens for each topic.
+DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = float(os.environ.get("DD", 1 / 8)), float(os.environ.get("DW", 1 / 4))
+
+# Wide priors let the first sweeps move freely, which ends in a better mode.
+DOC_INFLATION, WORD_INFLATION = 3.0, 10.0
+
+# Blocks are exact at temperature 1 only. At others a token's weights are off by about 1 / (2 n), for n
+# tokens of a topic in a block, so a tempered run keeps n at least this large on average.
+TEMPERED_BLOCK_TOKENS = 100
+
+# Fewer gamma draws than this take less time than waking a thread.
+THREADED_DRAWS = 10_000
+
+
+def auto_blocks(n_tokens: int, n_topics: int) -> int:
+    """More blocks feed more threads, but cost n_topics * n_blocks**2 gamma draws a sweep."""
+    affordable = math.sqrt(n_tokens / (50 * max(n_topics, 16)))
+    return int(min(2 ** max(math.floor(math.log2(affordable)), 0), 64))
+
+
+def auto_thin(n_tokens: int, n_cells: int) -> int:
+    """Averaging touches every cell of both tables; this keeps it a small part of the time."""
+    return min(math.ceil(2 * n_cells / n_tokens), 10)
+
+
+def table_bytes(n_documents: int, n_words: int, n_topics: int, n_copies: int) -> int:
+    """Memory for the rows' bookkeeping and counts, and for copies of the fitted tables."""
+    counts = (n_documents + n_words) * (64 + 4 * round_up(n_topics, dispatch.LANES))
+    return counts + n_copies * 8 * n_topics * (n_documents + 2 * n_words)
+
+
+def doc_scaling(doc_prior: Floats, n_topics: int) -> dirichlet.Scaling:
+    """From a number, each topic's prior is learnt apart; a vector keeps its proportions."""
+    return dirichlet.Scaling.of(doc_prior, 1 if doc_prior.ndim else n_topics)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Which kernel runs, and the shape of its tables."""
+
+    width: int
+    span_shift: int = 0  # 0 is the kernel for few topics
+    dense_documents_from: int = 0
+    dense_words_from: int = 0
+
+    @classmethod
+    def choose(cls, n_topics: int, tempered: bool) -> "Kernel":
+        if tempered or n_topics < MANY_TOPICS:
+            return cls(round_up(n_topics, dispatch.LANES))
+        # A token sums a few spans in full and one vector for each span; this balances the two.
+        span_shift = min(max(round(math.log2(n_topics * 4) / 2) + int(os.environ.get("SS", 0)), 5), 9)
+        return cls(
+            round_up(n_topics, 2**span_shift),
+            span_shift,
+            math.ceil(n_topics * DENSE_DOCUMENT_TOKENS),
+            math.ceil(n_topics * DENSE_WORD_TOKENS),
+        )
+
+
+@dataclass
+class State:
+    """Tokens, documents and words are in the partition's order."""
+
+    topics: NDArray[np.uint16]  # (tokens)
+    doc_scales: Floats  # (topics or 1) the priors are these times those given
+    word_scales: Floats  # (1)
+    doc_rows: CountRows
+    word_rows: CountRows
+    totals: NDArray[np.int64]  # (blocks, topics)
+    tallies: tuple[dirichlet.Counts, dirichlet.Counts] | None = field(default=None)  # until the next sweep
+
+
+class CollapsedLDA:
+    """The method for the training loop. The priors broadcast to (topics) and (topics, words)."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        n_topics: int,
+        doc_prior: Floats,
+        word_prior: Floats,
+        schedule: Schedule,
+        workers: Workers,
+    ) -> None:
+        n_blocks = min(schedule.n_blocks, corpus.n_words)  # a block needs a word to have a prior
+        if schedule.is_tempered:
+            n_blocks = min(n_blocks, max(len(corpus.words) // (TEMPERED_BLOCK_TOKENS * n_topics), 1))
+        partition = partition_corpus(corpus, n_blocks, workers)
+        self._partition, self._n_topics, self._workers = partition, n_topics, workers
+        self._samples_priors = schedule.prior_update == "sample"
+        self._kernel = Kernel.choose(n_topics, schedule.is_tempered)
+        self._instruction_set = dispatch.chosen()
+
+        self._doc_prior = np.broadcast_to(doc_prior, n_topics).copy()
+        self._doc_scaling = doc_scaling(doc_prior, n_topics)
+        self._doc_prior_rows = np.zeros_like(partition.documents.lengths)
+        self._doc_length_counts = np.unique(partition.documents.lengths.astype(np.int64), return_counts=True)
+
+        words = partition.words
+        self._word_scaling = dirichlet.Scaling.of(word_prior)
+        self._word_priors, prior_rows = _distinct_priors(word_prior, n_topics, len(words.order))
+        self._word_prior_rows = prior_rows[words.order]
+        self._block_priors = np.array(
+            [self._sum_priors(block) for block in np.split(self._word_prior_rows, words.bounds[1:-1])]
+        )
+        self._topic_priors = self._block_priors.sum(axis=0)
+        self._kernel_doc_prior = padded(self._doc_prior, self._kernel.width)
+        self._kernel_word_priors = padded(self._word_priors, self._kernel.width)
+        self._kernel_word_scale = 1.0
+
+    def init(self, step: Step) -> State:
+        topics = np.empty(len(self._partition.docs), np.uint16)
+        draws.uniform_labels(self._n_topics, step.key("start"), topics)
+        return self._count(topics, np.ones_like(self._doc_scaling.means), np.ones(1))
+
+    def step(self, state: State, step: Step) -> None:
+        n_blocks, n_topics = state.totals.shape
+        word_scale = state.word_scales[0] * WORD_INFLATION**step.inflation
+        self._kernel_doc_prior[:n_topics] = self._doc_prior * state.doc_scales * DOC_INFLATION**step.inflation
+        if word_scale != self._kernel_word_scale:
+            np.multiply(self._word_priors, word_scale, out=self._kernel_word_priors[:, :n_topics])
+            self._kernel_word_scale = word_scale
+        block_priors, masses = self._block_priors * word_scale, np.ones((n_blocks, n_topics))
+        sharpness = 1 / step.temperature
+        sample = partial(
+            lda.sample_round, self._instruction_set, self._partition, state, self._kernel.span_shift,
+            self._kernel_doc_prior, self._kernel_word_priors, self._word_prior_rows, block_priors, masses,
+            sharpness, step.key("topics"),
+        )  # fmt: skip
+        state.tallies = None
+        for round_number in range(n_blocks):
+            key = step.key("masses", round_number)
+            draw_masses = partial(draws.dirichlet_columns, state.totals, block_priors, sharpness, key, masses)
+            if masses.size >= THREADED_DRAWS:
+                self._workers.split(draw_masses, n_topics)
+            elif n_blocks > 1:
+                draw_masses(0, n_topics)
+            self._workers.split(partial(sample, round_number), n_blocks)
+
+    def tune(self, state: State, step: Step) -> None:
+        docs, words = self._tally(state)
+        if self._samples_priors:
+            state.doc_scales = dirichlet.sample_scales(docs, state.doc_scales, self._doc_scaling, step, "alpha")
+            state.word_scales = dirichlet.sample_scales(words, state.word_scales, self._word_scaling, step, "beta")
+        else:
+            state.doc_scales = dirichlet.optimize_scales(docs, state.doc_scales, self._doc_scaling)
+            state.word_scales = dirichlet.optimize_scales(words, state.word_scales, self._word_scaling)
+
+    def objective(self, state: State) -> dict[str, float]:
+        """log p(words, topics | priors), whatever the temperature and inflation."""
+        docs, words = self._tally(state)
+        return {
+            "objective": docs.log_likelihood(state.doc_scales) + words.log_likelihood(state.word_scales),
+            "doc_topic_prior_mean": float(np.mean(self._doc_prior * state.doc_scales)),
+            "topic_word_prior_mean": float(self._word_scaling.means[0] * state.word_scales[0]),
+        }
+
+    def estimate(self, state: State, means: Arrays, weight: float) -> None:
+        """The tables' posterior means given this state: (count + prior) / (total + prior sum)."""
+        documents, words, n_topics = self._partition.documents, self._partition.words, self._n_topics
+        if not means:
+            means["doc_topic"] = np.zeros((len(documents.order), n_topics))
+            means["word_topic"] = np.zeros((len(words.order), n_topics))
+            means["topic_sizes"] = np.zeros(n_topics)
+        doc_prior = self._doc_prior * state.doc_scales
+        sizes = state.totals.sum(axis=0) + self._topic_priors * state.word_scales
+        blend_documents = partial(
+            rows.blend, state.doc_rows, doc_prior[None], self._doc_prior_rows,
+            1 / (documents.lengths + doc_prior.sum()), np.ones(n_topics), weight, documents.order,
+            means["doc_topic"],
+        )  # fmt: skip
+        blend_words = partial(
+            rows.blend, state.word_rows, self._word_priors * state.word_scales, self._word_prior_rows,
+            np.ones(len(words.order)), 1 / sizes, weight, words.order, means["word_topic"],
+        )  # fmt: skip
+        self._workers.split(blend_documents, len(documents.order))
+        self._workers.split(blend_words, len(words.order))
+        means["topic_sizes"] = (1 - weight) * means["topic_sizes"] + weight * sizes
+
+    def export(self, state: State) -> Arrays:
+        assignments = np.empty(len(state.topics), np.int32)
+        assignments[self._partition.positions] = state.topics
+        return {
+            "assignments": assignments,
+            "doc_scales": state.doc_scales.copy(),
+            "word_scales": state.word_scales.copy(),
+        }
+
+    def restore(self, arrays: Arrays) -> State:
+        topics = arrays["assignments"].astype(np.uint16)[self._partition.positions]
+        return self._count(topics, arrays["doc_scales"], arrays["word_scales"])
+
+    def _count(self, topics: NDArray[np.uint16], doc_scales: Floats, word_scales: Floats) -> State:
+        partition, kernel = self._partition, self._kernel
+        state = State(
+            topics,
+            doc_scales,
+            word_scales,
+            CountRows.empty(partition.documents, kernel.width, kernel.dense_documents_from),
+            CountRows.empty(partition.words, kernel.width, kernel.dense_words_from),
+            np.zeros((partition.n_blocks, self._n_topics), np.int64),
+        )
+        lda.count_topics(partition, state)
+        return state
+
+    def _tally(self, state: State) -> tuple[dirichlet.Counts, dirichlet.Counts]:
+        if state.tallies is None:
+            _, topics, counts, repeats = state.doc_rows.tally(self._n_topics, self._doc_prior_rows, self._workers)
+            n_groups = len(state.doc_scales)  # one for each topic, or one for all
+            group_sums = self._doc_prior.reshape(1, n_groups, -1).sum(axis=2)
+            docs = dirichlet.Counts(
+                topics % n_groups, self._doc_prior[topics], counts, repeats, group_sums, *self._doc_length_counts
+            )
+            priors, topics, counts, repeats = state.word_rows.tally(self._n_topics, self._word_prior_rows, self._workers)
+            sizes = state.totals.sum(axis=0)
+            words = dirichlet.Counts(
+                np.zeros_like(topics), self._word_priors[priors, topics], counts, repeats,
+                self._topic_priors[:, None], sizes, np.ones_like(sizes),
+            )  # fmt: skip
+            state.tallies = docs, words
+        return state.tallies
+
+    def _sum_priors(self, prior_rows: NDArray[np.int32]) -> Floats:
+        own = prior_rows[prior_rows > 0]
+        total: Floats = self._word_priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._word_priors[0]
+        return total
+
+
+def _distinct_priors(word_prior: Floats, n_topics: int, n_words: int) -> tuple[Floats, NDArray[np.int32]]:
+    """Priors as rows x topics, and each word's row. Row 0 serves all words with the smallest prior,
+    which is nearly all of them under a scalar or with seed words."""
+    by_word = np.atleast_2d(word_prior).T
+    common = by_word.sum(axis=1).argmin()
+    own = np.flatnonzero((by_word != by_word[common]).any(axis=1))
+    prior_rows = np.zeros(n_words, np.int32)
+    prior_rows[own] = np.arange(1, len(own) + 1)
+    priors = np.empty((len(own) + 1, n_topics))
+    priors[0], priors[1:] = by_word[common], by_word[own]
+    return priors, prior_rows

@@ -1,0 +1,1 @@
+"""Compiled loops. They take arrays that the caller owns and has validated, and keep no state."""

@@ -1,0 +1,42 @@
+"""Chooses the instruction set of the vector routines, all of which are linked into this module."""
+
+import os
+
+
+cdef extern from "simd/routines.h" nogil:
+    enum:
+        FG_BASELINE
+        FG_NEON
+        FG_AVX2
+        FG_AVX512
+
+    const fg_routines* fg_routines_for(int instruction_set)
+
+
+LANES = FG_LANES
+
+cdef dict SLOWEST_FIRST = {"baseline": FG_BASELINE, "neon": FG_NEON, "avx2": FG_AVX2, "avx512": FG_AVX512}
+
+
+def available():
+    """The instruction sets that this processor can run, the fastest last."""
+    return [name for name, number in SLOWEST_FIRST.items() if fg_routines_for(number) != NULL]
+
+
+def chosen():
+    """The instruction set that FASTGIBBS_ISA names, or else the fastest."""
+    names = available()
+    name = os.environ.get("FASTGIBBS_ISA", "").strip().lower() or names[len(names) - 1]
+    if name not in names:
+        raise ValueError(
+            f"FASTGIBBS_ISA is {name!r}, but this machine can run only {', '.join(names)}. "
+            "Set it to one of those, or unset it."
+        )
+    return name
+
+
+cdef const fg_routines* routines(str name) except NULL:
+    cdef const fg_routines* table = fg_routines_for(SLOWEST_FIRST[name])
+    if table == NULL:
+        raise ValueError(f"This machine cannot run {name}.")
+    return table

@@ -1,0 +1,128 @@
+"""Random draws other than the tokens' own. Each is a function of its key and arguments alone."""
+
+from libc.math cimport INFINITY, exp, log, sqrt
+from libc.stdint cimport int64_t, uint16_t, uint64_t
+
+from .stream cimport fg_next, fg_stream, fg_uniform
+
+
+cdef struct Source:
+    uint64_t stream
+    bint has_spare
+    double spare
+
+
+cdef inline double normal(Source* source) noexcept nogil:
+    """Marsaglia's polar method, which makes two at a time."""
+    cdef double x = 0, y = 0, square = 1, scale
+    source.has_spare = not source.has_spare
+    if not source.has_spare:
+        return source.spare
+    while square >= 1:
+        x = 2 * fg_uniform(&source.stream) - 1
+        y = 2 * fg_uniform(&source.stream) - 1
+        square = x * x + y * y
+    scale = sqrt(-2 * log(square) / square)
+    source.spare = y * scale
+    return x * scale
+
+
+cdef inline double gamma(Source* source, double shape) noexcept nogil:
+    """Marsaglia and Tsang (2000), for a shape of at least 1."""
+    cdef double d = shape - 1.0 / 3, c = 1 / sqrt(9 * d), x, v, u
+    while True:
+        x = normal(source)
+        v = 1 + c * x
+        if v <= 0:
+            continue
+        v = v * v * v
+        u = fg_uniform(&source.stream)
+        if u < 1 - 0.0331 * (x * x) * (x * x) or log(u) < 0.5 * x * x + d * (1 - v + log(v)):
+            return d * v
+
+
+cdef inline double log_gamma(Source* source, double shape) noexcept nogil:
+    """Gamma(a) = Gamma(a + 1) U^(1/a), which for a small shape underflows unless kept as a log."""
+    cdef double boosted
+    if shape >= 1:
+        return log(gamma(source, shape))
+    boosted = log(gamma(source, shape + 1))
+    return boosted + log(fg_uniform(&source.stream)) / shape
+
+
+def log_gammas(const double[::1] shapes, uint64_t key, double[::1] out):
+    """Writes the log of a Gamma(shapes[i], 1) draw to out[i]."""
+    cdef Source source = Source(fg_stream(key, 0), False, 0)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(shapes.shape[0]):
+            out[i] = log_gamma(&source, shapes[i])
+
+
+def dirichlet_columns(
+    const int64_t[:, ::1] counts,  # (parts, columns)
+    const double[:, ::1] priors,  # (parts, columns)
+    double sharpness,
+    uint64_t key,
+    double[:, ::1] out,  # (parts, columns), written
+    Py_ssize_t first,
+    Py_ssize_t last,
+):
+    """Draws each column from `first` up to `last` from Dirichlet(sharpness * (counts + priors))."""
+    cdef Py_ssize_t column, part, n_parts = counts.shape[0]
+    cdef Source source
+    cdef double shape, largest, total
+    cdef bint in_logs
+    with nogil:
+        for column in range(first, last):
+            source = Source(fg_stream(key, column), False, 0)
+            in_logs = False
+            for part in range(n_parts):
+                out[part, column] = shape = sharpness * (counts[part, column] + priors[part, column])
+                in_logs |= shape < 1
+            if in_logs:
+                largest = -INFINITY
+                for part in range(n_parts):
+                    out[part, column] = log_gamma(&source, out[part, column])
+                    largest = max(largest, out[part, column])
+                for part in range(n_parts):
+                    out[part, column] = exp(out[part, column] - largest)
+            else:
+                for part in range(n_parts):
+                    out[part, column] = gamma(&source, out[part, column])
+            total = 0
+            for part in range(n_parts):
+                total += out[part, column]
+            for part in range(n_parts):
+                out[part, column] /= total
+
+
+def table_counts(
+    const double[::1] concentrations,
+    const int64_t[::1] customers,
+    const int64_t[::1] repeats,
+    uint64_t key,
+    int64_t[::1] out,
+):
+    """Writes to out[i] the tables opened in all by repeats[i] Chinese restaurants of that size."""
+    cdef uint64_t stream = fg_stream(key, 0)
+    cdef Py_ssize_t i
+    cdef int64_t seated, tables, _
+    cdef double chance
+    with nogil:
+        for i in range(out.shape[0]):
+            tables = repeats[i] if customers[i] else 0
+            for seated in range(1, customers[i]):
+                chance = concentrations[i] / (concentrations[i] + seated)
+                for _ in range(repeats[i]):
+                    tables += fg_uniform(&stream) < chance
+            out[i] = tables
+
+
+def uniform_labels(uint64_t n_labels, uint64_t key, uint16_t[::1] out):
+    """Fills `out` with labels below `n_labels`, each as likely as the next."""
+    cdef uint64_t stream = fg_stream(key, 0)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(out.shape[0]):
+            out[i] = ((fg_next(&stream) >> 32) * n_labels) >> 32

@@ -1,0 +1,59 @@
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .rows import Rows
+
+class Partition(Protocol):
+    task_starts: NDArray[np.int64]
+    segment_starts: NDArray[np.int64]
+    segment_words: NDArray[np.int32]
+    docs: NDArray[np.int32]
+
+class State(Protocol):
+    topics: NDArray[np.uint16]
+    totals: NDArray[np.int64]
+    @property
+    def doc_rows(self) -> Rows: ...
+    @property
+    def word_rows(self) -> Rows: ...
+
+def count_topics(partition: Partition, state: State) -> None: ...
+def sample_round(
+    instruction_set: str,
+    partition: Partition,
+    state: State,
+    span_shift: int,
+    doc_prior: NDArray[np.float32],
+    word_priors: NDArray[np.float32],
+    word_prior_rows: NDArray[np.int32],
+    block_priors: NDArray[np.float64],
+    masses: NDArray[np.float64],
+    inverse_temperature: float,
+    key: int,
+    round_number: int,
+    first: int,
+    last: int,
+) -> None: ...
+def fold_in(
+    instruction_set: str,
+    offsets: NDArray[np.int64],
+    words: NDArray[np.int32],
+    counts: NDArray[np.int32],
+    word_topics: NDArray[np.float32],
+    doc_prior: NDArray[np.float32],
+    max_passes: int,
+    tolerance: float,
+    shares: NDArray[np.float32],
+    scratch: NDArray[np.float32],
+    expected: NDArray[np.float64],
+) -> None: ...
+def log_likelihoods(
+    offsets: NDArray[np.int64],
+    words: NDArray[np.int32],
+    counts: NDArray[np.int32],
+    word_topics: NDArray[np.float64],
+    mixtures: NDArray[np.float64],
+    out: NDArray[np.float64],
+) -> None: ...

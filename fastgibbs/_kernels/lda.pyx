@@ -1,0 +1,121 @@
+"""LDA's collapsed sweep and its inference on new documents. The arithmetic is in simd/lda_*.h,
+and simd/routines.h gives each array's shape."""
+
+from libc.math cimport log
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+
+from .dispatch cimport fg_lda_document, fg_lda_round, fg_routines, routines
+from .rows cimport add_token, view
+
+
+cdef fg_lda_round view_state(object partition, object state) except *:
+    cdef const int64_t[::1] task_starts = partition.task_starts, segment_starts = partition.segment_starts
+    cdef const int32_t[::1] segment_words = partition.segment_words, docs = partition.docs
+    cdef uint16_t[::1] topics = state.topics
+    cdef int64_t[:, ::1] totals = state.totals
+    cdef fg_lda_round work
+    work.n_blocks, work.n_topics = totals.shape[0], totals.shape[1]
+    work.task_starts, work.segment_starts = &task_starts[0], &segment_starts[0]
+    work.segment_words, work.docs = &segment_words[0], &docs[0]
+    work.topics, work.totals = &topics[0], &totals[0, 0]
+    work.doc_rows, work.word_rows = view(state.doc_rows), view(state.word_rows)
+    return work
+
+
+def count_topics(object partition, object state):
+    """Adds `state.topics` to the state's empty tables, in the order of a sweep, which lists rely on."""
+    cdef fg_lda_round work = view_state(partition, state)
+    cdef int64_t round_number, group, block, task, segment, token
+    with nogil:
+        for round_number in range(work.n_blocks):
+            for group in range(work.n_blocks):
+                block = (group + round_number) % work.n_blocks
+                task = group * work.n_blocks + block
+                for segment in range(work.task_starts[task], work.task_starts[task + 1]):
+                    for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
+                        add_token(&work.doc_rows, work.docs[token], work.topics[token])
+                        add_token(&work.word_rows, work.segment_words[segment], work.topics[token])
+                        work.totals[block * work.n_topics + work.topics[token]] += 1
+
+
+def sample_round(
+    str instruction_set,
+    object partition,
+    object state,  # updated
+    int32_t span_shift,
+    const float[::1] doc_prior,
+    const float[:, ::1] word_priors,
+    const int32_t[::1] word_prior_rows,
+    const double[:, ::1] block_priors,
+    const double[:, ::1] masses,
+    float inverse_temperature,
+    uint64_t key,
+    int32_t round_number,
+    int32_t first,
+    int32_t last,
+):
+    """Resamples this round's tokens of the document groups from `first` up to `last`."""
+    cdef const fg_routines* table = routines(instruction_set)
+    cdef fg_lda_round work = view_state(partition, state)
+    cdef int failed
+    work.round, work.width, work.span_shift = round_number, doc_prior.shape[0], span_shift
+    work.inverse_temperature, work.key = inverse_temperature, key
+    work.doc_prior, work.word_priors = &doc_prior[0], &word_priors[0, 0]
+    work.word_prior_rows, work.block_priors = &word_prior_rows[0], &block_priors[0, 0]
+    work.masses = &masses[0, 0]
+    with nogil:
+        failed = table.lda_sample(&work, first, last)
+    if failed:
+        raise MemoryError("No memory is left for the sampler's scratch space.")
+
+
+def fold_in(
+    str instruction_set,
+    const int64_t[::1] offsets,  # (documents + 1)
+    const int32_t[::1] words,  # (entries) at least one
+    const int32_t[::1] counts,  # (entries)
+    const float[:, ::1] word_topics,
+    const float[::1] doc_prior,
+    int32_t max_passes,
+    float tolerance,
+    float[:, ::1] shares,  # (most entries in a document, width), written: those of the last document
+    float[:, ::1] scratch,  # (3, width)
+    double[:, ::1] expected,  # (documents, topics), written: expected tokens
+):
+    """Infers the topics of some documents, each on its own."""
+    cdef const fg_routines* table = routines(instruction_set)
+    cdef fg_lda_document work
+    cdef Py_ssize_t doc, topic
+    work.width, work.max_passes, work.tolerance = doc_prior.shape[0], max_passes, tolerance
+    work.word_topics, work.doc_prior = &word_topics[0, 0], &doc_prior[0]
+    work.shares, work.expected = &shares[0, 0], &scratch[0, 0]
+    with nogil:
+        for doc in range(expected.shape[0]):
+            work.n_types = offsets[doc + 1] - offsets[doc]
+            work.words, work.counts = &words[0] + offsets[doc], &counts[0] + offsets[doc]
+            table.lda_fold_in(&work)
+            for topic in range(expected.shape[1]):
+                expected[doc, topic] = scratch[0, topic]
+
+
+def log_likelihoods(
+    const int64_t[::1] offsets,  # (documents + 1)
+    const int32_t[::1] words,  # (entries)
+    const int32_t[::1] counts,  # (entries)
+    const double[:, ::1] word_topics,  # (words, topics) p(word | topic)
+    const double[:, ::1] mixtures,  # (documents, topics)
+    double[::1] out,  # (documents), written
+):
+    """The log-probability of each document's tokens under its mixture."""
+    cdef Py_ssize_t doc, topic
+    cdef int64_t entry
+    cdef double probability
+    with nogil:
+        for doc in range(out.shape[0]):
+            out[doc] = 0
+            for entry in range(offsets[doc], offsets[doc + 1]):
+                if counts[entry]:
+                    probability = 0
+                    for topic in range(mixtures.shape[1]):
+                        probability += mixtures[doc, topic] * word_topics[words[entry], topic]
+                    out[doc] += counts[entry] * log(probability)

@@ -1,0 +1,32 @@
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Rows(Protocol):
+    cells: NDArray[np.int32]
+    starts: NDArray[np.int64]
+    lengths: NDArray[np.int32]
+    cursors: NDArray[np.int32]
+    dense_from: int
+
+def tally(
+    table: Rows,
+    prior_rows: NDArray[np.int32],
+    histogram: NDArray[np.int64],
+    others: NDArray[np.int32],
+    first: int,
+    last: int,
+) -> int: ...
+def blend(
+    table: Rows,
+    priors: NDArray[np.float64],
+    prior_rows: NDArray[np.int32],
+    row_scales: NDArray[np.float64],
+    topic_scales: NDArray[np.float64],
+    weight: float,
+    order: NDArray[np.int32],
+    mean: NDArray[np.float64],
+    first: int,
+    last: int,
+) -> None: ...

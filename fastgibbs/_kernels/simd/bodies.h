@@ -1,0 +1,6 @@
+/* Every routine, compiled once by each build_*.c after its vec_*.h, into the table FG_TABLE. */
+#include "draw.h"
+#include "lda_fold_in.h"
+#include "lda_sample.h"
+
+const fg_routines FG_TABLE = {lda_sample, lda_fold_in};

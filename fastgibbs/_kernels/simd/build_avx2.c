@@ -1,0 +1,12 @@
+#include "routines.h"
+
+#ifdef FG_X86
+#include <immintrin.h>
+#include <stdlib.h>
+
+FG_TARGET_BEGIN("avx2,popcnt")
+#include "vec_avx2.h"
+#define FG_TABLE fg_avx2
+#include "bodies.h"
+FG_TARGET_END
+#endif

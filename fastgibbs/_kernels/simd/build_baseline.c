@@ -1,0 +1,5 @@
+#include <stdlib.h>
+
+#include "vec_baseline.h"
+#define FG_TABLE fg_baseline
+#include "bodies.h"

@@ -1,0 +1,102 @@
+/* One task of an LDA round: its counts, and the steps that both kernels share.
+
+   A token of word w in document d takes topic k with probability proportional to
+
+       (n[d, k] + alpha[k]) * factor[k],    factor[k] = (n[w, k] + beta[w, k]) * rate[k],
+                                            rate[k]   = mass[k] / (n[block, k] + B[block, k])
+
+   where the counts leave the token out. A task goes word by word, so `factor` is built once for
+   a word and then changes in two entries for each token. Each entry is worked out afresh from
+   integer counts, so nothing drifts. */
+
+/* Masses are scaled so that products of the smallest priors allowed stay normal floats. */
+#define MASS_SCALE 0x1p40
+
+typedef struct {
+    int64_t tokens;
+    float mass, prior;
+} topic_total;
+
+typedef struct {
+    int64_t token, segment, segment_end, end;
+    uint64_t stream, bits;
+    int32_t block, lane, topic;
+    int32_t *doc_counts, *word_counts;
+    const float *word_prior;
+    topic_total *totals; /* (width) */
+    float *rates;        /* (width) */
+    float *factors;      /* (width + FG_LANES) the padding is zero */
+    float *sums;         /* running sums down the lanes, for the token at hand */
+
+    /* For many topics only. */
+    int32_t n_sums, n_listed;
+    int32_t *doc_list, *doc_entry; /* doc_list is NULL for a document with dense counts */
+    int32_t *unpacked;             /* (width) the counts of a word that is kept as a list */
+    float *span_sums;              /* (spans, FG_LANES) */
+    const int32_t *summed_counts;  /* the document row that span_sums hold for this word */
+    int32_t old_topic;
+} lda_task;
+
+FG_INLINE float topic_rate(const topic_total *total) {
+    return total->mass / ((float)total->tokens + total->prior);
+}
+
+FG_INLINE void count_word(lda_task *task, int64_t topic, int32_t change) {
+    topic_total *total = task->totals + topic;
+    total->tokens += change;
+    int32_t count = task->word_counts[topic] += change;
+    float rate = topic_rate(total), factor = ((float)count + task->word_prior[topic]) * rate;
+    task->rates[topic] = rate;
+    task->factors[topic] = factor;
+}
+
+FG_INLINE void load_word(const fg_lda_round *round, lda_task *task, int32_t word, int32_t *counts, int width) {
+    const float *prior = round->word_priors + (int64_t)round->word_prior_rows[word] * width;
+    const float *rates = task->rates;
+    float *factors = task->factors;
+    task->word_counts = counts;
+    task->word_prior = prior;
+    task->segment_end = round->segment_starts[task->segment + 1];
+    for (int k = 0; k < width; k += FG_LANES) {
+        vec smoothed = vec_add(vec_load_counts(counts + k), vec_load(prior + k));
+        vec_store(factors + k, vec_mul(smoothed, vec_load(rates + k)));
+    }
+}
+
+FG_INLINE vec topic_weights(const int32_t *doc_counts, const float *doc_prior, const float *factors, int k) {
+    return vec_mul(vec_add(vec_load_counts(doc_counts + k), vec_load(doc_prior + k)), vec_load(factors + k));
+}
+
+FG_INLINE void choose_lane(lda_task *task, vec lane_totals) {
+    uint64_t bits = task->bits = fg_next(&task->stream);
+    task->lane = draw_lane(lane_totals, fg_fraction(bits));
+}
+
+/* Only weights that all underflow could lead into the padding; the token then stays put. */
+FG_INLINE void choose_topic(const fg_lda_round *round, lda_task *task, int32_t topic) {
+    task->topic = topic < round->n_topics ? topic : round->topics[task->token];
+}
+
+/* Returns whether the task has any tokens. */
+static int begin_task(const fg_lda_round *round, lda_task *task, int32_t group) {
+    task->block = (group + round->round) % round->n_blocks;
+    int64_t index = (int64_t)group * round->n_blocks + task->block;
+    task->segment = round->task_starts[index] - 1;
+    task->token = task->segment_end = round->segment_starts[round->task_starts[index]];
+    task->end = round->segment_starts[round->task_starts[index + 1]];
+    task->stream = fg_stream(round->key, (uint64_t)index);
+    if (task->token == task->end) return 0;
+
+    int64_t row = (int64_t)task->block * round->n_topics;
+    for (int k = 0; k < round->n_topics; k++) {
+        task->totals[k] = (topic_total){round->totals[row + k], (float)(round->masses[row + k] * MASS_SCALE),
+                                        (float)round->block_priors[row + k]};
+        task->rates[k] = topic_rate(task->totals + k);
+    }
+    return 1;
+}
+
+static void end_task(const fg_lda_round *round, const lda_task *task) {
+    int64_t *totals = round->totals + (int64_t)task->block * round->n_topics;
+    for (int k = 0; k < round->n_topics; k++) totals[k] = task->totals[k].tokens;
+}

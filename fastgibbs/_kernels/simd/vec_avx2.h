@@ -1,0 +1,52 @@
+/* Sixteen float lanes in two AVX2 registers. vec_baseline.h defines each operation. */
+#include "routines.h"
+
+typedef struct {
+    __m256 low, high;
+} vec;
+
+#define VEC_OF(operation) \
+    return (vec) { operation(a.low, b.low), operation(a.high, b.high) }
+
+FG_INLINE __m256i half_load_integers(const int32_t *p) { return _mm256_loadu_si256((const __m256i *)p); }
+FG_INLINE __m256 half_last(__m256 a) { return _mm256_permutevar8x32_ps(a, _mm256_set1_epi32(7)); }
+
+FG_INLINE __m256 half_scan(__m256 a) {
+    a = _mm256_add_ps(a, _mm256_castsi256_ps(_mm256_slli_epi64(_mm256_castps_si256(a), 32)));
+    a = _mm256_add_ps(a, _mm256_shuffle_ps(_mm256_setzero_ps(), a, 0x50));
+    __m256 fourth = _mm256_permute_ps(a, 0xff);
+    return _mm256_add_ps(a, _mm256_permute2f128_ps(fourth, fourth, 0x08));
+}
+
+FG_INLINE vec vec_splat(float x) { return (vec){_mm256_set1_ps(x), _mm256_set1_ps(x)}; }
+FG_INLINE vec vec_load(const float *p) { return (vec){_mm256_loadu_ps(p), _mm256_loadu_ps(p + 8)}; }
+FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(_mm256_add_ps); }
+FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(_mm256_sub_ps); }
+FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(_mm256_mul_ps); }
+FG_INLINE vec vec_max(vec a, vec b) { VEC_OF(_mm256_max_ps); }
+FG_INLINE vec vec_last(vec a) { return (vec){half_last(a.high), half_last(a.high)}; }
+FG_INLINE float vec_first(vec a) { return _mm256_cvtss_f32(a.low); }
+
+FG_INLINE vec vec_load_counts(const int32_t *p) {
+    return (vec){_mm256_cvtepi32_ps(half_load_integers(p)), _mm256_cvtepi32_ps(half_load_integers(p + 8))};
+}
+
+FG_INLINE vec vec_gather(const float *p, const int32_t *at) {
+    return (vec){_mm256_i32gather_ps(p, half_load_integers(at), 4),
+                 _mm256_i32gather_ps(p, half_load_integers(at + 8), 4)};
+}
+
+FG_INLINE void vec_store(float *p, vec a) {
+    _mm256_storeu_ps(p, a.low);
+    _mm256_storeu_ps(p + 8, a.high);
+}
+
+FG_INLINE vec vec_scan(vec a) {
+    __m256 low = half_scan(a.low);
+    return (vec){low, _mm256_add_ps(half_scan(a.high), half_last(low))};
+}
+
+FG_INLINE int vec_count_at_most(vec a, vec limit) {
+    return __builtin_popcount(_mm256_movemask_ps(_mm256_cmp_ps(a.low, limit.low, _CMP_LE_OQ)) |
+                              _mm256_movemask_ps(_mm256_cmp_ps(a.high, limit.high, _CMP_LE_OQ)) << 8);
+}

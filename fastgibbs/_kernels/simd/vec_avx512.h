@@ -1,0 +1,31 @@
+/* Sixteen float lanes in one AVX-512 register. vec_baseline.h defines each operation. */
+#include "routines.h"
+
+typedef __m512 vec;
+
+FG_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
+FG_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
+FG_INLINE vec vec_load_counts(const int32_t *p) { return _mm512_cvtepi32_ps(_mm512_loadu_si512(p)); }
+FG_INLINE vec vec_add(vec a, vec b) { return _mm512_add_ps(a, b); }
+FG_INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_ps(a, b); }
+FG_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
+FG_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
+FG_INLINE void vec_store(float *p, vec a) { _mm512_storeu_ps(p, a); }
+FG_INLINE vec vec_last(vec a) { return _mm512_permutexvar_ps(_mm512_set1_epi32(15), a); }
+FG_INLINE float vec_first(vec a) { return _mm512_cvtss_f32(a); }
+
+FG_INLINE vec vec_gather(const float *p, const int32_t *at) {
+    return _mm512_i32gather_ps(_mm512_loadu_si512(at), p, 4);
+}
+
+FG_INLINE vec vec_scan(vec a) {
+    const __m512i fourth = _mm512_set_epi32(11, 11, 11, 11, 0, 0, 0, 0, 3, 3, 3, 3, 0, 0, 0, 0);
+    a = _mm512_mask_add_ps(a, 0xaaaa, a, _mm512_moveldup_ps(a));
+    a = _mm512_mask_add_ps(a, 0xcccc, a, _mm512_permute_ps(a, 0x55));
+    a = _mm512_mask_add_ps(a, 0xf0f0, a, _mm512_permutexvar_ps(fourth, a));
+    return _mm512_mask_add_ps(a, 0xff00, a, _mm512_permutexvar_ps(_mm512_set1_epi32(7), a));
+}
+
+FG_INLINE int vec_count_at_most(vec a, vec limit) {
+    return __builtin_popcount(_mm512_cmp_ps_mask(a, limit, _CMP_LE_OQ));
+}

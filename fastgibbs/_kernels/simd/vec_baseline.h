@@ -1,0 +1,49 @@
+/* Sixteen float lanes in plain C: the definition that the other vec_*.h files match bit for bit.
+
+   Pointers to whole vectors are aligned to 64 bytes. */
+#include "routines.h"
+
+typedef struct {
+    float lane[FG_LANES];
+} vec;
+
+#define VEC_OF(expression)                                            \
+    vec result;                                                       \
+    for (int i = 0; i < FG_LANES; i++) result.lane[i] = (expression); \
+    return result
+
+FG_INLINE vec vec_splat(float x) { VEC_OF(x); }
+FG_INLINE vec vec_load(const float *p) { VEC_OF(p[i]); }
+FG_INLINE vec vec_load_counts(const int32_t *p) { VEC_OF((float)p[i]); }
+FG_INLINE vec vec_gather(const float *p, const int32_t *at) { VEC_OF(p[at[i]]); }
+FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(a.lane[i] + b.lane[i]); }
+FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(a.lane[i] - b.lane[i]); }
+FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(a.lane[i] * b.lane[i]); }
+FG_INLINE vec vec_max(vec a, vec b) { VEC_OF(a.lane[i] > b.lane[i] ? a.lane[i] : b.lane[i]); }
+
+FG_INLINE void vec_store(float *p, vec a) {
+    for (int i = 0; i < FG_LANES; i++) p[i] = a.lane[i];
+}
+
+/* Running sums across the lanes, in Sklansky's order: the upper half of each span of 2, 4, 8
+   and 16 lanes adds the last sum of the lower half. Rounded in this order the sums never fall,
+   and a lane of zero repeats the sum before it. */
+FG_INLINE vec vec_scan(vec a) {
+    for (int i = 1; i < FG_LANES; i += 2) a.lane[i] += a.lane[i - 1];
+    for (int i = 2; i < FG_LANES; i += 4)
+        for (int j = 0; j < 2; j++) a.lane[i + j] += a.lane[i - 1];
+    for (int i = 4; i < FG_LANES; i += 8)
+        for (int j = 0; j < 4; j++) a.lane[i + j] += a.lane[i - 1];
+    for (int j = 8; j < FG_LANES; j++) a.lane[j] += a.lane[7];
+    return a;
+}
+
+/* The last lane, in every lane. */
+FG_INLINE vec vec_last(vec a) { VEC_OF(a.lane[FG_LANES - 1]); }
+FG_INLINE float vec_first(vec a) { return a.lane[0]; }
+
+FG_INLINE int vec_count_at_most(vec a, vec limit) {
+    int count = 0;
+    for (int i = 0; i < FG_LANES; i++) count += a.lane[i] <= limit.lane[i];
+    return count;
+}

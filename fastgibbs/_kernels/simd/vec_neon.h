@@ -1,0 +1,52 @@
+/* Sixteen float lanes in four NEON registers. vec_baseline.h defines each operation. */
+#include "routines.h"
+
+typedef struct {
+    float32x4_t quad[4];
+} vec;
+
+#define VEC_OF(expression)                                     \
+    vec result;                                                \
+    for (int i = 0; i < 4; i++) result.quad[i] = (expression); \
+    return result
+
+FG_INLINE float32x4_t quad_gather(const float *p, const int32_t *at) {
+    return (float32x4_t){p[at[0]], p[at[1]], p[at[2]], p[at[3]]};
+}
+
+FG_INLINE float32x4_t quad_add_last(float32x4_t a, float32x4_t lower) {
+    return vaddq_f32(a, vdupq_laneq_f32(lower, 3));
+}
+
+FG_INLINE vec vec_splat(float x) { VEC_OF(vdupq_n_f32(x)); }
+FG_INLINE vec vec_load(const float *p) { VEC_OF(vld1q_f32(p + 4 * i)); }
+FG_INLINE vec vec_load_counts(const int32_t *p) { VEC_OF(vcvtq_f32_s32(vld1q_s32(p + 4 * i))); }
+FG_INLINE vec vec_gather(const float *p, const int32_t *at) { VEC_OF(quad_gather(p, at + 4 * i)); }
+FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(vaddq_f32(a.quad[i], b.quad[i])); }
+FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(vsubq_f32(a.quad[i], b.quad[i])); }
+FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(vmulq_f32(a.quad[i], b.quad[i])); }
+FG_INLINE vec vec_max(vec a, vec b) { VEC_OF(vmaxq_f32(a.quad[i], b.quad[i])); }
+FG_INLINE vec vec_last(vec a) { VEC_OF(vdupq_laneq_f32(a.quad[3], 3)); }
+FG_INLINE float vec_first(vec a) { return vgetq_lane_f32(a.quad[0], 0); }
+
+FG_INLINE void vec_store(float *p, vec a) {
+    for (int i = 0; i < 4; i++) vst1q_f32(p + 4 * i, a.quad[i]);
+}
+
+FG_INLINE vec vec_scan(vec a) {
+    for (int i = 0; i < 4; i++) {
+        float32x4_t pairs = vaddq_f32(a.quad[i], vtrn1q_f32(vdupq_n_f32(0), a.quad[i]));
+        a.quad[i] = vaddq_f32(pairs, vcombine_f32(vdup_n_f32(0), vdup_laneq_f32(pairs, 1)));
+    }
+    a.quad[1] = quad_add_last(a.quad[1], a.quad[0]);
+    a.quad[3] = quad_add_last(a.quad[3], a.quad[2]);
+    a.quad[2] = quad_add_last(a.quad[2], a.quad[1]);
+    a.quad[3] = quad_add_last(a.quad[3], a.quad[1]);
+    return a;
+}
+
+FG_INLINE int vec_count_at_most(vec a, vec limit) {
+    uint32x4_t count = vdupq_n_u32(0); /* a true comparison is -1 */
+    for (int i = 0; i < 4; i++) count = vsubq_u32(count, vcleq_f32(a.quad[i], limit.quad[i]));
+    return (int)vaddvq_u32(count);
+}

@@ -1,0 +1,18 @@
+"""Opens a saved model of any kind."""
+
+from typing import Any
+
+from fastgibbs._estimator import Model, read_model
+from fastgibbs._model_file import StrPath
+from fastgibbs.topics.lda import LDA
+
+MODELS: list[type[Model[Any]]] = [LDA]
+
+
+def load(path: StrPath, **params: Any) -> Any:
+    """Opens a model or checkpoint. No code in the file runs; a damaged file raises ValueError.
+
+    `params` go to `set_params`: they supply what is not saved, such as `callbacks`, or change what
+    was, as in `load(path, warm_start=True, max_iter=2000).fit(X)`.
+    """
+    return read_model(path, MODELS).set_params(**params)

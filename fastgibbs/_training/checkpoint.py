@@ -1,0 +1,22 @@
+"""When to save a running fit."""
+
+import time
+from collections.abc import Callable
+
+LONGEST_INTERVAL = 600.0  # seconds
+
+
+class Checkpoints:
+    """Saves at the first chance, so a bad path fails at once. After that a crash loses at most a tenth of
+    the time so far, or ten minutes, unless saving that often would take over a twentieth of the time."""
+
+    def __init__(self, save: Callable[[], None]) -> None:
+        self._save = save
+        self._started = self._due = time.monotonic()
+
+    def save_if_due(self) -> None:
+        before = time.monotonic()
+        if before >= self._due:
+            self._save()
+            now = time.monotonic()
+            self._due = now + max(20 * (now - before), min((now - self._started) / 10, LONGEST_INTERVAL))

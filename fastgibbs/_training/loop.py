@@ -1,0 +1,139 @@
+"""The training loop of every model and method."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from fastgibbs._training.run import Arrays, Chain, Run
+from fastgibbs._training.schedule import Schedule, Step
+
+State = TypeVar("State")
+
+
+class Method(Protocol[State]):
+    """A way to fit one model to one corpus. Its state is a dataclass of arrays, updated in place."""
+
+    def init(self, step: Step) -> State: ...
+
+    def step(self, state: State, step: Step) -> None: ...
+
+    def tune(self, state: State, step: Step) -> None:
+        """Updates the priors."""
+
+    def objective(self, state: State) -> dict[str, float]:
+        """The value under "objective", higher for a better state, and any others for the history."""
+
+    def estimate(self, state: State, means: Arrays, weight: float) -> None:
+        """means = (1 - weight) * means + weight * this state's estimates. Fills an empty `means`."""
+
+    def export(self, state: State) -> Arrays:
+        """New arrays from which `restore` rebuilds the state exactly."""
+
+    def restore(self, arrays: Arrays) -> State: ...
+
+
+class Loop(Generic[State]):
+    """Runs a schedule's restarts one after another, from the beginning or from a stopped run."""
+
+    def __init__(self, method: Method[State], schedule: Schedule, resumed: Run | None = None) -> None:
+        self._method, self.schedule = method, schedule
+        self.between_iterations = False  # whether the state is whole, and `snapshot` may be called
+        self._best = resumed.best if resumed else None
+        self.restarts_left = resumed.restarts_left if resumed else schedule.n_init - 1
+        if resumed:
+            self._resume(resumed.chain)
+        else:
+            self._start(0)
+
+    @property
+    def iteration(self) -> int:
+        return self._chain.iteration
+
+    def run(self, max_iter: int, after_iteration: Callable[[], bool]) -> None:
+        """Takes every restart to `max_iter`, unless `after_iteration` returns true."""
+        while True:
+            while self.iteration < max_iter:
+                self._iterate()
+                if after_iteration():
+                    return
+            if not self.restarts_left:
+                return
+            self._best = self.snapshot(copy=False).leader
+            self.between_iterations = False
+            self._start(self.schedule.n_init - self.restarts_left)
+            self.restarts_left -= 1
+
+    def snapshot(self, *, copy: bool) -> Run:
+        """The run as it stands. Without `copy`, the next iterations change its running means."""
+        chain, history = self._chain, self._history
+        if chain.n_averaged:
+            estimates = {name: mean.copy() if copy else mean for name, mean in chain.estimates.items()}
+        else:
+            estimates = {}
+            self._method.estimate(self._state, estimates, 1.0)
+        if not self.schedule.records(chain.iteration):
+            history = [*history, self._record()]
+        chain = replace(
+            chain,
+            state=self._method.export(self._state),
+            estimates=estimates,
+            history={name: np.array([record[name] for record in history]) for name in history[-1]},
+        )
+        return Run(self.schedule, chain, self._best, self.restarts_left)
+
+    def result(self, max_iter: int) -> Run:
+        """The last snapshot. Once every restart is done, only the winner is kept, to be resumed."""
+        run = self.snapshot(copy=False)
+        is_done = not self.restarts_left and self.iteration >= max_iter
+        return replace(run, chain=run.leader, best=None) if is_done else run
+
+    def _start(self, restart: int) -> None:
+        self._chain = Chain(restart)
+        self._history: list[dict[str, float]] = []
+        self._state = self._method.init(Step(self.schedule.seed, restart, 0))
+
+    def _resume(self, chain: Chain) -> None:
+        means = {name: mean.copy() for name, mean in chain.estimates.items()} if chain.n_averaged else {}
+        self._chain = Chain(chain.restart, chain.iteration, chain.n_averaged, estimates=means)
+        # A stopped run's history ends where it stopped, which an unbroken run might not record.
+        self._history = [
+            {name: values[row].item() for name, values in chain.history.items()}
+            for row, iteration in enumerate(chain.history["iteration"])
+            if self.schedule.records(iteration)
+        ]
+        self._state = self._method.restore(chain.state)
+        self.between_iterations = True
+
+    def _iterate(self) -> None:
+        self.between_iterations = False
+        chain = self._chain
+        chain.iteration += 1
+        _advance(self._method, self._state, self.schedule, self.schedule.step(chain.restart, chain.iteration))
+        if self.schedule.averages(chain.iteration):
+            chain.n_averaged += 1
+            self._method.estimate(self._state, chain.estimates, 1 / chain.n_averaged)
+        if self.schedule.records(chain.iteration):
+            self._history.append(self._record())
+        self.between_iterations = True
+
+    def _record(self) -> dict[str, float]:
+        return {"iteration": self.iteration, **self._method.objective(self._state)}
+
+
+def continue_chain(
+    method: Method[State], schedule: Schedule, chain: Chain, n_samples: int, thin: int
+) -> Iterator[Arrays]:
+    """Every `thin`-th state of a copy of the chain."""
+    state = method.restore(chain.state)
+    for sweep in range(1, n_samples * thin + 1):
+        _advance(method, state, schedule, schedule.step(chain.restart, chain.iteration + sweep))
+        if sweep % thin == 0:
+            yield method.export(state)
+
+
+def _advance(method: Method[State], state: State, schedule: Schedule, step: Step) -> None:
+    method.step(state, step)
+    if schedule.tunes(step.iteration):
+        method.tune(state, step)

@@ -1,0 +1,77 @@
+"""A training run between two iterations, as plain data: all that a model file keeps of it."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._checks import check_integer, check_stored
+from fastgibbs._training.schedule import Schedule
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass
+class Chain:
+    """One restart. Until a sweep has been averaged, `estimates` are those of the last state."""
+
+    restart: int
+    iteration: int = 0
+    n_averaged: int = 0
+    state: Arrays = field(default_factory=dict)
+    estimates: Arrays = field(default_factory=dict)
+    history: Arrays = field(default_factory=dict)
+
+    @property
+    def objective(self) -> float:
+        return float(self.history["objective"][-1])
+
+    def check(self, schedule: Schedule) -> None:
+        check_integer("restart", self.restart, 0, schedule.n_init - 1)
+        check_integer("iteration", self.iteration, 1)
+        check_integer("n_averaged", self.n_averaged, 0, self.iteration)
+        shape = (max(len(self.history["objective"]), 1),)
+        check_stored("history", self.history["iteration"], np.int64, shape, 1, self.iteration)
+        for name in self.history.keys() - {"iteration"}:
+            check_stored("history", self.history[name], np.float64, shape, -np.inf, np.inf)
+
+
+@dataclass
+class Run:
+    """`chain` goes on if the run is resumed; `best` is the best of the restarts before it."""
+
+    schedule: Schedule
+    chain: Chain
+    best: Chain | None
+    restarts_left: int
+
+    @property
+    def chains(self) -> list[Chain]:
+        return [self.best, self.chain] if self.best else [self.chain]
+
+    @property
+    def leader(self) -> Chain:
+        return max(self.chains, key=lambda chain: chain.objective)
+
+    def to_tree(self) -> dict[str, Any]:
+        return {
+            "schedule": shallow_dict(self.schedule),
+            "chains": [shallow_dict(chain) for chain in self.chains],
+            "restarts_left": self.restarts_left,
+        }
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> "Run":
+        schedule = Schedule(**tree["schedule"])
+        *best, chain = (Chain(**chain) for chain in tree["chains"])
+        restarts_left = check_integer("restarts_left", tree["restarts_left"], 0, schedule.n_init - 1)
+        run = cls(schedule, chain, best[0] if best else None, restarts_left)
+        for chain in run.chains:
+            chain.check(schedule)
+        return run
+
+
+def shallow_dict(record: Any) -> dict[str, Any]:
+    """dataclasses.asdict would copy every array."""
+    return {field.name: getattr(record, field.name) for field in fields(record)}

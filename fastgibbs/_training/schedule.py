@@ -1,0 +1,157 @@
+"""What happens in each iteration. The first fit fixes it, so a resumed run equals an unbroken one."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fastgibbs._checks import check_choice, check_flag, check_integer, integer_or_auto, is_auto, is_integer
+
+MAX_BLOCKS = 1024
+MAX_SEED = 2**128 - 1
+COLDEST, HOTTEST = 1e-3, 1e3
+PRIOR_UPDATES = ("optimize", "sample", "fixed")
+
+# The objective and the priors each take a pass over the tables, a fraction of a sweep's work.
+RECORD_EVERY = 10
+TUNE_EVERY = 10
+
+
+@dataclass(frozen=True)
+class Step:
+    """One iteration of one chain."""
+
+    seed: int
+    restart: int
+    iteration: int
+    temperature: float = 1.0
+    inflation: float = 0.0  # 1 where the priors are fully inflated, 0 where they are themselves
+
+    def key(self, purpose: str, block: int = 0) -> int:
+        """Names a random stream by what it is for, so no draw depends on what ran before it."""
+        name = f"{self.seed} {self.restart} {self.iteration} {purpose} {block}"
+        return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), "little")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Iterations count from 1; iteration 0 is the random start."""
+
+    seed: int
+    n_init: int
+    n_blocks: int
+    burn_in: int
+    thin: int
+    inflate_until: int
+    temperature: tuple[float, float]
+    prior_update: str
+
+    def __post_init__(self) -> None:
+        check_integer("random_state", self.seed, 0, MAX_SEED)
+        check_integer("n_init", self.n_init, 1)
+        check_integer("n_blocks", self.n_blocks, 1, MAX_BLOCKS)
+        check_integer("burn_in", self.burn_in, 0)
+        check_integer("thin", self.thin, 1)
+        check_integer("inflate_until", self.inflate_until, 0, self.burn_in)
+        check_choice("prior_update", self.prior_update, PRIOR_UPDATES)
+        if self.temperature != _read_temperature(self.temperature):
+            raise ValueError("temperature must be a pair.")
+
+    @property
+    def is_tempered(self) -> bool:
+        return self.temperature != (1, 1)
+
+    def after_burn_in(self, iteration: int) -> "Schedule":
+        """Plain sampling from `iteration` on, even where burn-in had not ended or had ended cold."""
+        return replace(self, burn_in=min(self.burn_in, iteration), inflate_until=0, temperature=(1.0, 1.0))
+
+    def step(self, restart: int, iteration: int) -> Step:
+        start, end = self.temperature
+        remaining = _remaining(iteration, self.burn_in)
+        temperature = end * (start / end) ** remaining
+        return Step(self.seed, restart, iteration, temperature, _remaining(iteration, self.inflate_until))
+
+    def tunes(self, iteration: int) -> bool:
+        """Counts drawn under inflated priors say little about the true ones, so tuning waits."""
+        if self.prior_update == "fixed" or iteration <= self.inflate_until:
+            return False
+        if iteration > self.burn_in:
+            return self.prior_update == "sample" and (iteration - self.burn_in) % TUNE_EVERY == 0
+        # A short burn-in tunes more often, so that the priors still get ten updates or so.
+        interval = min(max((self.burn_in - self.inflate_until) // 10, 1), TUNE_EVERY)
+        return (self.burn_in - iteration) % interval == 0
+
+    def averages(self, iteration: int) -> bool:
+        return iteration > self.burn_in and (iteration - self.burn_in) % self.thin == 0
+
+    def records(self, iteration: int) -> bool:
+        return iteration == 1 or iteration % RECORD_EVERY == 0
+
+    def overruled(self, wanted: "Schedule", params: dict[str, Any]) -> list[str]:
+        """The parameters that ask outright for another schedule than this one."""
+        names = ("n_init", "n_blocks", "burn_in", "thin", "temperature", "prior_update")
+        changed = [n for n in names if not is_auto(params[n]) and getattr(self, n) != getattr(wanted, n)]
+        if is_integer(params["random_state"]) and self.seed != wanted.seed:
+            changed.append("random_state")
+        inflates = params["inflate_priors"]
+        if not is_auto(inflates) and self.inflate_until != _inflated_sweeps(self.burn_in, inflates):
+            changed.append("inflate_priors")
+        return changed
+
+
+def plan(params: dict[str, Any], *, auto_blocks: int, auto_thin: int) -> Schedule:
+    """The schedule that an estimator's parameters ask for, with the model's choices for "auto"."""
+    max_iter = check_integer("max_iter", params["max_iter"], 1)
+    start, end = _read_temperature(params["temperature"])
+    # A search for the mode has no use for an average, so it cools for the whole run.
+    seeks_mode = end < min(start, 1)
+    burn_in = integer_or_auto("burn_in", params["burn_in"], max_iter - 1 if seeks_mode else max_iter // 2, 0)
+    prior_update = check_choice("prior_update", params["prior_update"], PRIOR_UPDATES)
+    inflates = params["inflate_priors"]
+    inflates = prior_update != "fixed" if is_auto(inflates) else check_flag("inflate_priors", inflates, "'auto'")
+    return Schedule(
+        seed=_read_seed(params["random_state"]),
+        n_init=check_integer("n_init", params["n_init"], 1),
+        n_blocks=integer_or_auto("n_blocks", params["n_blocks"], auto_blocks, 1, MAX_BLOCKS),
+        burn_in=burn_in,
+        thin=integer_or_auto("thin", params["thin"], auto_thin, 1),
+        inflate_until=_inflated_sweeps(burn_in, inflates),
+        temperature=(start, end),
+        prior_update=prior_update,
+    )
+
+
+def _inflated_sweeps(burn_in: int, inflates: bool) -> int:
+    return burn_in // 2 if inflates else 0
+
+
+def _remaining(iteration: int, last: int) -> float:
+    """Falls evenly from 1 at the first iteration to 0 just after the last."""
+    return max(last + 1 - iteration, 0) / last if last else 0.0
+
+
+def _read_temperature(temperature: Any) -> tuple[float, float]:
+    is_pair = isinstance(temperature, tuple | list) or np.ndim(temperature) == 1
+    pair = tuple(temperature) if is_pair else (temperature, temperature)
+    if len(pair) != 2 or not all(isinstance(t, Real) and COLDEST <= float(t) <= HOTTEST for t in pair):
+        raise ValueError(
+            f"temperature must be a number from {COLDEST:g} to {HOTTEST:g}, or a pair (start, end) of "
+            f"them; got {temperature!r}."
+        )
+    return float(pair[0]), float(pair[1])
+
+
+def _read_seed(random_state: Any) -> int:
+    if is_integer(random_state) and 0 <= random_state <= MAX_SEED:
+        return int(random_state)
+    if random_state is None:
+        random_state = check_random_state(None)  # as in scikit-learn, np.random.seed reaches it
+    if not isinstance(random_state, np.random.RandomState | np.random.Generator):
+        raise ValueError(
+            "random_state must be an integer from 0 to 2**128 - 1, a RandomState, a Generator or None; "
+            f"got {random_state!r}."
+        )
+    return int.from_bytes(random_state.bytes(8), "little")

@@ -1,0 +1,46 @@
+"""Threads for one call. A pool that outlived the call would hang a process forked after it."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, Self, TypeVar
+
+from joblib import cpu_count
+
+from fastgibbs._checks import is_integer
+
+Result = TypeVar("Result")
+
+MAX_THREADS = 1024
+
+
+class Workers:
+    """Runs kernels, which release the GIL, on ranges of independent items."""
+
+    def __init__(self, n_jobs: Any) -> None:
+        if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be a number of threads, -1 for all, or None; got {n_jobs!r}.")
+        n_jobs = int(n_jobs or 1)
+        self.n_threads: int = min(n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1), MAX_THREADS)
+        self._pool = ThreadPoolExecutor(self.n_threads, "fastgibbs")  # starts threads only when used
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def split(self, work: Callable[[int, int], Result], n_items: int) -> list[Result]:
+        """Calls work(first, last) on one equal range a thread. The calling thread takes the first."""
+        n_ranges = min(self.n_threads, n_items)
+        if n_ranges <= 1:
+            return [work(0, n_items)]
+        ours, *theirs = pairwise(n_items * i // n_ranges for i in range(n_ranges + 1))
+        futures = [self._pool.submit(work, *bounds) for bounds in theirs]
+        return [work(*ours), *(future.result() for future in futures)]
+
+    def share(self, work: Callable[[int, int], Result], bounds: Sequence[int]) -> list[Result]:
+        """Calls work(first, last) on each range between the bounds, on whichever thread is free."""
+        if self.n_threads == 1 or len(bounds) <= 2:
+            return list(map(work, bounds[:-1], bounds[1:]))
+        return list(self._pool.map(work, bounds[:-1], bounds[1:]))

@@ -1,0 +1,71 @@
+"""Sequences of word ids, as one flat array with offsets."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._kernels import tokens
+
+UNSEEN = -1
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Item i is words[offsets[i]:offsets[i + 1]]. Ids are below `n_words`, or UNSEEN."""
+
+    words: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    n_words: int
+
+    @classmethod
+    def from_counts(cls, counts: csr_array) -> "Corpus":
+        """Row by row, word ids ascending. `counts` is canonical and holds int32."""
+        offsets = running_sum(counts.data)[counts.indptr]
+        words = np.empty(offsets[-1], np.int32)
+        tokens.expand(counts.indices.astype(np.int32, copy=False), counts.data, words)
+        return cls(words, offsets, counts.shape[1])
+
+    @classmethod
+    def from_tokens(cls, items: Sequence[Collection[str]], vocabulary: Mapping[str, int]) -> "Corpus":
+        offsets = running_sum(np.fromiter(map(len, items), np.int64, len(items)))
+        ids = map(vocabulary.get, chain.from_iterable(items), repeat(UNSEEN))
+        return cls(np.fromiter(ids, np.int32, offsets[-1]), offsets, len(vocabulary))
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def word_counts(self) -> NDArray[np.int64]:
+        """For a corpus without unseen words."""
+        counts = np.zeros(self.n_words, np.int64)
+        tokens.count_words(self.words, counts)
+        return counts
+
+    def to_counts(self) -> csr_array:
+        """Leaves out unseen words."""
+        seen = self.words != UNSEEN
+        words = self.words[seen]
+        counts = csr_array(
+            (np.ones_like(words), words, running_sum(seen)[self.offsets]),
+            shape=(len(self.offsets) - 1, self.n_words),
+        )
+        counts.sum_duplicates()
+        return counts
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(f"{self.n_words} {len(self.offsets)}".encode())
+        digest.update(self.offsets.astype("<i8", copy=False).data)
+        digest.update(self.words.astype("<i4", copy=False).data)
+        return digest.hexdigest()
+
+
+def running_sum(sizes: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:
+    """Offsets from sizes: one entry longer, from 0, and 64-bit whatever the sizes are."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    offsets[1:] = sizes
+    return np.cumsum(offsets, out=offsets)

@@ -1,0 +1,196 @@
+"""What a topic model accepts as X: a matrix of counts, or a list of tokens for each document."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csr_array
+from sklearn.utils import check_array
+
+from fastgibbs._checks import INT32_MAX, format_bytes
+from fastgibbs.data.corpus import Corpus, running_sum
+
+# The most that training holds for a token at once: its word, document, position, topic and result.
+BYTES_PER_TOKEN = 20
+
+TokenLists = list[Collection[str]]
+
+_TOKENISE = (
+    "Pass a list of tokens for each document, such as [text.split() for text in texts], "
+    "or counts, such as CountVectorizer().fit_transform(texts)."
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a model knows of its words: how many, and their names if tokens or a DataFrame gave any."""
+
+    count: int
+    tokens: list[str] | None = None
+    frame_names: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        for names in (self.tokens, self.frame_names):
+            if names is not None and not (
+                isinstance(names, list)
+                and all(isinstance(name, str) for name in names)
+                and len(names) == len(set(names)) == self.count
+            ):
+                raise ValueError(f"The {self.count} columns need a name each, and no two may be the same.")
+
+    @property
+    def names(self) -> list[str] | None:
+        return self.tokens or self.frame_names
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names or ())}
+
+
+@dataclass(frozen=True)
+class TrainingDocuments:
+    """Checked and measured, but not yet spread into tokens, so that too large a job can be refused."""
+
+    source: csr_array | TokenLists
+    columns: Columns
+    n_documents: int
+    n_tokens: int
+
+    def corpus(self) -> Corpus:
+        if isinstance(self.source, list):
+            return Corpus.from_tokens(self.source, self.columns.index)
+        return Corpus.from_counts(self.source)
+
+
+def read_training_documents(X: Any) -> TrainingDocuments:
+    documents = read_documents(X, min_documents=1)
+    if isinstance(documents, list):
+        vocabulary = sorted(distinct_tokens(documents))
+        columns = Columns(len(vocabulary), tokens=vocabulary)
+        n_documents, n_tokens = len(documents), sum(map(len, documents))
+    else:
+        columns = Columns(documents.shape[1], frame_names=_frame_names(X))
+        n_documents, n_tokens = documents.shape[0], int(documents.data.sum(dtype=np.int64))
+    if not n_tokens:
+        raise ValueError(f"X has no tokens to learn from: all of its {n_documents} documents are empty.")
+    return TrainingDocuments(documents, columns, n_documents, n_tokens)
+
+
+def read_documents(X: Any, min_documents: int = 0) -> csr_array | TokenLists:
+    """Nested numbers are counts, and become a canonical matrix of int32. Tokens are strings."""
+    if isinstance(X, str | bytes):
+        raise ValueError(f"X is one string, not a collection of documents. {_TOKENISE}")
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        raise ValueError(f"X is a mapping, not a list of documents. {_TOKENISE}")
+    holds_objects = not isinstance(X, np.ndarray) or (X.dtype.kind in "OUST" and X.ndim > 0)
+    if sparse.issparse(X) or hasattr(X, "columns") or not holds_objects or not isinstance(X, Iterable):
+        return _read_counts(X, min_documents)
+    documents = [_read_document(number, document) for number, document in enumerate(X)]
+    first = next(chain.from_iterable(documents), "")
+    if isinstance(first, str | bytes):
+        return documents
+    if isinstance(first, tuple) or len(set(map(len, documents))) > 1:
+        raise ValueError(
+            f"X holds {first!r} where a token or a count is due. Tokens are strings, so convert word ids "
+            "with str; counts are rows of numbers, all of one length, or a sparse matrix."
+        )
+    return _read_counts(X if isinstance(X, np.ndarray) and X.ndim > 1 else documents, min_documents)
+
+
+def distinct_tokens(documents: TokenLists) -> set[str]:
+    """Checks the tokens too, which is far quicker on the distinct ones."""
+    try:
+        distinct = set(chain.from_iterable(documents))
+        if all(isinstance(token, str) for token in distinct):
+            return set(map(str, distinct))
+    except TypeError:  # a token that cannot be hashed, which the search below names
+        pass
+    number, token = next(
+        (number, token)
+        for number, document in enumerate(documents)
+        for token in document
+        if not isinstance(token, str)
+    )
+    raise ValueError(f"Tokens must be strings, but document {number} of X holds {token!r}.")
+
+
+def _read_document(number: int, document: Any) -> Collection[Any]:
+    if isinstance(document, list):
+        return document
+    if isinstance(document, str | bytes):
+        raise ValueError(f"Document {number} of X is a raw string, not a list of tokens. {_TOKENISE}")
+    if isinstance(document, Iterator):
+        return list(document)
+    if isinstance(document, Mapping) or not isinstance(document, Collection) or sparse.issparse(document):
+        raise ValueError(
+            f"Document {number} of X is a {type(document).__name__}, not a list of tokens or of counts. "
+            "An empty document is []; a single row of counts is [[...]]."
+        )
+    return document
+
+
+def _frame_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return list(map(str, names)) if names and all(isinstance(name, str) for name in names) else None
+
+
+def _read_counts(X: Any, min_documents: int) -> csr_array:
+    if sparse.issparse(X):
+        X = _with_sound_indices(X)
+    elif hasattr(X, "columns") and len(X) and any(isinstance(cell, str) for cell in np.asarray(X[:1])[0]):
+        raise ValueError(f"X is a table that holds text, not counts. {_TOKENISE}")
+    X = check_array(X, accept_sparse=["csr", "coo"], ensure_min_samples=min_documents, input_name="X")
+    if max(X.shape) > INT32_MAX:
+        raise ValueError(f"X has shape {X.shape}, past the limit of {INT32_MAX:,} rows or columns.")
+    if not sparse.issparse(X):
+        X = csr_array(X.astype(np.float32) if X.dtype == np.float16 else X)
+    if X.nnz and X.data.min() < 0:
+        raise ValueError(f"Negative values in data: X holds {X.data.min()}, but counts cannot be negative.")
+    if X.format != "csr" or not X.has_canonical_format:
+        X = X.tocoo()  # repeated entries are added as float64, as a narrow type would wrap around
+        X = csr_array((X.data.astype(np.float64), X.coords), shape=X.shape)
+    if X.dtype.kind == "f" and (fractions := X.data[X.data != np.floor(X.data)]).size:
+        raise ValueError(
+            f"X holds fractions, such as {fractions[0]:g}, but a sampler assigns whole tokens. Pass raw "
+            "counts, as from CountVectorizer, not tf-idf weights or normalised frequencies."
+        )
+    if (n_tokens := X.data.sum(dtype=np.float64)) > INT32_MAX:
+        _check_totals(X.astype(np.float64), n_tokens)
+    counts = np.ascontiguousarray(X.data, np.int32)
+    return csr_array((counts, np.ascontiguousarray(X.indices), X.indptr), shape=X.shape)
+
+
+def _with_sound_indices(X: Any) -> Any:
+    """SciPy's conversions trust a matrix's indices and crash on wrong ones. The check may change the
+    object that it runs on, so it gets a new one over the same arrays."""
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+            X.check_format(full_check=True)
+        elif X.format == "coo":
+            X = type(X)((X.data, X.coords), shape=X.shape)
+    except ValueError as error:
+        raise ValueError(f"X is not a valid sparse matrix: {error}.") from error
+    return X if X.format == "csr" else X.tocoo()
+
+
+def _check_totals(counts: csr_array, n_tokens: float) -> None:
+    for axis, name in ((1, "document"), (0, "word")):
+        totals = np.ravel(counts.sum(axis=axis))
+        if totals.max() > INT32_MAX:
+            raise ValueError(
+                f"X has {totals.max():,.0f} tokens for {name} {totals.argmax()}, past the limit of "
+                f"{INT32_MAX:,}; sampling X would need {format_bytes(n_tokens * BYTES_PER_TOKEN)} of "
+                "memory. Check that X holds word counts."
+            )
+
+
+def keep_entries(counts: csr_array, kept: np.ndarray) -> csr_array:
+    """The matrix without the stored entries where `kept` is false."""
+    return csr_array(
+        (counts.data[kept], counts.indices[kept], running_sum(kept)[counts.indptr]), shape=counts.shape
+    )

@@ -1,0 +1,58 @@
+"""LDA in slow NumPy: the readable statement of the mathematics."""
+
+from itertools import product
+
+import numpy as np
+from scipy.special import gammaln, softmax
+
+
+def tokens_of(counts):
+    """Each token's document and word, in the order of `assignments_`."""
+    docs, words = np.nonzero(counts)
+    return np.repeat(docs, counts[docs, words]), np.repeat(words, counts[docs, words])
+
+
+def count_tables(counts, topics, n_topics):
+    """Documents x topics, and topics x words."""
+    docs, words = tokens_of(counts)
+    doc_topic, topic_word = np.zeros((len(counts), n_topics)), np.zeros((n_topics, counts.shape[1]))
+    np.add.at(doc_topic, (docs, topics), 1)
+    np.add.at(topic_word, (topics, words), 1)
+    return doc_topic, topic_word
+
+
+def log_dirichlet_multinomial(table, prior):
+    """The log-probability of each row's draws, in order, summed over the rows."""
+    prior = np.broadcast_to(prior, table.shape)
+    cells = gammaln(table + prior) - gammaln(prior)
+    rows = gammaln((table + prior).sum(axis=1)) - gammaln(prior.sum(axis=1))
+    return cells.sum() - rows.sum()
+
+
+def log_joint(counts, topics, n_topics, alpha, beta):
+    doc_topic, topic_word = count_tables(counts, topics, n_topics)
+    return log_dirichlet_multinomial(doc_topic, alpha) + log_dirichlet_multinomial(topic_word, beta)
+
+
+def posterior_means(counts, topics, n_topics, alpha, beta):
+    """E[doc_topic | topics] and E[topic_word | topics]."""
+    tables = count_tables(counts, topics, n_topics)
+    smoothed = tables[0] + alpha, tables[1] + beta
+    return [table / table.sum(axis=1, keepdims=True) for table in smoothed]
+
+
+def enumerate_posterior(counts, n_topics, alpha, beta, *, among=None, temperature=1):
+    """Every assignment of the tokens to the topics `among`, and its probability."""
+    states = np.array(list(product(among or range(n_topics), repeat=counts.sum())))
+    log_joints = np.array([log_joint(counts, state, n_topics, alpha, beta) for state in states])
+    return states, softmax(log_joints / temperature)
+
+
+def fold_in(words, topic_word, alpha, n_passes=500):
+    """Each token's topic probabilities in a new document, by the zero-order collapsed update."""
+    shares = topic_word[:, words].T * alpha
+    shares /= shares.sum(axis=1, keepdims=True)
+    for _, token in product(range(n_passes), range(len(words))):
+        weights = topic_word[:, words[token]] * (shares.sum(axis=0) - shares[token] + alpha)
+        shares[token] = weights / weights.sum()
+    return shares

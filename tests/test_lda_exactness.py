@@ -1,0 +1,140 @@
+"""The sampler's draws against the enumerated posterior of tiny corpora."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy.stats import chi2
+
+from fastgibbs import LDA
+from fastgibbs._kernels import draws
+from tests.reference import lda as reference
+
+# A repeated word, words shared between documents, and enough of both for three blocks.
+COUNTS = np.array([[2, 1, 0], [0, 1, 1], [1, 0, 0]])
+PRIORS = {
+    "scalar": (0.7, 0.4),
+    "matrix": (np.array([0.4, 1.1]), np.array([[0.3, 1.2, 0.5], [0.9, 0.2, 0.6]])),
+}
+N_SAMPLES, THIN = 4000, 3
+
+# A chi-square with this tail is a bug, not chance. Successive samples are slightly correlated, so the
+# statistic is allowed some spread on top.
+FALSE_ALARM, CORRELATION_ALLOWANCE = 1e-6, 1.2
+
+
+def misfit(samples, states, probabilities):
+    """Pearson's chi-square, as a multiple of the most that a right sampler gives."""
+    numbers = {state.tobytes(): number for number, state in enumerate(states.astype(np.int32))}
+    observed = np.bincount([numbers[sample.tobytes()] for sample in samples], minlength=len(states))
+    expected = probabilities * observed.sum()
+    rare = expected < 5
+    if rare.any():
+        observed, expected = (np.append(cells[~rare], cells[rare].sum()) for cells in (observed, expected))
+    statistic = ((observed - expected) ** 2 / expected).sum()
+    return statistic / (CORRELATION_ALLOWANCE * chi2.isf(FALSE_ALARM, len(expected) - 1))
+
+
+def fixed_prior_model(n_topics, alpha, beta, **params):
+    params = {"max_iter": 20, "random_state": 0} | params
+    return LDA(n_topics, doc_topic_prior=alpha, topic_word_prior=beta, prior_update="fixed", **params)
+
+
+@cache
+def posterior(priors):
+    return reference.enumerate_posterior(COUNTS, 2, *PRIORS[priors])
+
+
+def sampler_misfit(priors, n_blocks):
+    model = fixed_prior_model(2, *PRIORS[priors], n_blocks=n_blocks).fit(COUNTS)
+    return misfit(model.sample_posterior(COUNTS, N_SAMPLES, THIN), *posterior(priors))
+
+
+@pytest.mark.parametrize("n_blocks", [1, 2, 3])
+@pytest.mark.parametrize("priors", PRIORS)
+def test_samples_match_the_enumerated_posterior(kernel, instruction_set, priors, n_blocks):
+    assert sampler_misfit(priors, n_blocks) < 1
+
+
+@pytest.mark.parametrize("n_blocks", [2, 3])
+def test_the_check_notices_masses_that_are_not_drawn(monkeypatch, n_blocks):
+    """Fixing the masses at their mean amounts to sampling each round from stale totals."""
+
+    def mean_masses(counts, priors, sharpness, key, out, first, last):
+        out[:] = (counts + priors) / (counts + priors).sum(axis=0)
+
+    monkeypatch.setattr(draws, "dirichlet_columns", mean_masses)
+    assert sampler_misfit("matrix", n_blocks) > 1
+
+
+@pytest.mark.parametrize(
+    ("n_topics", "among"),
+    [
+        (40, (3, 19, 39)),
+        (100, (0, 48, 99)),
+        (250, (15, 143, 249)),
+        (1000, (70, 86, 999)),
+        (10_000, (5, 4101, 9999)),
+    ],
+)
+def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, n_topics, among):
+    """The kernel that the product chooses. A vanishing prior rules out all but three topics, two of which
+    share a lane."""
+    counts = np.array([[2, 1], [0, 1]])
+    alpha = np.full(n_topics, 1e-14)
+    alpha[list(among)] = 0.4, 1.1, 0.7
+    beta = np.random.default_rng(0).uniform(0.2, 1.2, (n_topics, 2))
+    model = fixed_prior_model(n_topics, alpha, beta, n_blocks=2 if n_topics <= 250 else 1, max_iter=200)
+    samples = model.fit(counts).sample_posterior(counts, N_SAMPLES, THIN)
+    assert misfit(samples, *reference.enumerate_posterior(counts, n_topics, alpha, beta, among=among)) < 1
+
+
+@pytest.mark.parametrize("n_blocks", [1, 3])
+def test_a_long_document_is_drawn_rightly(kernel, n_blocks):
+    """Lists of several vectors. With one word in each block the likelihood is flat in how a word's tokens
+    divide, given vast word priors, so the document's counts are Dirichlet-multinomial."""
+    counts, alpha = np.array([[30, 12, 8]]), np.array([2.0, 5.0, 3.0])
+    model = fixed_prior_model(3, alpha, 1e9, n_blocks=n_blocks).fit(counts)
+    shares = np.array([np.bincount(z, minlength=3) / 50 for z in model.sample_posterior(counts, 1500, 8)])
+    mean = alpha / 10
+    np.testing.assert_allclose(shares.mean(axis=0), mean, atol=0.02)
+    np.testing.assert_allclose(shares.var(axis=0), mean * (1 - mean) * 60 / (50 * 11), rtol=0.2)
+
+
+@pytest.mark.parametrize("temperature", [0.7, 2.0])
+def test_a_temperature_raises_the_posterior_to_a_power(instruction_set, temperature):
+    samples = []
+
+    def collect(model, iteration):
+        if iteration % 6 == 0:
+            samples.append(model.assignments_)
+
+    fixed_prior_model(
+        2, *PRIORS["matrix"], temperature=temperature, n_blocks=1, max_iter=12_000, thin=1000, callbacks=[collect]
+    ).fit(COUNTS)
+    tempered = reference.enumerate_posterior(COUNTS, 2, *PRIORS["matrix"], temperature=temperature)
+    assert misfit(samples, *tempered) < 1
+    assert misfit(samples, *posterior("matrix")) > 1
+
+
+@pytest.mark.parametrize("n_blocks", [1, 2])
+def test_cooling_finds_the_most_probable_assignment(n_blocks):
+    model = fixed_prior_model(
+        2, *PRIORS["matrix"], temperature=(2, 0.02), max_iter=1000, n_init=4, n_blocks=n_blocks
+    ).fit(COUNTS)
+    states, probabilities = posterior("matrix")
+    np.testing.assert_array_equal(model.assignments_, states[probabilities.argmax()])
+
+
+def test_samples_after_cooling_are_at_temperature_one():
+    model = fixed_prior_model(2, *PRIORS["matrix"], temperature=(2, 0.02), inflate_priors=True).fit(COUNTS)
+    assert misfit(model.sample_posterior(COUNTS, N_SAMPLES, THIN), *posterior("matrix")) < 1
+
+
+def test_estimates_are_posterior_means(kernel):
+    states, probabilities = posterior("matrix")
+    means = [reference.posterior_means(COUNTS, state, 2, *PRIORS["matrix"]) for state in states]
+    doc_topic, topic_word = (np.average(tables, 0, probabilities) for tables in zip(*means, strict=True))
+    model = fixed_prior_model(2, *PRIORS["matrix"], n_blocks=2, max_iter=8000, burn_in=100, thin=1).fit(COUNTS)
+    np.testing.assert_allclose(model.doc_topic_, doc_topic, atol=0.02)
+    np.testing.assert_allclose(model.topic_word_, topic_word, atol=0.01)
