@@ -20,7 +20,7 @@ def kernel(request, monkeypatch):
     def choose(n_topics, tempered):
         if request.param == "few":
             return Kernel(round_up(n_topics, dispatch.LANES))
-        return Kernel(round_up(n_topics, 32), 5, *MANY_TOPIC_THRESHOLDS[request.param])
+        return Kernel(round_up(n_topics, 64), 6, *MANY_TOPIC_THRESHOLDS[request.param])
 
     monkeypatch.setattr(Kernel, "choose", choose)
     return request.param

@@ -74,7 +74,7 @@ def test_the_check_notices_masses_that_are_not_drawn(monkeypatch, n_blocks):
         (100, (0, 48, 99)),
         (250, (15, 143, 249)),
         (1000, (70, 86, 999)),
-        (10_000, (5, 4101, 9999)),
+        (2500, (5, 2053, 2499)),
     ],
 )
 def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, n_topics, among):

@@ -39,25 +39,26 @@ def padded(table: NDArray[np.floating], width: int) -> NDArray[np.float32]:
 
 @dataclass
 class CountRows:
-    """A row of at least `dense_from` tokens is `width` counts; a shorter one lists its tokens' topics."""
+    """_kernels/count_rows.h describes the three forms of a row."""
 
     grouping: Grouping
-    cells: NDArray[np.int32]
+    cells: NDArray[np.uint16]
     starts: NDArray[np.int64]  # (rows + 1)
     lengths: NDArray[np.int32]  # (rows)
     cursors: NDArray[np.int32]  # (rows)
     dense_from: int
+    has_wide: bool
 
     @classmethod
     def empty(cls, grouping: Grouping, width: int, dense_from: int) -> "CountRows":
         lengths = grouping.lengths
-        is_list = lengths < dense_from
-        sizes = np.where(is_list, round_up(lengths.astype(np.int64), LANES), width)
+        is_list, is_wide = lengths < dense_from, lengths > rows.NARROW_MAX
+        sizes = np.select([is_list, is_wide], [round_up(lengths.astype(np.int64), LANES), 2 * width], width)
         starts = running_sum(sizes)
-        cells = aligned_zeros((int(starts[-1]),), np.int32)
-        if is_list.any():
+        cells = aligned_zeros((int(starts[-1]),), np.uint16)
+        if dense_from:
             cells[np.repeat(is_list, sizes)] = width
-        return cls(grouping, cells, starts, lengths, np.zeros_like(lengths), dense_from)
+        return cls(grouping, cells, starts, lengths, np.zeros_like(lengths), dense_from, bool(is_wide.any()))
 
     def tally(
         self, n_topics: int, prior_rows: NDArray[np.int32], workers: Workers

@@ -1,7 +1,6 @@
 """Collapsed Gibbs sampling for LDA, parallel and exact. docs/sampler.md derives it."""
 
 import math
-import os
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -18,12 +17,12 @@ from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 
-MAX_TOPICS = 2**16 - 1  # a token's topic is a uint16
+MAX_TOPICS = 65_000  # a topic is a uint16, and so is the padded width that marks a gap in a list
 
 # From this many topics, the kernel for many is the faster.
-MANY_TOPICS = int(os.environ.get("MANY", 300))
+MANY_TOPICS = 450
 # In that kernel, a row is a list until it has this many tokens for each topic.
-DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = float(os.environ.get("DD", 1 / 8)), float(os.environ.get("DW", 1 / 4))
+DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = 1 / 6, 1 / 8
 
 # Wide priors let the first sweeps move freely, which ends in a better mode.
 DOC_INFLATION, WORD_INFLATION = 3.0, 10.0
@@ -37,9 +36,10 @@ THREADED_DRAWS = 10_000
 
 
 def auto_blocks(n_tokens: int, n_topics: int) -> int:
-    """More blocks feed more threads, but cost n_topics * n_blocks**2 gamma draws a sweep."""
-    affordable = math.sqrt(n_tokens / (50 * max(n_topics, 16)))
-    return int(min(2 ** max(math.floor(math.log2(affordable)), 0), 64))
+    """A power of two, so that it divides among threads. More blocks keep more threads busy, but a sweep
+    loads each word's row once for each, and draws n_topics * n_blocks**2 gammas."""
+    affordable = min(n_tokens ** (1 / 3) / 8, math.sqrt(n_tokens / (35 * min(n_topics, 4000))), 64)
+    return 1 << max(math.floor(math.log2(affordable)), 0)
 
 
 def auto_thin(n_tokens: int, n_cells: int) -> int:
@@ -72,7 +72,7 @@ class Kernel:
         if tempered or n_topics < MANY_TOPICS:
             return cls(round_up(n_topics, dispatch.LANES))
         # A token sums a few spans in full and one vector for each span; this balances the two.
-        span_shift = min(max(round(math.log2(n_topics * 4) / 2) + int(os.environ.get("SS", 0)), 5), 9)
+        span_shift = min(round(math.log2(9 * n_topics) / 2), 9)
         return cls(
             round_up(n_topics, 2**span_shift),
             span_shift,
@@ -133,7 +133,7 @@ class CollapsedLDA:
         self._kernel_word_scale = 1.0
 
     def init(self, step: Step) -> State:
-        topics = np.empty(len(self._partition.docs), np.uint16)
+        topics = np.empty(len(self._partition.positions), np.uint16)
         draws.uniform_labels(self._n_topics, step.key("start"), topics)
         return self._count(topics, np.ones_like(self._doc_scaling.means), np.ones(1))
 

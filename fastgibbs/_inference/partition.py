@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._checks import INT32_MAX
 from fastgibbs._kernels import tokens
+from fastgibbs._kernels.dispatch import LOOK_AHEAD
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, running_sum
 
@@ -44,8 +45,8 @@ class Partition:
     words: Grouping
     task_starts: NDArray[np.int64]  # (groups * blocks + 1) first segment
     segment_starts: NDArray[np.int64]  # (segments + 1) first token
-    segment_words: NDArray[np.int32]  # (segments)
-    docs: NDArray[np.int32]  # (tokens)
+    segment_words: NDArray[np.int32]  # (segments + LOOK_AHEAD)
+    docs: NDArray[np.int32]  # (tokens + LOOK_AHEAD)
     positions: NDArray[np.int32 | np.int64]  # (tokens) index in the corpus
 
 
@@ -55,7 +56,7 @@ def partition_corpus(corpus: Corpus, n_blocks: int, workers: Workers) -> Partiti
     word_ranks = np.argsort(words.order).astype(np.int32)
     doc_starts = running_sum(documents.lengths)
     n_tokens = len(corpus.words)
-    docs = np.empty(n_tokens, np.int32)
+    docs = np.zeros(n_tokens + LOOK_AHEAD, np.int32)
     positions = np.empty(n_tokens, np.int32 if n_tokens <= INT32_MAX else np.int64)
 
     def sort_group(first: int, last: int) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int64]]:
@@ -73,6 +74,6 @@ def partition_corpus(corpus: Corpus, n_blocks: int, workers: Workers) -> Partiti
         np.concatenate, zip(*workers.share(sort_group, documents.bounds), strict=True)
     )
     return Partition(
-        n_blocks, documents, words, running_sum(task_sizes), running_sum(segment_sizes), segment_words, docs,
-        positions,
+        n_blocks, documents, words, running_sum(task_sizes), running_sum(segment_sizes),
+        np.pad(segment_words, (0, LOOK_AHEAD)), docs, positions,
     )  # fmt: skip

@@ -1,16 +1,12 @@
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
+from .rows cimport fg_rows
+
 
 cdef extern from "simd/routines.h" nogil:
     enum:
         FG_LANES
-
-    ctypedef struct fg_rows:
-        int32_t* cells
-        const int64_t* starts
-        const int32_t* lengths
-        int32_t* cursors
-        int64_t dense_from
+        FG_LOOK_AHEAD
 
     ctypedef struct fg_lda_round:
         int32_t n_topics, n_blocks, round, width, span_shift

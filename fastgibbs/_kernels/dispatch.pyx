@@ -14,6 +14,7 @@ cdef extern from "simd/routines.h" nogil:
 
 
 LANES = FG_LANES
+LOOK_AHEAD = FG_LOOK_AHEAD
 
 cdef dict SLOWEST_FIRST = {"baseline": FG_BASELINE, "neon": FG_NEON, "avx2": FG_AVX2, "avx512": FG_AVX512}
 

@@ -5,7 +5,7 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
 from .dispatch cimport fg_lda_document, fg_lda_round, fg_routines, routines
-from .rows cimport add_token, view
+from .rows cimport fg_add_token, view
 
 
 cdef fg_lda_round view_state(object partition, object state) except *:
@@ -33,8 +33,8 @@ def count_topics(object partition, object state):
                 task = group * work.n_blocks + block
                 for segment in range(work.task_starts[task], work.task_starts[task + 1]):
                     for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
-                        add_token(&work.doc_rows, work.docs[token], work.topics[token])
-                        add_token(&work.word_rows, work.segment_words[segment], work.topics[token])
+                        fg_add_token(&work.doc_rows, work.docs[token], work.topics[token])
+                        fg_add_token(&work.word_rows, work.segment_words[segment], work.topics[token])
                         work.totals[block * work.n_topics + work.topics[token]] += 1
 
 

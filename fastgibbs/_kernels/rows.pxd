@@ -1,14 +1,18 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
 
-from .dispatch cimport fg_rows
+
+cdef extern from "count_rows.h" nogil:
+    enum:
+        FG_NARROW_MAX
+
+    ctypedef struct fg_rows:
+        uint16_t* cells
+        const int64_t* starts
+        const int32_t* lengths
+        int32_t* cursors
+        int32_t dense_from, has_wide
+
+    void fg_add_token(const fg_rows* rows, int32_t row, uint16_t topic)
 
 
 cdef fg_rows view(object rows) except *
-
-
-cdef inline void add_token(fg_rows* rows, int32_t row, int32_t topic) noexcept nogil:
-    if rows.lengths[row] >= rows.dense_from:
-        rows.cells[rows.starts[row] + topic] += 1
-    else:
-        rows.cells[rows.starts[row] + rows.cursors[row]] = topic
-        rows.cursors[row] = (rows.cursors[row] + 1) % rows.lengths[row]

@@ -3,12 +3,15 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+NARROW_MAX: int
+
 class Rows(Protocol):
-    cells: NDArray[np.int32]
+    cells: NDArray[np.uint16]
     starts: NDArray[np.int64]
     lengths: NDArray[np.int32]
     cursors: NDArray[np.int32]
     dense_from: int
+    has_wide: bool
 
 def tally(
     table: Rows,

@@ -1,22 +1,34 @@
-"""Passes over a table of topic counts, whose rows are dense or lists (see simd/routines.h)."""
+"""Passes over a table of topic counts. count_rows.h describes its rows."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.string cimport memcpy, memset
 
 import numpy as np
+
+NARROW_MAX = FG_NARROW_MAX
 
 
 cdef fg_rows view(object rows) except *:
     """Points into the arrays of `rows`, which must outlive the result."""
-    cdef int32_t[::1] cells = rows.cells, cursors = rows.cursors
+    cdef uint16_t[::1] cells = rows.cells
+    cdef int32_t[::1] cursors = rows.cursors
     cdef const int64_t[::1] starts = rows.starts
     cdef const int32_t[::1] lengths = rows.lengths
-    return fg_rows(&cells[0], &starts[0], &lengths[0], &cursors[0], rows.dense_from)
+    return fg_rows(&cells[0], &starts[0], &lengths[0], &cursors[0], rows.dense_from, rows.has_wide)
 
 
-cdef inline void count_list(fg_rows* rows, Py_ssize_t row, int32_t* counts, int change) noexcept nogil:
-    cdef int64_t entry
-    for entry in range(rows.starts[row], rows.starts[row] + rows.lengths[row]):
-        counts[rows.cells[entry]] += change
+cdef inline void unpack(const fg_rows* rows, Py_ssize_t row, int32_t* counts, Py_ssize_t n_topics) noexcept nogil:
+    cdef const uint16_t* cells = rows.cells + rows.starts[row]
+    cdef Py_ssize_t i
+    if rows.lengths[row] < rows.dense_from:
+        memset(counts, 0, n_topics * sizeof(int32_t))
+        for i in range(rows.lengths[row]):
+            counts[cells[i]] += 1
+    elif rows.lengths[row] > FG_NARROW_MAX:
+        memcpy(counts, cells, n_topics * sizeof(int32_t))
+    else:
+        for i in range(n_topics):
+            counts[i] = cells[i]
 
 
 def tally(
@@ -33,21 +45,16 @@ def tally(
     cdef Py_ssize_t n_topics = histogram.shape[1], n_others = 0, row, i, topic
     cdef int32_t[::1] scratch = np.zeros(n_topics, np.int32)
     cdef int32_t count, limit
-    cdef const int32_t* cells
+    cdef const uint16_t* listed
     cdef bint dense
     with nogil:
         for row in range(first, last):
-            cells = rows.cells + rows.starts[row]
+            unpack(&rows, row, &scratch[0], n_topics)
+            listed, dense = rows.cells + rows.starts[row], rows.lengths[row] >= rows.dense_from
             limit = 1 if prior_rows[row] else histogram.shape[0]
-            dense = rows.lengths[row] >= rows.dense_from
-            if not dense:
-                count_list(&rows, row, &scratch[0], 1)
             for i in range(n_topics if dense else rows.lengths[row]):
-                if dense:
-                    topic, count = i, cells[i]
-                else:
-                    topic = cells[i]
-                    count, scratch[topic] = scratch[topic], 0
+                topic = i if dense else listed[i]
+                count, scratch[topic] = scratch[topic], 0  # so a topic listed twice counts once
                 if count < limit:
                     histogram[count, topic] += 1
                 else:
@@ -75,19 +82,13 @@ def blend(
     cdef fg_rows rows = view(table)
     cdef Py_ssize_t n_topics = mean.shape[1], row, topic
     cdef int32_t[::1] scratch = np.zeros(n_topics, np.int32)
-    cdef const int32_t* counts
+    cdef int32_t* counts = &scratch[0]
     cdef const double* prior
     cdef double* out
     cdef double scale, kept = 1 - weight
-    cdef bint dense
     with nogil:
         for row in range(first, last):
-            dense = rows.lengths[row] >= rows.dense_from
-            counts = rows.cells + rows.starts[row] if dense else &scratch[0]
+            unpack(&rows, row, counts, n_topics)
             prior, out, scale = &priors[prior_rows[row], 0], &mean[order[row], 0], weight * row_scales[row]
-            if not dense:
-                count_list(&rows, row, &scratch[0], 1)
             for topic in range(n_topics):
                 out[topic] = kept * out[topic] + (counts[topic] + prior[topic]) * topic_scales[topic] * scale
-            if not dense:
-                count_list(&rows, row, &scratch[0], -1)

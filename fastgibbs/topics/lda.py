@@ -42,7 +42,7 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
     Parameters
     ----------
     n_components : int, default=10
-        The number of topics, at most 65,535.
+        The number of topics, at most 65,000.
     inference : {"collapsed"}, default="collapsed"
     doc_topic_prior : float or array of shape (n_components,), default=0.1
         The Dirichlet parameter of each topic in a document. If it is learnt, a number is the start for a

@@ -42,22 +42,20 @@ static void temper(float *weights, int n, float exponent) {
     vec_store(peak, peaks);
     for (int i = 0; i < FG_LANES; i++) largest = peak[i] > largest ? peak[i] : largest;
 
-    for (int start = 0; start < n; start += FG_LANES) {
-        for (int i = 0; i < FG_LANES; i++) {
-            /* ratio = 2^e m with m in [1/sqrt 2, sqrt 2), and log m = 2 atanh((m - 1) / (m + 1)). */
-            int32_t ratio = float_bits(weights[start + i] / largest);
-            int32_t e = (ratio - 0x3f3504f3) >> 23;
-            float m = bits_float(ratio - e * (1 << 23));
-            float s = (m - 1) / (m + 1), s2 = s * s;
-            float log2_m = s * (2.88539008f + s2 * (0.961796694f + s2 * (0.577078016f + s2 * 0.412198583f)));
-            float power = ((float)e + log2_m) * exponent;
+    for (int k = 0; k < n; k++) {
+        /* ratio = 2^e m with m in [1/sqrt 2, sqrt 2), and log m = 2 atanh((m - 1) / (m + 1)). */
+        int32_t ratio = float_bits(weights[k] / largest);
+        int32_t e = (ratio - 0x3f3504f3) >> 23;
+        float m = bits_float(ratio - e * (1 << 23));
+        float s = (m - 1) / (m + 1), s2 = s * s;
+        float log2_m = s * (2.88539008f + s2 * (0.961796694f + s2 * (0.577078016f + s2 * 0.412198583f)));
+        float power = ((float)e + log2_m) * exponent;
 
-            int32_t kept = -((ratio >= 0x00800000) & ((float_bits(power) & 0x7fffffff) < float_bits(100)));
-            power = bits_float(float_bits(power) & kept);
-            int32_t whole = (int32_t)(power - 0.5f);
-            float x = (power - (float)whole) * 0.693147181f;
-            float exp_x = 1 + x * (1 + x * (0.5f + x * (1.f / 6 + x * (1.f / 24 + x * (1.f / 120 + x * (1.f / 720))))));
-            weights[start + i] = bits_float((float_bits(exp_x) + whole * (1 << 23)) & kept);
-        }
+        int32_t kept = -((ratio >= 0x00800000) & ((float_bits(power) & 0x7fffffff) < float_bits(100)));
+        power = bits_float(float_bits(power) & kept);
+        int32_t whole = (int32_t)(power - 0.5f);
+        float x = (power - (float)whole) * 0.693147181f;
+        float exp_x = 1 + x * (1 + x * (0.5f + x * (1.f / 6 + x * (1.f / 24 + x * (1.f / 120 + x * (1.f / 720))))));
+        weights[k] = bits_float((float_bits(exp_x) + whole * (1 << 23)) & kept);
     }
 }

@@ -1,37 +1,42 @@
 /* The LDA kernel for few topics: every row is dense, and every token weighs every topic.
    It is also the only kernel that can temper, as a power of the weights has no sparse form. */
 
-FG_INLINE void few_take(const fg_lda_round *round, lda_task *task, int width) {
-    int64_t token = task->token;
-    if (token == task->segment_end) {
-        int32_t word = round->segment_words[++task->segment];
-        load_word(round, task, word, round->word_rows.cells + (int64_t)word * width, width);
-    }
-    int32_t topic = round->topics[token];
-    task->doc_counts = round->doc_rows.cells + (int64_t)round->docs[token] * width;
-    task->doc_counts[topic]--;
-    count_word(task, topic, -1);
-#if PF
-    const int32_t *ahead = round->doc_rows.cells + (int64_t)round->docs[token + PF] * width;
-    for (int k = 0; k < width; k += FG_LANES) FG_PREFETCH(ahead + k);
-#endif
+/* `plain` promises temperature 1 and no wide document, so a row's place follows from its number. */
+FG_INLINE uint16_t *few_doc_row(const fg_rows *rows, int32_t doc, int width, int plain) {
+    return rows->cells + (plain ? (int64_t)doc * width : rows->starts[doc]);
 }
 
-FG_INLINE void few_weigh(const fg_lda_round *round, lda_task *task, int width, int tempered) {
-    const int32_t *counts = task->doc_counts;
+FG_INLINE void few_take(const fg_lda_round *round, lda_task *task, int width, int plain) {
+    const fg_rows *docs = &round->doc_rows, *words = &round->word_rows;
+    int64_t token = task->token;
+    if (token == task->segment_end) {
+        const int32_t *word = round->segment_words + ++task->segment;
+        load_word(round, task, word[0], words->cells + words->starts[word[0]], width);
+        prefetch_cells(words->cells + words->starts[word[FG_LOOK_AHEAD / 2]], width);
+    }
+    int32_t doc = round->docs[token], topic = round->topics[token];
+    prefetch_tokens(round, token);
+    prefetch_cells(few_doc_row(docs, round->docs[token + FG_LOOK_AHEAD / 2], width, plain), width);
+    task->doc_counts = few_doc_row(docs, doc, width, plain);
+    if (!plain) task->doc_is_wide = docs->lengths[doc] > FG_NARROW_MAX;
+    fg_add_count(task->doc_counts, !plain && task->doc_is_wide, topic, -1);
+    count_word(task, topic, -1);
+}
+
+FG_INLINE void few_weigh(const fg_lda_round *round, lda_task *task, int width, int plain) {
+    const uint16_t *counts = task->doc_counts;
     const float *prior = round->doc_prior, *factors = task->factors;
     float *sums = task->sums;
-    if (tempered) {
-        for (int k = 0; k < width; k += FG_LANES) vec_store(sums + k, topic_weights(counts, prior, factors, k));
-        temper(sums, width, round->inverse_temperature);
+    if (!plain) {
+        for (int k = 0; k < width; k += FG_LANES) vec_store(sums + k, weigh(counts, task->doc_is_wide, prior, factors, k));
+        if (round->inverse_temperature != 1) temper(sums, width, round->inverse_temperature);
     }
-    vec sum = tempered ? vec_load(sums) : topic_weights(counts, prior, factors, 0);
+    vec sum = plain ? weigh(counts, 0, prior, factors, 0) : vec_load(sums);
     vec_store(sums, sum);
     for (int k = FG_LANES; k < width; k += FG_LANES) {
-        sum = vec_add(sum, tempered ? vec_load(sums + k) : topic_weights(counts, prior, factors, k));
+        sum = vec_add(sum, plain ? weigh(counts, 0, prior, factors, k) : vec_load(sums + k));
         vec_store(sums + k, sum);
     }
-    choose_lane(task, sum);
 }
 
 FG_INLINE void few_search(const fg_lda_round *round, lda_task *task, int width) {
@@ -39,9 +44,9 @@ FG_INLINE void few_search(const fg_lda_round *round, lda_task *task, int width) 
     choose_topic(round, task, row * FG_LANES + task->lane);
 }
 
-FG_INLINE void few_put(const fg_lda_round *round, lda_task *task) {
+FG_INLINE void few_put(const fg_lda_round *round, lda_task *task, int plain) {
     int32_t topic = task->topic;
     round->topics[task->token++] = (uint16_t)topic;
-    task->doc_counts[topic]++;
+    fg_add_count(task->doc_counts, !plain && task->doc_is_wide, topic, 1);
     count_word(task, topic, 1);
 }

@@ -6,12 +6,16 @@
    alone, alpha[k] * factor[k], which serves every short document, and each of its other tokens
    adds factor[that token's topic]. */
 
+/* Only a row's start: fetching all of a long one would hold up the loads that are needed now. */
+#define PREFETCHED_CELLS 128
+
 FG_INLINE void many_load_word(const fg_lda_round *round, lda_task *task) {
     const fg_rows *rows = &round->word_rows;
     int32_t word = round->segment_words[++task->segment], length = rows->lengths[word];
-    int32_t *counts = rows->cells + rows->starts[word];
+    uint16_t *counts = rows->cells + rows->starts[word];
+    prefetch_cells(rows->cells + rows->starts[round->segment_words[task->segment + 2]], PREFETCHED_CELLS);
     if (length < rows->dense_from) {
-        const int32_t *list = counts;
+        const uint16_t *list = counts;
         counts = task->unpacked;
         memset(counts, 0, round->width * sizeof *counts);
         for (int32_t i = 0; i < length; i++) counts[list[i]]++;
@@ -20,102 +24,127 @@ FG_INLINE void many_load_word(const fg_lda_round *round, lda_task *task) {
     task->summed_counts = NULL;
 }
 
-/* The entries of a list for its next `n` tokens. */
-FG_INLINE int32_t *next_entries(const fg_rows *rows, int32_t row, int32_t n) {
-    int32_t cursor = rows->cursors[row];
-    rows->cursors[row] = cursor + n < rows->lengths[row] ? cursor + n : 0;
-    return rows->cells + rows->starts[row] + cursor;
-}
-
 FG_INLINE void many_store_word(const fg_lda_round *round, const lda_task *task) {
     if (task->word_counts != task->unpacked) return;
     int64_t first = round->segment_starts[task->segment];
     int32_t n = (int32_t)(task->segment_end - first);
-    int32_t *entries = next_entries(&round->word_rows, round->segment_words[task->segment], n);
+    uint16_t *entries = fg_next_entries(&round->word_rows, round->segment_words[task->segment], n);
     for (int32_t i = 0; i < n; i++) entries[i] = round->topics[first + i];
 }
 
-FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, int32_t *no_counts) {
+FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, uint16_t *no_counts) {
     const fg_rows *rows = &round->doc_rows;
     if (task->token == task->segment_end) many_load_word(round, task);
-    int32_t doc = round->docs[task->token], topic = task->old_topic = round->topics[task->token];
-    int32_t *row = rows->cells + rows->starts[doc];
+    const int32_t *docs = round->docs + task->token;
+    int32_t doc = docs[0], topic = task->old_topic = round->topics[task->token];
+    uint16_t *row = rows->cells + rows->starts[doc];
+    prefetch_tokens(round, task->token);
+    FG_PREFETCH(rows->starts + docs[FG_LOOK_AHEAD]);
+    FG_PREFETCH(rows->lengths + docs[FG_LOOK_AHEAD]);
+    FG_PREFETCH(rows->cursors + docs[FG_LOOK_AHEAD]);
+    prefetch_cells(rows->cells + rows->starts[docs[2]], PREFETCHED_CELLS);
+    task->doc_is_wide = rows->lengths[doc] > FG_NARROW_MAX;
     if (rows->lengths[doc] < rows->dense_from) {
         task->doc_counts = no_counts;
         task->doc_list = row;
         task->n_listed = rows->lengths[doc];
-        task->doc_entry = next_entries(rows, doc, 1);
-        *task->doc_entry = round->width; /* whose factor is zero */
+        task->doc_entry = fg_next_entries(rows, doc, 1);
+        *task->doc_entry = (uint16_t)round->width; /* whose factor is zero */
     } else {
         task->doc_counts = row;
         task->doc_list = NULL;
         task->n_listed = 0;
-        row[topic]--;
+        fg_add_count(row, task->doc_is_wide, topic, -1);
     }
     count_word(task, topic, -1);
 }
 
-FG_INLINE void sum_span(const float *prior, const int32_t *counts, const float *factors, float *span_sums, int span, int shift) {
-    int first = span << shift;
-    counts += first, prior += first, factors += first;
-    vec sum = topic_weights(counts, prior, factors, 0);
-    for (int k = FG_LANES; k < 1 << shift; k += FG_LANES) sum = vec_add(sum, topic_weights(counts, prior, factors, k));
-    vec_store(span_sums + span * FG_LANES, sum);
+enum { NO_COUNTS, NARROW_COUNTS, WIDE_COUNTS };
+
+/* Calls a function with the form of the document's counts as a constant first argument. */
+#define FOR_FORM(task, function, ...)                                                        \
+    ((task)->doc_list                  ? function(NO_COUNTS, __VA_ARGS__)                    \
+     : FG_RARELY((task)->doc_is_wide) ? function(WIDE_COUNTS, __VA_ARGS__)                   \
+                                       : function(NARROW_COUNTS, __VA_ARGS__))
+
+typedef struct {
+    const uint16_t *counts;
+    const float *prior, *factors;
+} span_inputs;
+
+/* The weights of one span, summed down the lanes. `sums`, unless NULL, gets the running sums. */
+FG_INLINE vec sum_span(int form, span_inputs in, int64_t span, int shift, float *sums) {
+    const int64_t first = span << shift;
+    const uint16_t *counts = in.counts + (form == NO_COUNTS ? 0 : form == WIDE_COUNTS ? 2 * first : first);
+    const float *prior = in.prior + first, *factors = in.factors + first;
+    vec sum = vec_splat(0);
+    for (int k = 0; k < 1 << shift; k += FG_LANES) {
+        vec weights = form == NO_COUNTS ? vec_mul(vec_load(prior + k), vec_load(factors + k))
+                                        : weigh(counts, form == WIDE_COUNTS, prior, factors, k);
+        sum = k ? vec_add(sum, weights) : weights;
+        if (sums) vec_store(sums + k, sum);
+    }
+    return sum;
+}
+
+FG_INLINE void weigh_document(int form, const fg_lda_round *round, lda_task *task, int shift) {
+    const span_inputs in = {task->doc_counts, round->doc_prior, task->factors};
+    const int64_t n_spans = round->width >> shift;
+    float *span_sums = task->span_sums, *sums = task->sums;
+    vec sum = vec_splat(0);
+    int64_t n = 0;
+    if (in.counts == task->summed_counts) {
+        int64_t added = task->topic >> shift, removed = task->old_topic >> shift;
+        vec_store(span_sums + added * FG_LANES, sum_span(form, in, added, shift, NULL));
+        vec_store(span_sums + removed * FG_LANES, sum_span(form, in, removed, shift, NULL));
+        for (; n < n_spans; n++) {
+            sum = vec_add(sum, vec_load(span_sums + n * FG_LANES));
+            vec_store(sums + n * FG_LANES, sum);
+        }
+    } else {
+        task->summed_counts = in.counts;
+        for (; n < n_spans; n++) {
+            vec span_sum = sum_span(form, in, n, shift, NULL);
+            vec_store(span_sums + n * FG_LANES, span_sum);
+            sum = vec_add(sum, span_sum);
+            vec_store(sums + n * FG_LANES, sum);
+        }
+    }
+    if (form == NO_COUNTS) {
+        const uint16_t *list = task->doc_list, *end = list + task->n_listed;
+        for (; list < end; list += FG_LANES, n++) {
+            sum = vec_add(sum, vec_gather(in.factors, list));
+            vec_store(sums + n * FG_LANES, sum);
+        }
+    }
+    task->n_sums = (int32_t)n;
 }
 
 FG_INLINE void many_weigh(const fg_lda_round *round, lda_task *task, int shift) {
-    const int n_spans = round->width >> shift, n_listed = task->n_listed;
-    const int32_t *counts = task->doc_counts, *list = task->doc_list;
-    const float *prior = round->doc_prior, *factors = task->factors;
-    float *span_sums = task->span_sums, *sums = task->sums;
-    if (counts == task->summed_counts) {
-        sum_span(prior, counts, factors, span_sums, task->topic >> shift, shift);
-        sum_span(prior, counts, factors, span_sums, task->old_topic >> shift, shift);
-    } else {
-        for (int span = 0; span < n_spans; span++) sum_span(prior, counts, factors, span_sums, span, shift);
-        task->summed_counts = counts;
-    }
-    vec sum = vec_splat(0);
-    int n = 0;
-    for (; n < n_spans; n++) {
-        sum = vec_add(sum, vec_load(span_sums + n * FG_LANES));
-        vec_store(sums + n * FG_LANES, sum);
-    }
-    for (int i = 0; i < n_listed; i += FG_LANES, n++) {
-        sum = vec_add(sum, vec_gather(factors, list + i));
-        vec_store(sums + n * FG_LANES, sum);
-    }
-    task->n_sums = n;
-    choose_lane(task, sum);
+    FOR_FORM(task, weigh_document, round, task, shift);
 }
-
-#define MAX_SPAN 512
 
 FG_INLINE void many_search(const fg_lda_round *round, lda_task *task, int shift) {
     const int n_spans = round->width >> shift, lane = task->lane;
-    int row = draw_down_lane(task->sums + lane, task->n_sums, fg_fraction(task->bits >> 40));
-    if (row >= n_spans) {
-        choose_topic(round, task, task->doc_list[(row - n_spans) * FG_LANES + lane]);
+    float *sums = task->sums;
+    int span = draw_down_lane(sums + lane, task->n_sums, fg_fraction(task->bits >> 40));
+    if (span >= n_spans) {
+        choose_topic(round, task, task->doc_list[(span - n_spans) * FG_LANES + lane]);
         return;
     }
-    int first = row << shift;
-    float sums[MAX_SPAN];
-    vec sum = vec_splat(0);
-    for (int k = 0; k < 1 << shift; k += FG_LANES) {
-        sum = vec_add(sum, topic_weights(task->doc_counts + first, round->doc_prior + first, task->factors + first, k));
-        vec_store(sums + k, sum);
-    }
-    row = draw_down_lane(sums + lane, (1 << shift) / FG_LANES, fg_fraction(fg_next(&task->stream)));
-    choose_topic(round, task, first + row * FG_LANES + lane);
+    const span_inputs in = {task->doc_counts, round->doc_prior, task->factors};
+    FOR_FORM(task, sum_span, in, span, shift, sums);
+    int row = draw_down_lane(sums + lane, (1 << shift) / FG_LANES, fg_fraction(fg_next(&task->stream)));
+    choose_topic(round, task, (span << shift) + row * FG_LANES + lane);
 }
 
 FG_INLINE void many_put(const fg_lda_round *round, lda_task *task) {
     int32_t topic = task->topic;
     round->topics[task->token++] = (uint16_t)topic;
     if (task->doc_list)
-        *task->doc_entry = topic;
+        *task->doc_entry = (uint16_t)topic;
     else
-        task->doc_counts[topic]++;
+        fg_add_count(task->doc_counts, task->doc_is_wide, topic, 1);
     count_word(task, topic, 1);
     if (task->token == task->segment_end) many_store_word(round, task);
 }

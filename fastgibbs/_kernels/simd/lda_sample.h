@@ -8,36 +8,39 @@
 #include "lda_few.h"
 #include "lda_many.h"
 
-/* The callers pass constants for `width` or `shift`, and for `tempered`, so each gets its own
+#define MAX_SLOTS 8
+
+/* How many tasks a thread runs together. Wide ones would push each other out of the cache. */
+static int slots_for(int32_t width) { return width <= 256 ? MAX_SLOTS : width <= 2048 ? 4 : 1; }
+
+/* The callers pass constants for `width` or `shift`, and for `plain`, so each gets its own
    unrolled copy. */
-FG_INLINE void sample_tokens(const fg_lda_round *shared, lda_task *tasks, int n_tasks, int64_t n_tokens,
-                             int32_t *no_counts, int width, int shift, int tempered) {
-    const fg_lda_round copy = *shared, *round = &copy; /* no store can alias a local copy */
-    lda_task *end = tasks + n_tasks;
+FG_INLINE void sample_tokens(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens,
+                             uint16_t *no_counts, int width, int shift, int plain) {
+    lda_task *end = tasks + n_tasks, *task;
+#define EACH_TASK for (task = tasks; task < end; task++)
     while (n_tokens--) {
-        for (lda_task *task = tasks; task < end; task++)
-            shift ? many_take(round, task, no_counts) : few_take(round, task, width);
-        for (lda_task *task = tasks; task < end; task++)
-            shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, tempered);
-        for (lda_task *task = tasks; task < end; task++)
-            shift ? many_search(round, task, shift) : few_search(round, task, width);
-        for (lda_task *task = tasks; task < end; task++) shift ? many_put(round, task) : few_put(round, task);
+        EACH_TASK shift ? many_take(round, task, no_counts) : few_take(round, task, width, plain);
+        EACH_TASK shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, plain);
+        EACH_TASK choose_lane(task, shift ? task->n_sums : width / FG_LANES);
+        EACH_TASK shift ? many_search(round, task, shift) : few_search(round, task, width);
+        EACH_TASK shift ? many_put(round, task) : few_put(round, task, plain);
     }
 }
 
 static void sample_with_best_copy(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens,
-                                  int32_t *no_counts) {
-#define SAMPLE(width, shift, tempered) sample_tokens(round, tasks, n_tasks, n_tokens, no_counts, width, shift, tempered)
-#define FEW(width) case width: SAMPLE(width, 0, 0); break
+                                  uint16_t *no_counts) {
+#define SAMPLE(width, shift, plain) sample_tokens(round, tasks, n_tasks, n_tokens, no_counts, width, shift, plain)
+#define FEW(width) case width: SAMPLE(width, 0, 1); break
 #define MANY(shift) case shift: SAMPLE(round->width, shift, 0); break
     if (round->span_shift) {
-        switch (round->span_shift) { MANY(5); MANY(6); MANY(7); MANY(8); MANY(9); }
-    } else if (round->inverse_temperature != 1) {
-        SAMPLE(round->width, 0, 1);
+        switch (round->span_shift) { MANY(6); MANY(7); MANY(8); MANY(9); }
+    } else if (round->inverse_temperature != 1 || round->doc_rows.has_wide) {
+        SAMPLE(round->width, 0, 0);
     } else {
         switch (round->width) {
             FEW(16); FEW(32); FEW(48); FEW(64); FEW(80); FEW(96); FEW(112); FEW(128);
-            default: SAMPLE(round->width, 0, 0);
+            default: SAMPLE(round->width, 0, 1);
         }
     }
 }
@@ -49,10 +52,10 @@ FG_INLINE void *carve(char *base, size_t *used, size_t bytes) {
     return base ? base + start : NULL;
 }
 
-static size_t carve_scratch(const fg_lda_round *round, char *base, lda_task *tasks, int n_tasks, int32_t **no_counts) {
+static size_t carve_scratch(const fg_lda_round *round, char *base, lda_task *tasks, int n_tasks, uint16_t **no_counts) {
     size_t used = 0, row = round->width * sizeof(float);
     size_t spans = round->span_shift ? (row >> round->span_shift) * FG_LANES : 0;
-    size_t sums = round->span_shift ? spans + (round->doc_rows.dense_from + FG_LANES) * sizeof(float) : row;
+    size_t sums = spans + row + (round->doc_rows.dense_from + FG_LANES) * sizeof(float);
     for (lda_task *task = tasks; task < tasks + n_tasks; task++) {
         task->totals = carve(base, &used, round->width * sizeof(topic_total));
         task->rates = carve(base, &used, row);
@@ -66,10 +69,10 @@ static size_t carve_scratch(const fg_lda_round *round, char *base, lda_task *tas
 }
 
 static int lda_sample(const fg_lda_round *round, int32_t first, int32_t last) {
-    lda_task tasks[FG_SLOTS];
-    int32_t *no_counts;
-    int n_slots = last - first < FG_SLOTS ? last - first : FG_SLOTS, n_running = 0;
-    if (getenv("SLOTS") && atoi(getenv("SLOTS")) < n_slots) n_slots = atoi(getenv("SLOTS"));
+    lda_task tasks[MAX_SLOTS];
+    uint16_t *no_counts;
+    int n_slots = slots_for(round->width), n_running = 0;
+    if (last - first < n_slots) n_slots = last - first;
     char *scratch = calloc(carve_scratch(round, NULL, tasks, n_slots, &no_counts) + 63, 1);
     if (!scratch) return -1;
     carve_scratch(round, scratch + (-(uintptr_t)scratch & 63), tasks, n_slots, &no_counts);

@@ -21,7 +21,8 @@ typedef struct {
     int64_t token, segment, segment_end, end;
     uint64_t stream, bits;
     int32_t block, lane, topic;
-    int32_t *doc_counts, *word_counts;
+    int doc_is_wide, word_is_wide;
+    uint16_t *doc_counts, *word_counts;
     const float *word_prior;
     topic_total *totals; /* (width) */
     float *rates;        /* (width) */
@@ -29,12 +30,11 @@ typedef struct {
     float *sums;         /* running sums down the lanes, for the token at hand */
 
     /* For many topics only. */
-    int32_t n_sums, n_listed;
-    int32_t *doc_list, *doc_entry; /* doc_list is NULL for a document with dense counts */
-    int32_t *unpacked;             /* (width) the counts of a word that is kept as a list */
-    float *span_sums;              /* (spans, FG_LANES) */
-    const int32_t *summed_counts;  /* the document row that span_sums hold for this word */
-    int32_t old_topic;
+    int32_t n_sums, n_listed, old_topic;
+    uint16_t *doc_list, *doc_entry; /* doc_list is NULL for a document with dense counts */
+    uint16_t *unpacked;             /* (width) the counts of a word that is kept as a list */
+    float *span_sums;               /* (spans, FG_LANES) */
+    const uint16_t *summed_counts;  /* the document row that span_sums hold for this word */
 } lda_task;
 
 FG_INLINE float topic_rate(const topic_total *total) {
@@ -44,32 +44,54 @@ FG_INLINE float topic_rate(const topic_total *total) {
 FG_INLINE void count_word(lda_task *task, int64_t topic, int32_t change) {
     topic_total *total = task->totals + topic;
     total->tokens += change;
-    int32_t count = task->word_counts[topic] += change;
+    int32_t count = fg_add_count(task->word_counts, task->word_is_wide, topic, change);
     float rate = topic_rate(total), factor = ((float)count + task->word_prior[topic]) * rate;
     task->rates[topic] = rate;
     task->factors[topic] = factor;
 }
 
-FG_INLINE void load_word(const fg_lda_round *round, lda_task *task, int32_t word, int32_t *counts, int width) {
+/* (counts + prior) * factors, for the vector of topics from k. */
+FG_INLINE vec weigh(const uint16_t *counts, int wide, const float *prior, const float *factors, int k) {
+    vec tokens = wide ? vec_load_wide((const int32_t *)counts + k) : vec_load_narrow(counts + k);
+    return vec_mul(vec_add(tokens, vec_load(prior + k)), vec_load(factors + k));
+}
+
+/* A thread reads more streams at once than the processor's own prefetcher follows. */
+FG_INLINE void prefetch_tokens(const fg_lda_round *round, int64_t token) {
+    FG_PREFETCH_AHEAD(round->docs + token, 256);
+    FG_PREFETCH_AHEAD(round->topics + token, 128);
+}
+
+FG_INLINE void prefetch_segments(const fg_lda_round *round, int64_t segment, int32_t word) {
+    FG_PREFETCH_AHEAD(round->segment_starts + segment, 192);
+    FG_PREFETCH_AHEAD(round->segment_words + segment, 128);
+    FG_PREFETCH_AHEAD(round->word_prior_rows + word, 128);
+    FG_PREFETCH_AHEAD(round->word_rows.lengths + word, 128);
+    FG_PREFETCH_AHEAD(round->word_rows.starts + word, 256);
+}
+
+FG_INLINE void load_word(const fg_lda_round *round, lda_task *task, int32_t word, uint16_t *counts, int width) {
+    prefetch_segments(round, task->segment, word);
     const float *prior = round->word_priors + (int64_t)round->word_prior_rows[word] * width;
     const float *rates = task->rates;
     float *factors = task->factors;
     task->word_counts = counts;
     task->word_prior = prior;
+    task->word_is_wide = round->word_rows.lengths[word] > FG_NARROW_MAX;
     task->segment_end = round->segment_starts[task->segment + 1];
-    for (int k = 0; k < width; k += FG_LANES) {
-        vec smoothed = vec_add(vec_load_counts(counts + k), vec_load(prior + k));
-        vec_store(factors + k, vec_mul(smoothed, vec_load(rates + k)));
-    }
+    if (FG_RARELY(task->word_is_wide))
+        for (int k = 0; k < width; k += FG_LANES) vec_store(factors + k, weigh(counts, 1, prior, rates, k));
+    else
+        for (int k = 0; k < width; k += FG_LANES) vec_store(factors + k, weigh(counts, 0, prior, rates, k));
 }
 
-FG_INLINE vec topic_weights(const int32_t *doc_counts, const float *doc_prior, const float *factors, int k) {
-    return vec_mul(vec_add(vec_load_counts(doc_counts + k), vec_load(doc_prior + k)), vec_load(factors + k));
+FG_INLINE void prefetch_cells(const uint16_t *cells, int64_t n) {
+    for (int64_t bytes = 0; bytes < 2 * n; bytes += 64) FG_PREFETCH_AHEAD(cells, bytes);
 }
 
-FG_INLINE void choose_lane(lda_task *task, vec lane_totals) {
+FG_INLINE void choose_lane(lda_task *task, int64_t n_sums) {
     uint64_t bits = task->bits = fg_next(&task->stream);
-    task->lane = draw_lane(lane_totals, fg_fraction(bits));
+    task->lane = draw_lane(vec_load(task->sums + (n_sums - 1) * FG_LANES), fg_fraction(bits));
 }
 
 /* Only weights that all underflow could lead into the padding; the token then stays put. */

@@ -6,23 +6,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "../count_rows.h"
 #include "../stream.h"
 
 #define FG_LANES 16
 
-/* How many tasks one thread takes turns on, to fill the waits within each. */
-#define FG_SLOTS 8
-
-/* Topic counts of documents, or of words. A row of at least `dense_from` tokens is `width`
-   counts. A shorter one lists its tokens' topics in the order that a sweep visits them, padded
-   to whole vectors with the value `width`. */
-typedef struct {
-    int32_t *cells;
-    const int64_t *starts;  /* (rows + 1) where each row begins in `cells` */
-    const int32_t *lengths; /* (rows) tokens */
-    int32_t *cursors;       /* (rows) a list's next entry; zero between sweeps */
-    int64_t dense_from;
-} fg_rows;
+/* How far ahead rows are prefetched. The arrays that name them are padded by as many zeros. */
+#define FG_LOOK_AHEAD 8
 
 /* One round of an LDA sweep: document group a samples its tokens in word block
    (a + round) mod n_blocks. A segment is the tokens of one word in one such task. */
@@ -34,8 +24,8 @@ typedef struct {
     uint64_t key;
     const int64_t *task_starts;    /* (n_blocks^2 + 1) first segment of each (group, block) */
     const int64_t *segment_starts; /* (segments + 1) first token */
-    const int32_t *segment_words;  /* (segments) */
-    const int32_t *docs;           /* (tokens) */
+    const int32_t *segment_words;  /* (segments + FG_LOOK_AHEAD) */
+    const int32_t *docs;           /* (tokens + FG_LOOK_AHEAD) */
     uint16_t *topics;              /* (tokens) */
     fg_rows doc_rows, word_rows;
     int64_t *totals;                /* (n_blocks, n_topics) tokens */

@@ -8,7 +8,7 @@ typedef struct {
 #define VEC_OF(operation) \
     return (vec) { operation(a.low, b.low), operation(a.high, b.high) }
 
-FG_INLINE __m256i half_load_integers(const int32_t *p) { return _mm256_loadu_si256((const __m256i *)p); }
+FG_INLINE __m256i half_widen(const uint16_t *p) { return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)p)); }
 FG_INLINE __m256 half_last(__m256 a) { return _mm256_permutevar8x32_ps(a, _mm256_set1_epi32(7)); }
 
 FG_INLINE __m256 half_scan(__m256 a) {
@@ -27,13 +27,21 @@ FG_INLINE vec vec_max(vec a, vec b) { VEC_OF(_mm256_max_ps); }
 FG_INLINE vec vec_last(vec a) { return (vec){half_last(a.high), half_last(a.high)}; }
 FG_INLINE float vec_first(vec a) { return _mm256_cvtss_f32(a.low); }
 
-FG_INLINE vec vec_load_counts(const int32_t *p) {
-    return (vec){_mm256_cvtepi32_ps(half_load_integers(p)), _mm256_cvtepi32_ps(half_load_integers(p + 8))};
+FG_INLINE vec vec_load_narrow(const uint16_t *p) {
+    return (vec){_mm256_cvtepi32_ps(half_widen(p)), _mm256_cvtepi32_ps(half_widen(p + 8))};
 }
 
-FG_INLINE vec vec_gather(const float *p, const int32_t *at) {
-    return (vec){_mm256_i32gather_ps(p, half_load_integers(at), 4),
-                 _mm256_i32gather_ps(p, half_load_integers(at + 8), 4)};
+FG_INLINE vec vec_load_wide(const int32_t *p) {
+    const __m256i *halves = (const __m256i *)p;
+    return (vec){_mm256_cvtepi32_ps(_mm256_loadu_si256(halves)), _mm256_cvtepi32_ps(_mm256_loadu_si256(halves + 1))};
+}
+
+FG_INLINE __m256 half_gather(const float *p, const uint16_t *at) {
+    return _mm256_setr_ps(p[at[0]], p[at[1]], p[at[2]], p[at[3]], p[at[4]], p[at[5]], p[at[6]], p[at[7]]);
+}
+
+FG_INLINE vec vec_gather(const float *p, const uint16_t *at) {
+    return (vec){half_gather(p, at), half_gather(p, at + 8)};
 }
 
 FG_INLINE void vec_store(float *p, vec a) {

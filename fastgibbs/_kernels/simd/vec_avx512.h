@@ -5,7 +5,7 @@ typedef __m512 vec;
 
 FG_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
 FG_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
-FG_INLINE vec vec_load_counts(const int32_t *p) { return _mm512_cvtepi32_ps(_mm512_loadu_si512(p)); }
+FG_INLINE vec vec_load_wide(const int32_t *p) { return _mm512_cvtepi32_ps(_mm512_loadu_si512(p)); }
 FG_INLINE vec vec_add(vec a, vec b) { return _mm512_add_ps(a, b); }
 FG_INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_ps(a, b); }
 FG_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
@@ -14,8 +14,20 @@ FG_INLINE void vec_store(float *p, vec a) { _mm512_storeu_ps(p, a); }
 FG_INLINE vec vec_last(vec a) { return _mm512_permutexvar_ps(_mm512_set1_epi32(15), a); }
 FG_INLINE float vec_first(vec a) { return _mm512_cvtss_f32(a); }
 
-FG_INLINE vec vec_gather(const float *p, const int32_t *at) {
-    return _mm512_i32gather_ps(_mm512_loadu_si512(at), p, 4);
+FG_INLINE vec vec_load_narrow(const uint16_t *p) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)p)));
+}
+
+/* Plain loads: the gather instruction is no faster on AMD, and far slower on patched Intel. */
+FG_INLINE __m128 quad_gather(const float *p, const uint16_t *at) {
+    return _mm_setr_ps(p[at[0]], p[at[1]], p[at[2]], p[at[3]]);
+}
+
+FG_INLINE vec vec_gather(const float *p, const uint16_t *at) {
+    vec a = _mm512_castps128_ps512(quad_gather(p, at));
+    a = _mm512_insertf32x4(a, quad_gather(p, at + 4), 1);
+    a = _mm512_insertf32x4(a, quad_gather(p, at + 8), 2);
+    return _mm512_insertf32x4(a, quad_gather(p, at + 12), 3);
 }
 
 FG_INLINE vec vec_scan(vec a) {

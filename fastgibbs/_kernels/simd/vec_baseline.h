@@ -1,6 +1,4 @@
-/* Sixteen float lanes in plain C: the definition that the other vec_*.h files match bit for bit.
-
-   Pointers to whole vectors are aligned to 64 bytes. */
+/* Sixteen float lanes in plain C: the definition that the other vec_*.h files match bit for bit. */
 #include "routines.h"
 
 typedef struct {
@@ -14,8 +12,9 @@ typedef struct {
 
 FG_INLINE vec vec_splat(float x) { VEC_OF(x); }
 FG_INLINE vec vec_load(const float *p) { VEC_OF(p[i]); }
-FG_INLINE vec vec_load_counts(const int32_t *p) { VEC_OF((float)p[i]); }
-FG_INLINE vec vec_gather(const float *p, const int32_t *at) { VEC_OF(p[at[i]]); }
+FG_INLINE vec vec_load_narrow(const uint16_t *p) { VEC_OF((float)p[i]); }
+FG_INLINE vec vec_load_wide(const int32_t *p) { VEC_OF((float)p[i]); }
+FG_INLINE vec vec_gather(const float *p, const uint16_t *at) { VEC_OF(p[at[i]]); }
 FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(a.lane[i] + b.lane[i]); }
 FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(a.lane[i] - b.lane[i]); }
 FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(a.lane[i] * b.lane[i]); }

@@ -10,7 +10,7 @@ typedef struct {
     for (int i = 0; i < 4; i++) result.quad[i] = (expression); \
     return result
 
-FG_INLINE float32x4_t quad_gather(const float *p, const int32_t *at) {
+FG_INLINE float32x4_t quad_gather(const float *p, const uint16_t *at) {
     return (float32x4_t){p[at[0]], p[at[1]], p[at[2]], p[at[3]]};
 }
 
@@ -20,8 +20,9 @@ FG_INLINE float32x4_t quad_add_last(float32x4_t a, float32x4_t lower) {
 
 FG_INLINE vec vec_splat(float x) { VEC_OF(vdupq_n_f32(x)); }
 FG_INLINE vec vec_load(const float *p) { VEC_OF(vld1q_f32(p + 4 * i)); }
-FG_INLINE vec vec_load_counts(const int32_t *p) { VEC_OF(vcvtq_f32_s32(vld1q_s32(p + 4 * i))); }
-FG_INLINE vec vec_gather(const float *p, const int32_t *at) { VEC_OF(quad_gather(p, at + 4 * i)); }
+FG_INLINE vec vec_load_narrow(const uint16_t *p) { VEC_OF(vcvtq_f32_u32(vmovl_u16(vld1_u16(p + 4 * i)))); }
+FG_INLINE vec vec_load_wide(const int32_t *p) { VEC_OF(vcvtq_f32_s32(vld1q_s32(p + 4 * i))); }
+FG_INLINE vec vec_gather(const float *p, const uint16_t *at) { VEC_OF(quad_gather(p, at + 4 * i)); }
 FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(vaddq_f32(a.quad[i], b.quad[i])); }
 FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(vsubq_f32(a.quad[i], b.quad[i])); }
 FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(vmulq_f32(a.quad[i], b.quad[i])); }

@@ -1,0 +1,55 @@
+"""The corpora under FASTGIBBS_DATA, and the splits that every tool shares."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array, load_npz
+
+NAMES = ("20news", "nips")
+
+
+def data_folder() -> Path:
+    folder = Path(os.environ.get("FASTGIBBS_DATA", ""))
+    if not (folder / "topics").is_dir():
+        raise SystemExit("Set FASTGIBBS_DATA to the folder of corpora that docs/benchmarks.md describes.")
+    return folder
+
+
+def _read(path: str) -> csr_array:
+    return csr_array(load_npz(data_folder() / "topics" / path))
+
+
+def counts(name: str) -> csr_array:
+    """The matrix that speeds are measured on."""
+    return _read({"20news": "20news/train.npz", "nips": "nips/counts.npz"}[name])
+
+
+def train_and_test(name: str) -> tuple[csr_array, csr_array]:
+    """The test documents lose the words that training lacks, as some tools have no column for those."""
+    if name == "20news":
+        train, test = counts(name), _read("20news/test.npz")
+    else:
+        whole = counts(name)
+        is_test = np.arange(whole.shape[0]) % 10 == 0
+        train, test = whole[~is_test], whole[is_test]
+    seen = train.sum(axis=0) > 0
+    return train[:, seen], test[:, seen]
+
+
+def halves(documents: csr_array) -> tuple[csr_array, csr_array]:
+    """A random half of each document's tokens, and the other half."""
+    rng = np.random.default_rng(0)
+    observed = documents.copy()
+    for start, end in zip(documents.indptr, documents.indptr[1:], strict=False):
+        row = documents.data[start:end]
+        if row.size:
+            observed.data[start:end] = rng.multivariate_hypergeometric(row, row.sum() // 2)
+    held_out = documents - observed
+    observed.eliminate_zeros()
+    return observed, held_out
+
+
+def word_ids(documents: csr_array, row: int) -> np.ndarray:
+    entries = slice(documents.indptr[row], documents.indptr[row + 1])
+    return np.repeat(documents.indices[entries], documents.data[entries])
