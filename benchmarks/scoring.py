@@ -12,7 +12,9 @@ EM_PASSES, EM_PSEUDO_COUNT = 50, 0.1
 def _probabilities(documents: csr_array, mixtures: np.ndarray, word_topics: np.ndarray) -> np.ndarray:
     """For each stored entry, the probability of its word under its document's mixture."""
     rows = np.split(documents.indices, documents.indptr[1:-1])
-    return np.concatenate([word_topics[words] @ mixture for words, mixture in zip(rows, mixtures, strict=True)])
+    return np.concatenate(
+        [word_topics[words] @ mixture for words, mixture in zip(rows, mixtures, strict=True)]
+    )
 
 
 def perplexity(documents: csr_array, mixtures: np.ndarray, topic_word: np.ndarray) -> float:
@@ -33,12 +35,17 @@ def completion_perplexity(documents: csr_array, topic_word: np.ndarray) -> float
     return perplexity(held_out, mixtures, topic_word)
 
 
-def log_joint_per_token(documents: csr_array, topics: np.ndarray, n_topics: int, alpha: float, beta: float) -> float:
+def log_joint_per_token(
+    documents: csr_array, topics: np.ndarray, n_topics: int, alpha: float, beta: float
+) -> float:
     """log p(words, topics) / tokens. The tokens run row by row, columns ascending."""
     docs = np.repeat(np.arange(documents.shape[0]), documents.sum(axis=1))
     words = np.repeat(documents.indices, documents.data)
     total = 0.0
-    for rows, columns, width, prior in ((docs, topics, n_topics, alpha), (topics, words, documents.shape[1], beta)):
+    for rows, columns, width, prior in (
+        (docs, topics, n_topics, alpha),
+        (topics, words, documents.shape[1], beta),
+    ):
         table = coo_array((np.ones(len(topics)), (rows, columns))).tocsr()
         total += (gammaln(table.data + prior) - gammaln(prior)).sum()
         total -= (gammaln(table.sum(axis=1) + width * prior) - gammaln(width * prior)).sum()

@@ -132,7 +132,9 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             )
         return earlier.setup, run.schedule, run
 
-    def _train(self, make_method: Callable[[], Method[Any]], setup: Setup, schedule: Schedule, resumed: Run | None) -> None:
+    def _train(
+        self, make_method: Callable[[], Method[Any]], setup: Setup, schedule: Schedule, resumed: Run | None
+    ) -> None:
         """An error between sweeps leaves the model as trained so far; one within a sweep, as it was."""
         runs: list[Run] = []
         with deferred_interrupt() as interrupted:
@@ -174,7 +176,9 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
                     stops = [callback(self, loop.iteration) for callback in callbacks]
             return any(stops) or is_interrupted()
 
-        with tqdm(desc=type(self).__name__, total=total, initial=done, unit="sweep", disable=not self.verbose) as progress:
+        with tqdm(
+            desc=type(self).__name__, total=total, initial=done, unit="sweep", disable=not self.verbose
+        ) as progress:
             try:
                 loop.run(max_iter, after_iteration)
             finally:

@@ -3,6 +3,7 @@ import pytest
 from fastgibbs._inference.count_rows import round_up
 from fastgibbs._inference.lda_collapsed import Kernel
 from fastgibbs._kernels import dispatch
+from tests.cases import CASES
 
 # The product keeps the kernel for many topics for problems too large to enumerate. These settings run it
 # on small ones: with every row a list, every row dense, and some of each.
@@ -24,3 +25,8 @@ def kernel(request, monkeypatch):
 
     monkeypatch.setattr(Kernel, "choose", choose)
     return request.param
+
+
+@pytest.fixture(params=CASES)
+def case(request):
+    return CASES[request.param]

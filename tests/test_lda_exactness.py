@@ -110,7 +110,13 @@ def test_a_temperature_raises_the_posterior_to_a_power(instruction_set, temperat
             samples.append(model.assignments_)
 
     fixed_prior_model(
-        2, *PRIORS["matrix"], temperature=temperature, n_blocks=1, max_iter=12_000, thin=1000, callbacks=[collect]
+        2,
+        *PRIORS["matrix"],
+        temperature=temperature,
+        n_blocks=1,
+        max_iter=12_000,
+        thin=1000,
+        callbacks=[collect],
     ).fit(COUNTS)
     tempered = reference.enumerate_posterior(COUNTS, 2, *PRIORS["matrix"], temperature=temperature)
     assert misfit(samples, *tempered) < 1
@@ -135,6 +141,8 @@ def test_estimates_are_posterior_means(kernel):
     states, probabilities = posterior("matrix")
     means = [reference.posterior_means(COUNTS, state, 2, *PRIORS["matrix"]) for state in states]
     doc_topic, topic_word = (np.average(tables, 0, probabilities) for tables in zip(*means, strict=True))
-    model = fixed_prior_model(2, *PRIORS["matrix"], n_blocks=2, max_iter=8000, burn_in=100, thin=1).fit(COUNTS)
+    model = fixed_prior_model(2, *PRIORS["matrix"], n_blocks=2, max_iter=8000, burn_in=100, thin=1).fit(
+        COUNTS
+    )
     np.testing.assert_allclose(model.doc_topic_, doc_topic, atol=0.02)
     np.testing.assert_allclose(model.topic_word_, topic_word, atol=0.01)

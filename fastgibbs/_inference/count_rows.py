@@ -64,7 +64,9 @@ class CountRows:
         self, n_topics: int, prior_rows: NDArray[np.int32], workers: Workers
     ) -> tuple[NDArray[np.int64], ...]:
         """The non-zero cells as (prior row, topic, count, how many such cells), most of them merged."""
-        most_listed = np.minimum(np.where(prior_rows, self.lengths, self.lengths // HISTOGRAM_COUNTS), n_topics)
+        most_listed = np.minimum(
+            np.where(prior_rows, self.lengths, self.lengths // HISTOGRAM_COUNTS), n_topics
+        )
         bounds = self.grouping.bounds
 
         def tally_groups(first_group: int, last_group: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:

@@ -104,7 +104,9 @@ def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling) -> Floats:
         costs = counts.total_repeats * (digamma(counts.totals + sums) - digamma(sums))
         gain, cost = counts.sum_cells(gains), counts.sum_multinomials(costs)
         # Under a vast prior the differences round to 0, and the counts say nothing.
-        scales = np.clip(scales * np.divide(gain, cost, out=np.ones_like(cost), where=cost > 0), lowest, highest)
+        scales = np.clip(
+            scales * np.divide(gain, cost, out=np.ones_like(cost), where=cost > 0), lowest, highest
+        )
     return scales
 
 

@@ -48,8 +48,8 @@ def auto_thin(n_tokens: int, n_cells: int) -> int:
 
 
 def table_bytes(n_documents: int, n_words: int, n_topics: int, n_copies: int) -> int:
-    """Memory for the rows' bookkeeping and counts, and for copies of the fitted tables."""
-    counts = (n_documents + n_words) * (64 + 4 * round_up(n_topics, dispatch.LANES))
+    """Memory for the counts at their widest, and for copies of the fitted tables."""
+    counts = (n_documents + n_words) * 4 * round_up(n_topics, dispatch.LANES)
     return counts + n_copies * 8 * n_topics * (n_documents + 2 * n_words)
 
 
@@ -164,8 +164,12 @@ class CollapsedLDA:
     def tune(self, state: State, step: Step) -> None:
         docs, words = self._tally(state)
         if self._samples_priors:
-            state.doc_scales = dirichlet.sample_scales(docs, state.doc_scales, self._doc_scaling, step, "alpha")
-            state.word_scales = dirichlet.sample_scales(words, state.word_scales, self._word_scaling, step, "beta")
+            state.doc_scales = dirichlet.sample_scales(
+                docs, state.doc_scales, self._doc_scaling, step, "alpha"
+            )
+            state.word_scales = dirichlet.sample_scales(
+                words, state.word_scales, self._word_scaling, step, "beta"
+            )
         else:
             state.doc_scales = dirichlet.optimize_scales(docs, state.doc_scales, self._doc_scaling)
             state.word_scales = dirichlet.optimize_scales(words, state.word_scales, self._word_scaling)
@@ -229,13 +233,22 @@ class CollapsedLDA:
 
     def _tally(self, state: State) -> tuple[dirichlet.Counts, dirichlet.Counts]:
         if state.tallies is None:
-            _, topics, counts, repeats = state.doc_rows.tally(self._n_topics, self._doc_prior_rows, self._workers)
+            _, topics, counts, repeats = state.doc_rows.tally(
+                self._n_topics, self._doc_prior_rows, self._workers
+            )
             n_groups = len(state.doc_scales)  # one for each topic, or one for all
             group_sums = self._doc_prior.reshape(1, n_groups, -1).sum(axis=2)
             docs = dirichlet.Counts(
-                topics % n_groups, self._doc_prior[topics], counts, repeats, group_sums, *self._doc_length_counts
+                topics % n_groups,
+                self._doc_prior[topics],
+                counts,
+                repeats,
+                group_sums,
+                *self._doc_length_counts,
             )
-            priors, topics, counts, repeats = state.word_rows.tally(self._n_topics, self._word_prior_rows, self._workers)
+            priors, topics, counts, repeats = state.word_rows.tally(
+                self._n_topics, self._word_prior_rows, self._workers
+            )
             sizes = state.totals.sum(axis=0)
             words = dirichlet.Counts(
                 np.zeros_like(topics), self._word_priors[priors, topics], counts, repeats,
@@ -246,7 +259,9 @@ class CollapsedLDA:
 
     def _sum_priors(self, prior_rows: NDArray[np.int32]) -> Floats:
         own = prior_rows[prior_rows > 0]
-        total: Floats = self._word_priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._word_priors[0]
+        total: Floats = (
+            self._word_priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._word_priors[0]
+        )
         return total
 
 

@@ -23,7 +23,12 @@ class FoldIn:
     """Inference on the documents of one canonical matrix of counts."""
 
     def __init__(self, counts: csr_array, word_topics: Floats, doc_prior: Floats, workers: Workers) -> None:
-        self._counts, self._word_topics, self._doc_prior, self._workers = counts, word_topics, doc_prior, workers
+        self._counts, self._word_topics, self._doc_prior, self._workers = (
+            counts,
+            word_topics,
+            doc_prior,
+            workers,
+        )
         self._instruction_set = dispatch.chosen()
         n_documents, n_topics = counts.shape[0], len(doc_prior)
         self._width = round_up(n_topics, dispatch.LANES)

@@ -111,7 +111,9 @@ def plan(params: dict[str, Any], *, auto_blocks: int, auto_thin: int) -> Schedul
     burn_in = integer_or_auto("burn_in", params["burn_in"], max_iter - 1 if seeks_mode else max_iter // 2, 0)
     prior_update = check_choice("prior_update", params["prior_update"], PRIOR_UPDATES)
     inflates = params["inflate_priors"]
-    inflates = prior_update != "fixed" if is_auto(inflates) else check_flag("inflate_priors", inflates, "'auto'")
+    inflates = (
+        prior_update != "fixed" if is_auto(inflates) else check_flag("inflate_priors", inflates, "'auto'")
+    )
     return Schedule(
         seed=_read_seed(params["random_state"]),
         n_init=check_integer("n_init", params["n_init"], 1),

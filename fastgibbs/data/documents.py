@@ -11,11 +11,13 @@ from scipy import sparse
 from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
-from fastgibbs._checks import INT32_MAX, format_bytes
+from fastgibbs._checks import INT32_MAX, check_memory, format_bytes
 from fastgibbs.data.corpus import Corpus, running_sum
 
 # The most that training holds for a token at once: its word, document, position, topic and result.
 BYTES_PER_TOKEN = 20
+# And for a document or a word, besides its counts: its length, its places in order, its offsets.
+BYTES_PER_ROW = 64
 
 TokenLists = list[Collection[str]]
 
@@ -73,7 +75,7 @@ def read_training_documents(X: Any) -> TrainingDocuments:
         columns = Columns(len(vocabulary), tokens=vocabulary)
         n_documents, n_tokens = len(documents), sum(map(len, documents))
     else:
-        columns = Columns(documents.shape[1], frame_names=_frame_names(X))
+        columns = Columns(documents.shape[1], frame_names=frame_names(X))
         n_documents, n_tokens = documents.shape[0], int(documents.data.sum(dtype=np.int64))
     if not n_tokens:
         raise ValueError(f"X has no tokens to learn from: all of its {n_documents} documents are empty.")
@@ -133,21 +135,25 @@ def _read_document(number: int, document: Any) -> Collection[Any]:
     return document
 
 
-def _frame_names(X: Any) -> list[str] | None:
+def frame_names(X: Any) -> list[str] | None:
     names = list(getattr(X, "columns", ()))
     return list(map(str, names)) if names and all(isinstance(name, str) for name in names) else None
 
 
 def _read_counts(X: Any, min_documents: int) -> csr_array:
     if sparse.issparse(X):
+        # The one kind of input that can claim a size far beyond the memory that it takes.
+        check_memory(BYTES_PER_ROW * sum(X.shape), f"A matrix of shape {X.shape}", "Check its shape.")
         X = _with_sound_indices(X)
+    elif isinstance(X, np.matrix):  # what a sparse matrix's todense returns
+        X = np.asarray(X)
     elif hasattr(X, "columns") and len(X) and any(isinstance(cell, str) for cell in np.asarray(X[:1])[0]):
         raise ValueError(f"X is a table that holds text, not counts. {_TOKENISE}")
     X = check_array(X, accept_sparse=["csr", "coo"], ensure_min_samples=min_documents, input_name="X")
     if max(X.shape) > INT32_MAX:
         raise ValueError(f"X has shape {X.shape}, past the limit of {INT32_MAX:,} rows or columns.")
     if not sparse.issparse(X):
-        X = csr_array(X.astype(np.float32) if X.dtype == np.float16 else X)
+        X = csr_array(X.astype(np.promote_types(X.dtype, np.int16), copy=False))  # a type that SciPy has
     if X.nnz and X.data.min() < 0:
         raise ValueError(f"Negative values in data: X holds {X.data.min()}, but counts cannot be negative.")
     if X.format != "csr" or not X.has_canonical_format:

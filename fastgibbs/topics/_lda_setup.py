@@ -56,8 +56,12 @@ class LDASetup:
         state, means, n_topics = chain.state, chain.estimates, self.n_topics
         check_stored("assignments_", state["assignments"], np.int32, (self.n_tokens,), 0, n_topics - 1)
         almost_one = 1 + 1e-6
-        check_stored("doc_topic_", means["doc_topic"], np.float64, (self.n_documents, n_topics), 0, almost_one)
-        check_stored("topic_word_", means["word_topic"], np.float64, (self.columns.count, n_topics), 0, almost_one)
+        check_stored(
+            "doc_topic_", means["doc_topic"], np.float64, (self.n_documents, n_topics), 0, almost_one
+        )
+        check_stored(
+            "topic_word_", means["word_topic"], np.float64, (self.columns.count, n_topics), 0, almost_one
+        )
         check_stored("the topics' sizes", means["topic_sizes"], np.float64, (n_topics,), 0, 1e100)
         for name, scaling in (
             ("doc_scales", doc_scaling(self.doc_prior, n_topics)),
@@ -66,7 +70,9 @@ class LDASetup:
             lowest, highest = scaling.lowest, scaling.highest
             check_stored(name, state[name], np.float64, scaling.means.shape, lowest, highest)
 
-    def check_same_corpus(self, columns: Columns, n_documents: int, n_tokens: int, fingerprint: str, job: str) -> None:
+    def check_same_corpus(
+        self, columns: Columns, n_documents: int, n_tokens: int, fingerprint: str, job: str
+    ) -> None:
         same_names = not (self.columns.names and columns.names) or self.columns.names == columns.names
         ours = (self.columns.count, self.n_documents, self.n_tokens, self.fingerprint)
         if not same_names or ours != (columns.count, n_documents, n_tokens, fingerprint):
@@ -77,7 +83,9 @@ class LDASetup:
             )
 
     def check_resumable(self, wanted: Self) -> list[str]:
-        self.check_same_corpus(wanted.columns, wanted.n_documents, wanted.n_tokens, wanted.fingerprint, "warm_start")
+        self.check_same_corpus(
+            wanted.columns, wanted.n_documents, wanted.n_tokens, wanted.fingerprint, "warm_start"
+        )
         if wanted.n_topics != self.n_topics:
             raise ValueError(
                 f"warm_start cannot change n_components from {self.n_topics} to {wanted.n_topics}. "

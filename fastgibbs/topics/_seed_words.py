@@ -19,7 +19,9 @@ def seeded_prior(
     word_prior: Floats, seed_words: Any, n_topics: int, columns: Columns, word_counts: NDArray[np.int64]
 ) -> Floats:
     if not isinstance(seed_words, Mapping):
-        raise ValueError(f"seed_words must map topics to words, as in {{0: ['ball', 'team']}}; got {seed_words!r}.")
+        raise ValueError(
+            f"seed_words must map topics to words, as in {{0: ['ball', 'team']}}; got {seed_words!r}."
+        )
     prior = np.broadcast_to(word_prior, (n_topics, columns.count)).copy()
     for topic, words in seed_words.items():
         check_integer("Each topic in seed_words", topic, 0, n_topics - 1)

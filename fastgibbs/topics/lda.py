@@ -22,9 +22,11 @@ from fastgibbs._training.schedule import Schedule, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import (
+    BYTES_PER_ROW,
     BYTES_PER_TOKEN,
     TrainingDocuments,
     distinct_tokens,
+    frame_names,
     keep_entries,
     read_documents,
     read_training_documents,
@@ -184,6 +186,11 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
             self._train(methods.pop, setup, schedule, resumed)
         return self
 
+    def fit_transform(self, X: Any, y: None = None) -> Floats:
+        """The same as `fit(X).transform(X)`. The chain's own estimate is `doc_topic_`."""
+        documents = X if frame_names(X) else read_documents(X, min_documents=1)  # X may be a generator
+        return self.fit(documents).transform(documents)
+
     def transform(self, X: Any) -> Floats:
         """Each document's topic mixture, documents x topics. An empty document gets the prior's mean."""
         with Workers(self.n_jobs) as workers:
@@ -195,7 +202,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
         Tokens are in the order of `assignments_`. An unseen word gets its document's mixture.
         """
         documents = self._read_new(X)
-        n_tokens = len(documents.words) if isinstance(documents, Corpus) else documents.data.sum(dtype=np.int64)
+        n_tokens = (
+            len(documents.words) if isinstance(documents, Corpus) else documents.data.sum(dtype=np.int64)
+        )
         check_memory(
             8.0 * n_tokens * (self._fit.setup.n_topics + 1),
             f"A table of {n_tokens:,} tokens by {self._fit.setup.n_topics:,} topics",
@@ -232,7 +241,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
             raise ValueError("X has no perplexity, as none of its tokens is a word that training saw.")
         return float(np.exp(-scores.sum() / n_scored))
 
-    def top_words(self, n_words: int = 10, *, feature_names: Collection[Any] | None = None) -> list[list[Any]]:
+    def top_words(
+        self, n_words: int = 10, *, feature_names: Collection[Any] | None = None
+    ) -> list[list[Any]]:
         """Each topic's most probable words, the most probable first.
 
         After fitting a matrix they are column numbers, unless `feature_names` names the columns, as
@@ -249,7 +260,10 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
                     f"{type(feature_names).__name__} of length {len(feature_names)}."
                 )
             names = list(feature_names)
-        return [[names[word] for word in np.argsort(-topic, kind="stable")[:n_words]] for topic in self.topic_word_]
+        return [
+            [names[word] for word in np.argsort(-topic, kind="stable")[:n_words]]
+            for topic in self.topic_word_
+        ]
 
     def sample_posterior(self, X: Any, n_samples: int, thin: int = 1) -> Iterator[NDArray[np.int32]]:
         """Yields `n_samples` more states like `assignments_`, `thin` sweeps apart. `X` is the training data.
@@ -264,14 +278,20 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
         _check_fits_in_memory(documents, setup.n_topics, n_copies=0)
         corpus = documents.corpus()
         setup.check_same_corpus(
-            documents.columns, documents.n_documents, documents.n_tokens, corpus.fingerprint(), "sample_posterior"
+            documents.columns,
+            documents.n_documents,
+            documents.n_tokens,
+            corpus.fingerprint(),
+            "sample_posterior",
         )
 
         # An inner generator, so that the checks above raise at the call, not at the first sample.
         def samples() -> Iterator[NDArray[np.int32]]:
             setup.check_chain(chain)
             with workers:
-                for state in continue_chain(_sampler(corpus, setup, schedule, workers), schedule, chain, n_samples, thin):
+                for state in continue_chain(
+                    _sampler(corpus, setup, schedule, workers), schedule, chain, n_samples, thin
+                ):
                     yield state["assignments"]
 
         return samples()
@@ -324,7 +344,14 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
         check_is_fitted(self)
         columns, documents = self._fit.setup.columns, read_documents(X)
         if not isinstance(documents, list):
-            validate_data(self, X if hasattr(X, "columns") else documents, reset=False, skip_check_array=True)
+            names = frame_names(X)
+            if names and columns.tokens and names != columns.tokens:
+                raise ValueError(
+                    f"The {len(names)} columns of X are not the model's {columns.count} words in order. "
+                    "Pass X.reindex(columns=list(model.vocabulary_), fill_value=0)."
+                )
+            named = X if names and not columns.tokens else documents
+            validate_data(self, named, reset=False, skip_check_array=True)
             return documents
         if distinct_tokens(documents) and columns.names is None:
             raise ValueError(
@@ -356,7 +383,9 @@ def _sampler(corpus: Corpus, setup: LDASetup, schedule: Schedule, workers: Worke
 def _check_fits_in_memory(documents: TrainingDocuments, n_topics: int, n_copies: int) -> None:
     n_documents, n_words, n_tokens = documents.n_documents, documents.columns.count, documents.n_tokens
     check_memory(
-        n_tokens * BYTES_PER_TOKEN + table_bytes(n_documents, n_words, n_topics, n_copies),
+        n_tokens * BYTES_PER_TOKEN
+        + (n_documents + n_words) * BYTES_PER_ROW
+        + table_bytes(n_documents, n_words, n_topics, n_copies),
         f"Sampling {n_topics:,} topics for {n_documents:,} documents, {n_words:,} words and {n_tokens:,} tokens",
         "Use fewer topics or documents, or drop rare words.",
     )

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+MALLET_HOME ?= .peers/mallet
+export MALLET_HOME
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.c')
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/built
+	$(BIN)/fastgibbs demo
+
+test: .venv/built
+	$(BIN)/python -m pytest
+
+lint: .venv/linters
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint fastgibbs
+	$(BIN)/mypy
+
+# For a part of the table: make bench ARGS="sweeps --corpus nips"
+bench: .venv/built .venv/peers $(MALLET_HOME)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv .peers build dist *.egg-info fastgibbs/_kernels/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/built: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
+	$(INSTALL) --editable '.[test]'
+	@touch $@
+
+.venv/linters: pyproject.toml | .venv/built
+	$(INSTALL) --upgrade 'pip>=25.1'
+	$(INSTALL) --group lint
+	@touch $@
+
+.venv/peers: | .venv/built
+	$(INSTALL) tomotopy
+	@touch $@
+
+$(MALLET_HOME):
+	@test -n "$(CONDA)" || { echo "Install micromamba or conda, or set MALLET_HOME to MALLET 2.0.8."; exit 1; }
+	$(CONDA) create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge mallet

@@ -1,0 +1,151 @@
+"""LDA's table: each function measures some of its rows on one corpus."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from benchmarks import corpora, peers, scoring
+from benchmarks.memory import peak_bytes
+from benchmarks.peers import ALPHA, BETA
+from benchmarks.table import Row
+from fastgibbs import LDA
+
+FixedLDA = partial(LDA, doc_topic_prior=ALPHA, topic_word_prior=BETA, prior_update="fixed", random_state=0)
+
+PEER_SWEEPS = 1000
+SWEEP_LADDER = (100, 150, 200, 300, 400, 600, 800, 1000, 1500, 2000)
+
+
+def timed(job: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = job(*args, **kwargs)
+    return time.perf_counter() - start, result
+
+
+def medians(repeats: int, *jobs: Callable[[], float]) -> list[float]:
+    """The jobs take turns, so that a busy spell on the machine falls on them all."""
+    return [median(times) for times in zip(*([job() for job in jobs] for _ in range(repeats)), strict=True)]
+
+
+def fit_seconds(model: LDA, documents: csr_array) -> float:
+    return timed(model.fit, documents)[0]
+
+
+def tomotopy_seconds(documents: csr_array, n_topics: int, n_sweeps: int) -> float:
+    model = peers.tomotopy_model(documents, n_topics, seed=1, optimize=False)
+    return timed(model.train, n_sweeps, workers=1)[0]
+
+
+def sweeps(name: str, repeats: int) -> Iterator[Row]:
+    X = corpora.counts(name)
+    for n_topics, n_sweeps, target in ((20, 200, 2.5), (100, 200, 3), (1000, 60, 8)):
+        seconds = medians(
+            repeats,
+            partial(tomotopy_seconds, X, n_topics, n_sweeps),
+            partial(fit_seconds, FixedLDA(n_topics, max_iter=n_sweeps), X),
+            partial(peers.mallet_seconds, X, n_topics, n_sweeps),
+        )
+        tomotopy, ours, mallet = np.array(seconds) * 1e9 / (n_sweeps * X.sum())
+        yield Row.speedup(f"Sweeps against tomotopy, K={n_topics}", ours, tomotopy, "ns a token", target)
+        yield Row.speedup(f"Sweeps against MALLET, K={n_topics}", ours, mallet, "ns a token", 2)
+
+
+def threads(name: str, repeats: int) -> Iterator[Row]:
+    if name != "nips":
+        return
+    X = corpora.counts(name)
+    models = [FixedLDA(100, max_iter=200, n_jobs=n_jobs) for n_jobs in (1, 2, 5)]
+    one, two = medians(2 * repeats + 1, *(partial(fit_seconds, model, X) for model in models[:2]))
+    yield Row.speedup("Two threads against one, K=100", two, one, "s", 1.8)
+    models[2].fit(X)
+    attributes = ("assignments_", "topic_word_", "doc_topic_")
+    same = all(
+        np.array_equal(getattr(models[0], a), getattr(model, a)) for model in models for a in attributes
+    )
+    yield Row("Bits on 1, 2 and 5 threads", "", "", "the same" if same else "different", "the same", same)
+
+
+def log_joint(name: str, repeats: int) -> Iterator[Row]:
+    """Ours is the shortest fit on the ladder whose last state is at least as probable as tomotopy's."""
+    X = corpora.counts(name)
+    score = partial(scoring.log_joint_per_token, X, n_topics=100, alpha=ALPHA, beta=BETA)
+    peer = peers.tomotopy_model(X, 100, seed=1, optimize=False)
+    peer_seconds, _ = timed(peer.train, PEER_SWEEPS, workers=1)
+    goal = score(peers.tomotopy_assignments(peer))
+    for n_sweeps in SWEEP_LADDER:
+        model = FixedLDA(100, max_iter=n_sweeps, inflate_priors=True)
+        if score(model.fit(X).assignments_) >= goal:
+            (seconds,) = medians(repeats, partial(fit_seconds, model, X))
+            yield Row.speedup(
+                f"Time to tomotopy's log joint ({goal:.3f}, {n_sweeps} sweeps)", seconds, peer_seconds, "s", 8
+            )
+            return
+    yield Row(
+        f"Time to tomotopy's log joint ({goal:.3f})", "", f"{peer_seconds:.0f} s", "not reached", "8x", False
+    )
+
+
+def defaults(name: str, repeats: int) -> Iterator[Row]:
+    """Training with learnt priors, and then `transform` with the two models that it leaves."""
+    train, test = corpora.train_and_test(name)
+    ours, peer = LDA(100, random_state=0), peers.tomotopy_model(train, 100, seed=1, optimize=True)
+    times = [fit_seconds(ours, train) for _ in range(repeats // 2)]
+    peer_seconds, _ = timed(peer.train, PEER_SWEEPS, workers=1)
+    times += [fit_seconds(ours, train) for _ in range(repeats - repeats // 2)]
+    topics = ours.topic_word_, peers.tomotopy_topic_word(peer)
+    yield Row.speedup("Defaults against tomotopy, K=100: time", median(times), peer_seconds, "s", 5)
+    yield Row.lower(
+        "Defaults: perplexity", *(scoring.completion_perplexity(test, table) for table in topics), 0.03
+    )
+
+    observed, held_out = corpora.halves(test)
+    rows = peers.filled_rows(observed)
+    observed, held_out = observed[rows], held_out[rows]
+
+    def infer() -> tuple[float, np.ndarray]:
+        documents = [peer.make_doc(peers.tokens(observed, row)) for row in range(len(rows))]
+        seconds, (mixtures, _) = timed(peer.infer, documents, workers=1)
+        return seconds, np.array(mixtures, np.float64)
+
+    seconds = medians(repeats, lambda: timed(ours.transform, observed)[0], lambda: infer()[0])
+    yield Row.speedup("`transform` against `infer`: time", *seconds, "s", 5)
+    peer_perplexity = scoring.perplexity(held_out, infer()[1], topics[1])
+    our_perplexity = scoring.perplexity(held_out, ours.transform(observed), topics[0])
+    yield Row.lower("`transform`: perplexity of the other half", our_perplexity, peer_perplexity, 0)
+    ours.topic_word_, ours.doc_topic_prior_ = topics[1], peer.alpha
+    our_perplexity = scoring.perplexity(held_out, ours.transform(observed), topics[1])
+    yield Row.lower("The same, both with tomotopy's topics", our_perplexity, peer_perplexity, 0)
+
+
+def _fit_for_memory(documents: csr_array, n_topics: int, n_sweeps: int) -> tuple[float, int]:
+    seconds, model = timed(FixedLDA(n_topics, max_iter=n_sweeps).fit, documents)
+    return seconds, model.components_.nbytes + model.topic_word_.nbytes + model.doc_topic_.nbytes
+
+
+def scale(name: str, repeats: int) -> Iterator[Row]:
+    X = corpora.counts(name)
+    corpus_sizes = X, vstack([X] * 10, format="csr")
+    runs = [
+        [peak_bytes(_fit_for_memory, documents, 100, 60) for documents in corpus_sizes]
+        for _ in range(repeats)
+    ]
+    small, large = np.median([[(seconds, peak / 1e6) for peak, (seconds, _) in run] for run in runs], axis=0)
+    yield Row.at_most("Ten times the documents against once: time", large[0], small[0], "s", 11)
+    yield Row.at_most("Ten times the documents against once: memory", large[1], small[1], "MB", 11)
+
+
+def memory(name: str, repeats: int) -> Iterator[Row]:
+    X = corpora.counts(name)
+    for n_topics in (20, 100, 1000):
+        peak, (_, tables) = peak_bytes(_fit_for_memory, X, n_topics, 40)
+        peer_peak, _ = peak_bytes(tomotopy_seconds, X, n_topics, 2)
+        label = f"Peak memory besides the fitted tables, K={n_topics}"
+        yield Row.at_most(label, (peak - tables) / 1e6, peer_peak / 1e6, "MB", 2)
+
+
+MEASURES = {measure.__name__: measure for measure in (sweeps, threads, log_joint, defaults, scale, memory)}

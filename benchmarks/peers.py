@@ -1,0 +1,76 @@
+"""tomotopy and MALLET, each on one thread and with the settings that suit it best."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tomotopy
+from scipy.sparse import csr_array
+
+from benchmarks.corpora import word_ids
+
+ALPHA, BETA = 0.1, 0.01
+
+
+def tokens(documents: csr_array, row: int) -> list[str]:
+    return list(map(str, word_ids(documents, row).tolist()))
+
+
+def filled_rows(documents: csr_array) -> np.ndarray:
+    """Neither peer takes an empty document."""
+    return np.flatnonzero(np.diff(documents.indptr))
+
+
+def tomotopy_model(documents: csr_array, n_topics: int, *, seed: int, optimize: bool) -> tomotopy.LDAModel:
+    """Loaded and initialised, so that only `train` remains to be timed."""
+    model = tomotopy.LDAModel(k=n_topics, alpha=ALPHA, eta=BETA, seed=seed)
+    if not optimize:
+        model.optim_interval = 0
+    for row in filled_rows(documents):
+        model.add_doc(tokens(documents, row))
+    model.train(0, workers=1)
+    return model
+
+
+def tomotopy_topic_word(model: tomotopy.LDAModel) -> np.ndarray:
+    by_column = np.argsort([int(word) for word in model.used_vocabs])
+    return np.array([model.get_topic_word_dist(topic)[by_column] for topic in range(model.k)], np.float64)
+
+
+def tomotopy_assignments(model: tomotopy.LDAModel) -> np.ndarray:
+    """Row by row, columns ascending."""
+    columns = np.array([int(word) for word in model.used_vocabs])
+    by_document = [
+        np.asarray(doc.topics)[np.argsort(columns[doc.words], kind="stable")] for doc in model.docs
+    ]
+    return np.concatenate(by_document).astype(np.int32)
+
+
+def mallet_home() -> Path:
+    home = Path(os.environ.get("MALLET_HOME", ".peers/mallet"))
+    if not (home / "lib/mallet-deps.jar").exists():
+        raise SystemExit(f"MALLET is not in {home}. Run `make bench`, or set MALLET_HOME.")
+    return home
+
+
+def mallet_version() -> str:
+    return next(
+        (path.name.split("-")[1] for path in mallet_home().glob("conda-meta/mallet-*")), "(version unknown)"
+    )
+
+
+def mallet_seconds(documents: csr_array, n_topics: int, sweeps: int) -> float:
+    home = mallet_home()
+    java = home / "bin/java" if (home / "bin/java").exists() else "java"
+    class_path = os.pathsep.join(map(str, [home / "class", home / "lib/mallet-deps.jar"]))
+    with tempfile.TemporaryDirectory() as folder:
+        text = Path(folder, "documents.txt")
+        text.write_text("".join(" ".join(tokens(documents, row)) + "\n" for row in filled_rows(documents)))
+        driver = Path(__file__).with_name("MalletSweeps.java")
+        command = [java, "-Xmx4g", "-cp", class_path, driver, text, n_topics, sweeps, ALPHA, BETA]
+        result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise SystemExit(f"MALLET failed:\n{result.stderr}")
+    return float(result.stdout.split()[-1])

@@ -1,0 +1,54 @@
+"""A measured figure beside its target, as a row of a Markdown table."""
+
+from dataclasses import dataclass
+
+HEADER = "| Measure | Corpus | fastgibbs | Against | Result | Target |\n|---|---|--:|--:|--:|--:|"
+
+
+def _quantity(value: float, unit: str) -> str:
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    ours: str
+    theirs: str
+    result: str
+    target: str
+    is_met: bool
+
+    @classmethod
+    def speedup(cls, measure: str, ours: float, theirs: float, unit: str, target: float) -> "Row":
+        ratio = theirs / ours
+        return cls(
+            measure,
+            _quantity(ours, unit),
+            _quantity(theirs, unit),
+            f"{ratio:.2f}x",
+            f"{target}x",
+            ratio >= target,
+        )
+
+    @classmethod
+    def at_most(cls, measure: str, ours: float, theirs: float, unit: str, target: float) -> "Row":
+        ratio = ours / theirs
+        return cls(
+            measure,
+            _quantity(ours, unit),
+            _quantity(theirs, unit),
+            f"{ratio:.2f}x",
+            f"≤ {target}x",
+            ratio <= target,
+        )
+
+    @classmethod
+    def lower(cls, measure: str, ours: float, theirs: float, target: float) -> "Row":
+        gain = 1 - ours / theirs
+        return cls(
+            measure, f"{ours:,.0f}", f"{theirs:,.0f}", f"{gain:.1%} lower", f"{target:.0%}", gain >= target
+        )
+
+    def markdown(self, corpus: str) -> str:
+        result = self.result if self.is_met else f"**missed: {self.result}**"
+        return f"| {self.measure} | {corpus} | {self.ours} | {self.theirs} | {result} | {self.target} |"

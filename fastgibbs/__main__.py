@@ -1,0 +1,5 @@
+import sys
+
+from fastgibbs.cli import main
+
+sys.exit(main())

@@ -1,0 +1,184 @@
+"""What every model and method promises, run on each row of tests/cases.py."""
+
+import copy
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import fastgibbs
+from tests.cases import assert_same_fit, fitted
+
+VERBS = ("transform", "predict", "score_samples")
+
+
+def answers(model, items):
+    return {verb: getattr(model, verb)(items) for verb in VERBS}
+
+
+def stop_at(last):
+    return [lambda model, iteration: iteration == last]
+
+
+@pytest.mark.parametrize("n_jobs", [2, 5, -1])
+def test_threads_change_no_bit(case, n_jobs):
+    alone, threaded = case.fit(), case.fit(n_jobs=n_jobs)
+    assert_same_fit(alone, threaded)
+    many_items = case.items() * 50  # enough to be shared out
+    np.testing.assert_equal(answers(alone, many_items), answers(threaded, many_items))
+
+
+def test_instruction_sets_change_no_bit(case, instruction_set, monkeypatch):
+    model = case.fit()
+    results = answers(model, case.items())
+    monkeypatch.setenv("FASTGIBBS_ISA", "baseline")
+    assert_same_fit(model, case.fit())
+    np.testing.assert_equal(results, answers(model, case.items()))
+
+
+def test_seeds_differ(case):
+    assert not np.array_equal(case.fit().assignments_, case.fit(random_state=1).assignments_)
+
+
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, generator, tmp_path):
+    model = case.fit(random_state=generator(3))
+    assert_same_fit(model, case.fit(random_state=generator(3)))
+    model.save(tmp_path / "model.fgm")
+    assert_same_fit(model, fastgibbs.load(tmp_path / "model.fgm").fit(case.items()))
+
+
+@pytest.mark.parametrize("stop", [1, 4, 10, 13, 20, 23])
+def test_save_load_and_resume_equal_an_unbroken_run(case, stop, tmp_path):
+    stopped = case.fit(callbacks=stop_at(stop))
+    assert stopped.n_iter_ == stop
+    stopped.save(tmp_path / "model.fgm")
+    assert_same_fit(case.fit(), fastgibbs.load(tmp_path / "model.fgm", warm_start=True).fit(case.items()))
+
+
+def test_a_warm_start_goes_on_to_a_higher_max_iter(case):
+    model = case.fit(max_iter=17, warm_start=True)
+    earlier, earlier_copy = fitted(model), copy.deepcopy(fitted(model))
+    assert_same_fit(case.fit(), model.set_params(max_iter=27).fit(case.items()))
+    np.testing.assert_equal(earlier, earlier_copy)
+
+
+@pytest.mark.parametrize("how", ["file", "pickle", "deepcopy"])
+def test_a_copy_is_the_same_model(case, how, tmp_path):
+    model = case.fit()
+    model.save(tmp_path / "model.fgm")
+    other = {
+        "file": lambda: fastgibbs.load(tmp_path / "model.fgm"),
+        "pickle": lambda: pickle.loads(pickle.dumps(model)),
+        "deepcopy": lambda: copy.deepcopy(model),
+    }[how]()
+    assert_same_fit(model, other)
+    np.testing.assert_equal(model.get_params(), other.get_params())
+    np.testing.assert_equal(answers(model, case.items()), answers(other, case.items()))
+
+
+def test_a_clone_is_unfitted_and_fits_alike(case):
+    model = case.fit()
+    other = clone(model)
+    assert not fitted(other)
+    assert_same_fit(model, other.fit(case.items()))
+
+
+def test_estimates_and_objective_equal_a_recount(case):
+    model = case.fit(burn_in=26, thin=1)
+    tables, objective = case.recount(model, case.items())
+    for name, table in tables.items():
+        np.testing.assert_allclose(getattr(model, name), table, rtol=1e-10)
+    assert model.history_["objective"][-1] == pytest.approx(objective, rel=1e-10)
+    assert model.history_["iteration"][-1] == model.n_iter_ == 27
+
+
+def test_answers_depend_on_the_item_alone_and_leave_the_model_unchanged(case):
+    model, items = case.fit(), [*case.items(), case.empty_item, case.unseen_item]
+    whole = answers(model, items)
+    for rows in (range(len(items)), range(len(items))[::-1], [7], [3, 3, -1, 20]):
+        expected = {verb: [result[row] for row in rows] for verb, result in whole.items()}
+        np.testing.assert_equal(answers(model, [items[row] for row in rows]), expected)
+    assert_same_fit(model, case.fit())
+
+
+def test_scores_add_up(case):
+    model, items = case.fit(), case.items()
+    assert model.score(items) == pytest.approx(model.score(items[:25]) + model.score(items[25:]))
+    assert model.score(items) == pytest.approx(model.score_samples(items).sum())
+    assert model.score(items) < 0
+
+
+def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case):
+    items = [case.empty_item, *case.items(), case.empty_item]
+    model = case.make().fit(items)
+    for result in answers(model, [*items, case.unseen_item]).values():
+        assert len(result) == len(items) + 1
+        assert all(np.isfinite(row).all() for row in result)
+    assert all(len(result) == 0 for result in answers(model, []).values())
+
+
+def test_use_before_fit(case, tmp_path):
+    model, items = case.make(), case.items()
+    calls = [(verb, items) for verb in (*VERBS, "score")]
+    for name, *arguments in [
+        *calls,
+        ("top_words",),
+        ("sample_posterior", items, 1),
+        ("save", tmp_path / "m"),
+    ]:
+        with pytest.raises(NotFittedError):
+            getattr(model, name)(*arguments)
+
+
+def test_raw_strings_are_never_split_into_letters(case):
+    for call in (case.make().fit, case.fit().transform):
+        for texts in ("one text", ["a text", "another"], np.array(["a text", "another"]), [["a"], "b c"]):
+            with pytest.raises(ValueError, match=r"split\(\)"):
+                call(texts)
+
+
+def test_sample_posterior_is_repeatable_and_leaves_the_model_unchanged(case):
+    model = case.fit()
+    every = list(model.sample_posterior(case.items(), 4))
+    assert [sample.shape for sample in every] == [model.assignments_.shape] * 4
+    assert not np.array_equal(every[0], every[1])
+    np.testing.assert_equal(list(model.sample_posterior(case.items(), 2, thin=2)), every[1::2])
+    assert_same_fit(model, case.fit())
+    with pytest.raises(ValueError, match="same data"):
+        model.sample_posterior(case.items()[::-1], 1)
+
+
+def _fit_on_threads(case):
+    return case.fit(n_jobs=2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_use_after_fork(case):
+    model = _fit_on_threads(case)
+    context = multiprocessing.get_context("fork")
+    child = context.Process(target=lambda: assert_same_fit(model, _fit_on_threads(case)), daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_use_inside_joblib(case):
+    for model in joblib.Parallel(2)(joblib.delayed(_fit_on_threads)(case) for _ in range(2)):
+        assert_same_fit(model, case.fit())
+
+
+def test_use_from_several_threads(case):
+    model = case.fit()
+    with ThreadPoolExecutor(4) as pool:
+        fits = pool.map(_fit_on_threads, [case] * 3)
+        results = pool.map(answers, [model] * 6, [case.items()] * 6)
+    for other in fits:
+        assert_same_fit(model, other)
+    np.testing.assert_equal(list(results), [answers(model, case.items())] * 6)
