@@ -23,9 +23,8 @@ def main() -> None:
     processor = re.findall(r"(?:cpu family|model name)\s*: (.*)", Path("/proc/cpuinfo").read_text())[:2]
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
-    print(
-        f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}\nMALLET: {peers.mallet_version()}\n\n{table.HEADER}"
-    )
+    print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
+    print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
     for measure in args.measures or lda.MEASURES:
         for corpus in [args.corpus] if args.corpus else corpora.NAMES:
             for row in lda.MEASURES[measure](corpus, args.repeats):

@@ -36,7 +36,7 @@ def test_format_1_opens_whole_and_goes_on():
     model = fastgibbs.load(SAVED / "lda-format-1.fgm")
     assert (model.n_iter_, model.seed_words) == (40, {0: ["tea"]})
     assert model.top_words(2) == [["tea", "milk"], ["car", "fuel"]]
-    np.testing.assert_allclose(model.transform([["tea", "milk"]]), [[0.0000, 1.0000]], atol=1e-3)
+    np.testing.assert_allclose(model.transform([["tea", "milk"]]), [[0.8177, 0.1823]], atol=1e-3)
     assert model.set_params(warm_start=True, max_iter=60).fit(DOCUMENTS).n_iter_ == 60
 
 
@@ -119,7 +119,8 @@ def test_wrong_content_is_refused_despite_a_right_checksum(path, keys, value):
 
 
 def save_in_child(path, preparation):
-    script = f"import fastgibbs, os, sys\nmodel = fastgibbs.load(sys.argv[1], max_iter=99)\n{preparation}\nmodel.save(sys.argv[1])"
+    loading = "import fastgibbs, os, sys; model = fastgibbs.load(sys.argv[1], max_iter=99)"
+    script = f"{loading}\n{preparation}\nmodel.save(sys.argv[1])"
     return subprocess.run(
         [sys.executable, "-B", "-c", script, path], capture_output=True, text=True, check=False
     )

@@ -6,7 +6,7 @@ from scipy import optimize, stats
 from scipy.special import digamma
 
 from fastgibbs._inference import dirichlet
-from fastgibbs._inference.lda_collapsed import CollapsedLDA
+from fastgibbs._inference.lda_collapsed import EXPECTED_DOC_PRIOR, EXPECTED_WORD_PRIOR, CollapsedLDA
 from fastgibbs._kernels import draws
 from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers
@@ -37,11 +37,13 @@ def test_table_counts_have_their_mean():
     np.testing.assert_allclose(tables / 10_000, [0.5 * (digamma(20.5) - digamma(0.5)), 1, 0], rtol=0.02)
 
 
-def test_optimised_priors_maximise_the_likelihood_of_the_last_burn_in_state():
-    model = CASES["lda"].fit(max_iter=200, burn_in=200 - 1, callbacks=[lambda model, i: i == 199])
+def test_optimised_priors_are_the_mode_given_the_last_burn_in_state():
+    model = CASES["lda"].fit(max_iter=200, burn_in=199, callbacks=[lambda model, i: i == 199])
 
     def loss(logs):
-        return -reference.log_joint(small_counts(), model.assignments_, 5, np.exp(logs[:5]), np.exp(logs[5]))
+        alpha, beta = np.exp(logs[:5]), np.exp(logs[5])
+        log_hyperprior = logs.sum() - alpha.sum() / EXPECTED_DOC_PRIOR - beta / EXPECTED_WORD_PRIOR
+        return -reference.log_joint(small_counts(), model.assignments_, 5, alpha, beta) - log_hyperprior
 
     learnt = np.log([*model.doc_topic_prior_, model.topic_word_prior_])
     np.testing.assert_allclose(learnt, optimize.minimize(loss, np.zeros(6)).x, atol=0.02)
@@ -49,7 +51,7 @@ def test_optimised_priors_maximise_the_likelihood_of_the_last_burn_in_state():
 
 def geweke_scores(doc_prior, word_prior, n_steps=3000):
     """Geweke (2004): alternate the sampler with redrawing the words given the topics. If the sampler is
-    right, the priors' means keep their hyperprior, Exp(1). Returns z-scores of the means and their logs."""
+    right, the priors' means keep their exponential hyperpriors. Returns z-scores of the means and logs."""
     rng = np.random.default_rng(0)
     n_topics, n_words, offsets = 2, 3, np.array([0, 4, 4, 7, 11])
     schedule = Schedule(0, 1, 2, 0, 1, 0, (1, 1), "sample")
@@ -70,9 +72,8 @@ def geweke_scores(doc_prior, word_prior, n_steps=3000):
         method.step(state, step)
         method.tune(state, step)
         arrays = method.export(state)
-        means.append(
-            [*(arrays["doc_scales"] * doc_prior.mean()), *(arrays["word_scales"] * word_prior.mean())]
-        )
+        doc_means = arrays["doc_scales"] * doc_prior.mean() / EXPECTED_DOC_PRIOR
+        means.append([*doc_means, arrays["word_scales"][0] * word_prior.mean() / EXPECTED_WORD_PRIOR])
     errors = np.hstack([np.array(means) - 1, np.log(means) + np.euler_gamma])
     batches = errors.reshape(30, -1, errors.shape[1]).mean(axis=1)
     return batches.mean(axis=0) / stats.sem(batches)

@@ -13,13 +13,7 @@ from fastgibbs._training.schedule import Step
 # Between these, every product in the float32 kernels stays finite and above zero.
 SMALLEST_PRIOR, LARGEST_PRIOR = 1e-16, 1e16
 
-# The likelihood of an unused component's prior is highest at 0, where it could never be used again;
-# that of identical distributions is highest at infinity.
-SMALLEST_OPTIMUM, LARGEST_OPTIMUM = 1e-5, 1e5
 FIXED_POINT_STEPS = 10
-
-# A sampled prior's mean entry is Gamma(shape, rate).
-HYPERPRIOR_SHAPE, HYPERPRIOR_RATE = 1.0, 1.0
 
 Floats = NDArray[np.float64]
 
@@ -45,16 +39,18 @@ def read_prior(name: str, prior: Any, shape: tuple[int, ...], axes: str) -> Floa
 
 @dataclass(frozen=True)
 class Scaling:
-    """What may be learnt of a prior: one scale for each group of its entries."""
+    """What may be learnt of a prior: one scale for each group of its entries, Gamma(1, rate) a priori."""
 
-    means: Floats  # (groups) the mean entry at scale 1
+    rates: Floats  # (groups)
     lowest: float  # the scales that keep every entry within the limits
     highest: float
 
     @classmethod
-    def of(cls, prior: Floats, n_groups: int = 1) -> "Scaling":
-        """One scale for the whole prior; or, for a number, one for each of `n_groups` copies of it."""
-        return cls(np.full(n_groups, prior.mean()), SMALLEST_PRIOR / prior.min(), LARGEST_PRIOR / prior.max())
+    def of(cls, prior: Floats, expected_mean: float, n_groups: int = 1) -> "Scaling":
+        """One scale for the whole prior; or, for a number, one for each of `n_groups` copies of it.
+        The hyperprior expects the scaled prior's mean entry to be `expected_mean`."""
+        rates = np.full(n_groups, prior.mean() / expected_mean)
+        return cls(rates, SMALLEST_PRIOR / prior.min(), LARGEST_PRIOR / prior.max())
 
 
 @dataclass(frozen=True)
@@ -76,15 +72,6 @@ class Counts:
         """Each cell's prior, and each multinomial's sum of them."""
         return scales[self.groups] * self.bases, (self.base_sums * scales).sum(axis=1)
 
-    def sum_cells(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.bincount(self.groups, values, minlength=self.base_sums.shape[1])
-
-    def sum_multinomials(self, values: Floats) -> Floats:
-        """For each group, the sum over the multinomials of value * base sum."""
-        weights = values.sum(keepdims=True) if len(self.base_sums) == 1 else values
-        result: Floats = (weights[:, None] * self.base_sums).sum(axis=0)
-        return result
-
     def log_likelihood(self, scales: Floats) -> float:
         """The log-probability of the draws, in order, with the multinomials integrated out."""
         priors, sums = self.priors(scales)
@@ -94,19 +81,18 @@ class Counts:
 
 
 def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling) -> Floats:
-    """Minka's (2000) fixed point, each step of which raises the likelihood."""
-    lowest = np.clip(SMALLEST_OPTIMUM / scaling.means, scaling.lowest, scaling.highest)
-    highest = np.clip(LARGEST_OPTIMUM / scaling.means, scaling.lowest, scaling.highest)
-    scales = np.clip(scales, lowest, highest)
+    """Minka's (2000) fixed point, each step of which raises the likelihood times the hyperprior's density
+    in log(scale).
+
+    The hyperprior weighs about as much as one token. Without it the optimum is 0 for an unused component
+    and infinity for multinomials that look alike, and a sampler never comes back from either.
+    """
     for _ in range(FIXED_POINT_STEPS):
         priors, sums = counts.priors(scales)
-        gains = counts.repeats * counts.bases * (digamma(counts.counts + priors) - digamma(priors))
+        tables = counts.repeats * priors * (digamma(counts.counts + priors) - digamma(priors))
         costs = counts.total_repeats * (digamma(counts.totals + sums) - digamma(sums))
-        gain, cost = counts.sum_cells(gains), counts.sum_multinomials(costs)
-        # Under a vast prior the differences round to 0, and the counts say nothing.
-        scales = np.clip(
-            scales * np.divide(gain, cost, out=np.ones_like(cost), where=cost > 0), lowest, highest
-        )
+        shapes, rates = _gamma_posterior(counts, scaling, tables, costs)
+        scales = np.clip(shapes / rates, scaling.lowest, scaling.highest)
     return scales
 
 
@@ -114,7 +100,7 @@ def sample_scales(counts: Counts, scales: Floats, scaling: Scaling, step: Step, 
     """One Gibbs step with the auxiliary variables of Teh et al. (2006, appendix A).
 
     Given the tables t that a Chinese restaurant opens for each cell, and w ~ Beta(prior sum, total) for
-    each multinomial, a scale is Gamma(shape + sum of t, rate - sum of base sum * log w).
+    each multinomial, a scale is Gamma(1 + sum of t, rate - sum of base sum * log w).
     """
     priors, sums = counts.priors(scales)
     tables = np.empty_like(counts.counts)
@@ -126,9 +112,18 @@ def sample_scales(counts: Counts, scales: Floats, scaling: Scaling, step: Step, 
     minus_log_w = np.logaddexp(0, log_total_part - log_prior_part)
     costs = np.bincount(owners, minus_log_w, minlength=len(counts.totals)).astype(np.float64)
 
-    shapes = HYPERPRIOR_SHAPE + counts.sum_cells(tables)
-    rates = HYPERPRIOR_RATE * scaling.means + counts.sum_multinomials(costs)
+    shapes, rates = _gamma_posterior(counts, scaling, tables, costs)
     return np.clip(np.exp(_log_gammas(shapes, step.key(purpose, 3))) / rates, scaling.lowest, scaling.highest)
+
+
+def _gamma_posterior(
+    counts: Counts, scaling: Scaling, tables: NDArray[Any], costs: Floats
+) -> tuple[Floats, Floats]:
+    """Each scale's shape and rate, given each cell's tables and each multinomial's -log w. The fixed point
+    passes their expected values, and the sampler draws them."""
+    shapes = 1 + np.bincount(counts.groups, tables, minlength=len(scaling.rates))
+    costs = costs.sum(keepdims=True) if len(counts.base_sums) == 1 else costs
+    return shapes, scaling.rates + (costs[:, None] * counts.base_sums).sum(axis=0)
 
 
 def _log_gammas(shapes: NDArray[Any], key: int) -> Floats:

@@ -24,6 +24,10 @@ MANY_TOPICS = 450
 # In that kernel, a row is a list until it has this many tokens for each topic.
 DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = 1 / 6, 1 / 8
 
+# The means of the exponential hyperpriors. They matter only on a handful of documents, which would
+# otherwise drift to a word prior so large that all topics look alike.
+EXPECTED_DOC_PRIOR, EXPECTED_WORD_PRIOR = 0.25, 0.03
+
 # Wide priors let the first sweeps move freely, which ends in a better mode.
 DOC_INFLATION, WORD_INFLATION = 3.0, 10.0
 
@@ -49,13 +53,18 @@ def auto_thin(n_tokens: int, n_cells: int) -> int:
 
 def table_bytes(n_documents: int, n_words: int, n_topics: int, n_copies: int) -> int:
     """Memory for the counts at their widest, and for copies of the fitted tables."""
-    counts = (n_documents + n_words) * 4 * round_up(n_topics, dispatch.LANES)
+    counts: int = (n_documents + n_words) * 4 * round_up(n_topics, dispatch.LANES)
     return counts + n_copies * 8 * n_topics * (n_documents + 2 * n_words)
 
 
-def doc_scaling(doc_prior: Floats, n_topics: int) -> dirichlet.Scaling:
-    """From a number, each topic's prior is learnt apart; a vector keeps its proportions."""
-    return dirichlet.Scaling.of(doc_prior, 1 if doc_prior.ndim else n_topics)
+def scalings(
+    doc_prior: Floats, word_prior: Floats, n_topics: int
+) -> tuple[dirichlet.Scaling, dirichlet.Scaling]:
+    """From a number, each topic's document prior is learnt apart; an array keeps its proportions."""
+    return (
+        dirichlet.Scaling.of(doc_prior, EXPECTED_DOC_PRIOR, 1 if doc_prior.ndim else n_topics),
+        dirichlet.Scaling.of(word_prior, EXPECTED_WORD_PRIOR),
+    )
 
 
 @dataclass(frozen=True)
@@ -116,12 +125,12 @@ class CollapsedLDA:
         self._instruction_set = dispatch.chosen()
 
         self._doc_prior = np.broadcast_to(doc_prior, n_topics).copy()
-        self._doc_scaling = doc_scaling(doc_prior, n_topics)
+        self._doc_scaling, self._word_scaling = scalings(doc_prior, word_prior, n_topics)
         self._doc_prior_rows = np.zeros_like(partition.documents.lengths)
         self._doc_length_counts = np.unique(partition.documents.lengths.astype(np.int64), return_counts=True)
 
         words = partition.words
-        self._word_scaling = dirichlet.Scaling.of(word_prior)
+        self._mean_word_prior = word_prior.mean()
         self._word_priors, prior_rows = _distinct_priors(word_prior, n_topics, len(words.order))
         self._word_prior_rows = prior_rows[words.order]
         self._block_priors = np.array(
@@ -135,7 +144,7 @@ class CollapsedLDA:
     def init(self, step: Step) -> State:
         topics = np.empty(len(self._partition.positions), np.uint16)
         draws.uniform_labels(self._n_topics, step.key("start"), topics)
-        return self._count(topics, np.ones_like(self._doc_scaling.means), np.ones(1))
+        return self._count(topics, np.ones_like(self._doc_scaling.rates), np.ones(1))
 
     def step(self, state: State, step: Step) -> None:
         n_blocks, n_topics = state.totals.shape
@@ -180,7 +189,7 @@ class CollapsedLDA:
         return {
             "objective": docs.log_likelihood(state.doc_scales) + words.log_likelihood(state.word_scales),
             "doc_topic_prior_mean": float(np.mean(self._doc_prior * state.doc_scales)),
-            "topic_word_prior_mean": float(self._word_scaling.means[0] * state.word_scales[0]),
+            "topic_word_prior_mean": float(self._mean_word_prior * state.word_scales[0]),
         }
 
     def estimate(self, state: State, means: Arrays, weight: float) -> None:

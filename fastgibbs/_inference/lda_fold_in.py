@@ -23,12 +23,8 @@ class FoldIn:
     """Inference on the documents of one canonical matrix of counts."""
 
     def __init__(self, counts: csr_array, word_topics: Floats, doc_prior: Floats, workers: Workers) -> None:
-        self._counts, self._word_topics, self._doc_prior, self._workers = (
-            counts,
-            word_topics,
-            doc_prior,
-            workers,
-        )
+        self._counts, self._workers = counts, workers
+        self._word_topics, self._doc_prior = word_topics, doc_prior
         self._instruction_set = dispatch.chosen()
         n_documents, n_topics = counts.shape[0], len(doc_prior)
         self._width = round_up(n_topics, dispatch.LANES)
@@ -72,7 +68,7 @@ class FoldIn:
         return scores, sum(self._workers.share(score, self._pieces()))
 
     def token_probabilities(self, document: int, words: NDArray[np.int32]) -> Floats:
-        """(tokens, topics) for one document's tokens. One that its row does not count gets its mixture."""
+        """(tokens, topics) for one document. A token that its row does not count gets its mixture."""
         row = self._counts[document : document + 1]
         mixture = np.empty((1, len(self._doc_prior)))
         shares = self._infer(row, mixture)[:, : len(self._doc_prior)]

@@ -1,6 +1,7 @@
 """Cuts a corpus into tasks: one for each group of documents and block of words."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +58,7 @@ def partition_corpus(corpus: Corpus, n_blocks: int, workers: Workers) -> Partiti
     doc_starts = running_sum(documents.lengths)
     n_tokens = len(corpus.words)
     docs = np.zeros(n_tokens + LOOK_AHEAD, np.int32)
-    positions = np.empty(n_tokens, np.int32 if n_tokens <= INT32_MAX else np.int64)
+    positions: NDArray[Any] = np.empty(n_tokens, np.int32 if n_tokens <= INT32_MAX else np.int64)
 
     def sort_group(first: int, last: int) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int64]]:
         group = slice(doc_starts[first], doc_starts[last])

@@ -17,7 +17,7 @@ cdef fg_rows view(object rows) except *:
     return fg_rows(&cells[0], &starts[0], &lengths[0], &cursors[0], rows.dense_from, rows.has_wide)
 
 
-cdef inline void unpack(const fg_rows* rows, Py_ssize_t row, int32_t* counts, Py_ssize_t n_topics) noexcept nogil:
+cdef void unpack(const fg_rows* rows, Py_ssize_t row, int32_t* counts, Py_ssize_t n_topics) noexcept nogil:
     cdef const uint16_t* cells = rows.cells + rows.starts[row]
     cdef Py_ssize_t i
     if rows.lengths[row] < rows.dense_from:

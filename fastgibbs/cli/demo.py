@@ -28,8 +28,8 @@ SKIPPED_FOLDERS = {
 }
 
 # Words of nearly every docstring, which would head every topic.
-BOILERPLATE = """argument arguments called default does function given method methods module new object objects
-optional return returned returns self specified true false use used using value values"""
+BOILERPLATE = """argument arguments called default does function given method methods module new object
+objects optional return returned returns self specified true false use used using value values"""
 
 
 def run() -> None:
@@ -76,9 +76,10 @@ def _docstrings(source: Path) -> list[str]:
     except (SyntaxError, ValueError, OSError):  # some distributions ship templates and examples as .py
         return []
     texts = []
-    for owner in [module, *(node for node in module.body if isinstance(node, ast.ClassDef))]:
+    owners: list[ast.Module | ast.ClassDef] = [module]
+    owners += [node for node in module.body if isinstance(node, ast.ClassDef)]
+    for owner in owners:
         functions = [node for node in owner.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
-        texts.append(
-            " ".join(filter(None, (ast.get_docstring(node, clean=False) for node in [owner, *functions])))
-        )
+        docstrings = [ast.get_docstring(owner, False), *(ast.get_docstring(f, False) for f in functions)]
+        texts.append(" ".join(filter(None, docstrings)))
     return list(filter(None, texts))

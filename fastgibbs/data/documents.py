@@ -142,8 +142,6 @@ def frame_names(X: Any) -> list[str] | None:
 
 def _read_counts(X: Any, min_documents: int) -> csr_array:
     if sparse.issparse(X):
-        # The one kind of input that can claim a size far beyond the memory that it takes.
-        check_memory(BYTES_PER_ROW * sum(X.shape), f"A matrix of shape {X.shape}", "Check its shape.")
         X = _with_sound_indices(X)
     elif isinstance(X, np.matrix):  # what a sparse matrix's todense returns
         X = np.asarray(X)
@@ -173,6 +171,8 @@ def _read_counts(X: Any, min_documents: int) -> csr_array:
 def _with_sound_indices(X: Any) -> Any:
     """SciPy's conversions trust a matrix's indices and crash on wrong ones. The check may change the
     object that it runs on, so it gets a new one over the same arrays."""
+    # A sparse matrix can claim a shape far beyond the memory that it takes.
+    check_memory(BYTES_PER_ROW * sum(X.shape), f"A matrix of shape {X.shape}", "Check its shape.")
     try:
         if X.format in ("csr", "csc", "bsr"):
             X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._checks import check_integer, check_stored
-from fastgibbs._inference.dirichlet import Floats, Scaling, read_prior
-from fastgibbs._inference.lda_collapsed import MAX_TOPICS, doc_scaling
+from fastgibbs._inference.dirichlet import Floats, read_prior
+from fastgibbs._inference.lda_collapsed import MAX_TOPICS, scalings
 from fastgibbs._training.run import Chain, shallow_dict
 from fastgibbs.data.documents import Columns
 
@@ -63,12 +63,9 @@ class LDASetup:
             "topic_word_", means["word_topic"], np.float64, (self.columns.count, n_topics), 0, almost_one
         )
         check_stored("the topics' sizes", means["topic_sizes"], np.float64, (n_topics,), 0, 1e100)
-        for name, scaling in (
-            ("doc_scales", doc_scaling(self.doc_prior, n_topics)),
-            ("word_scales", Scaling.of(self.word_prior)),
-        ):
-            lowest, highest = scaling.lowest, scaling.highest
-            check_stored(name, state[name], np.float64, scaling.means.shape, lowest, highest)
+        docs, words = scalings(self.doc_prior, self.word_prior, n_topics)
+        for name, scaling in (("doc_scales", docs), ("word_scales", words)):
+            check_stored(name, state[name], np.float64, scaling.rates.shape, scaling.lowest, scaling.highest)
 
     def check_same_corpus(
         self, columns: Columns, n_documents: int, n_tokens: int, fingerprint: str, job: str

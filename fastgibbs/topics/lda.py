@@ -1,21 +1,16 @@
 """Latent Dirichlet allocation."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_choice, check_integer, check_memory
-from fastgibbs._estimator import Callback, Model
+from fastgibbs._estimator import Callback
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks, auto_thin, table_bytes
-from fastgibbs._inference.lda_fold_in import FoldIn
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.loop import continue_chain
 from fastgibbs._training.schedule import Schedule, plan
@@ -25,17 +20,14 @@ from fastgibbs.data.documents import (
     BYTES_PER_ROW,
     BYTES_PER_TOKEN,
     TrainingDocuments,
-    distinct_tokens,
-    frame_names,
-    keep_entries,
-    read_documents,
     read_training_documents,
 )
+from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics._lda_setup import LDASetup, read_doc_prior, read_word_prior
 from fastgibbs.topics._seed_words import seeded_prior
 
 
-class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
+class LDA(TopicModel):
     """Latent Dirichlet allocation, by exact collapsed Gibbs sampling.
 
     `X` is a matrix of counts (any SciPy sparse format, an array or a DataFrame), or a list of string
@@ -56,8 +48,8 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
         `{topic: words}`, by name or column number. Each word's prior in that topic is raised by half its
         count in `X`, or by 1 if that is more.
     prior_update : {"optimize", "sample", "fixed"}, default="optimize"
-        Maximise the priors' likelihood during burn-in, sample them under a Gamma(1, 1) hyperprior, or
-        keep them as given.
+        Optimise the priors during burn-in, sample them throughout under a Gamma hyperprior, or keep
+        them as given.
     inflate_priors : bool or "auto", default="auto"
         Start with wider priors and relax them over the first half of burn-in, which finds a better mode.
         "auto" does so unless the priors are fixed.
@@ -116,11 +108,9 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
     _name_in_file = "LDA"
     _setup_type = LDASetup
 
-    topic_word_: Floats
     doc_topic_: Floats
     components_: Floats
     assignments_: NDArray[np.int32]
-    doc_topic_prior_: Floats
     topic_word_prior_: float | Floats
     vocabulary_: dict[str, int] | None
 
@@ -186,85 +176,6 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
             self._train(methods.pop, setup, schedule, resumed)
         return self
 
-    def fit_transform(self, X: Any, y: None = None) -> Floats:
-        """The same as `fit(X).transform(X)`. The chain's own estimate is `doc_topic_`."""
-        documents = X if frame_names(X) else read_documents(X, min_documents=1)  # X may be a generator
-        return self.fit(documents).transform(documents)
-
-    def transform(self, X: Any) -> Floats:
-        """Each document's topic mixture, documents x topics. An empty document gets the prior's mean."""
-        with Workers(self.n_jobs) as workers:
-            return self._fold_in(self._read_new(X), workers).mixtures()
-
-    def transform_tokens(self, X: Any) -> list[Floats]:
-        """Each token's topic probabilities: a tokens x topics array for each document.
-
-        Tokens are in the order of `assignments_`. An unseen word gets its document's mixture.
-        """
-        documents = self._read_new(X)
-        n_tokens = (
-            len(documents.words) if isinstance(documents, Corpus) else documents.data.sum(dtype=np.int64)
-        )
-        check_memory(
-            8.0 * n_tokens * (self._fit.setup.n_topics + 1),
-            f"A table of {n_tokens:,} tokens by {self._fit.setup.n_topics:,} topics",
-            "Pass the documents in smaller batches.",
-        )
-        corpus = documents if isinstance(documents, Corpus) else Corpus.from_counts(documents)
-        with Workers(None) as workers:
-            fold_in = self._fold_in(documents, workers)
-            return [
-                fold_in.token_probabilities(document, corpus.words[start:end])
-                for document, (start, end) in enumerate(pairwise(corpus.offsets))
-            ]
-
-    def predict(self, X: Any) -> NDArray[np.intp]:
-        """Each document's main topic."""
-        topics: NDArray[np.intp] = np.asarray(self.transform(X)).argmax(axis=1)
-        return topics
-
-    def score_samples(self, X: Any) -> Floats:
-        """Each document's log-probability, in nats, of a random half of its tokens given the other half.
-
-        The halves depend on the document's content alone. A document with no known word scores 0.
-        """
-        return self._complete(X)[0]
-
-    def score(self, X: Any, y: None = None) -> float:
-        """The sum of `score_samples`. On held-out documents, it can choose `n_components`."""
-        return float(self.score_samples(X).sum())
-
-    def perplexity(self, X: Any) -> float:
-        """exp(-score / tokens scored). Lower is better; a uniform model has the size of its vocabulary."""
-        scores, n_scored = self._complete(X)
-        if not n_scored:
-            raise ValueError("X has no perplexity, as none of its tokens is a word that training saw.")
-        return float(np.exp(-scores.sum() / n_scored))
-
-    def top_words(
-        self, n_words: int = 10, *, feature_names: Collection[Any] | None = None
-    ) -> list[list[Any]]:
-        """Each topic's most probable words, the most probable first.
-
-        After fitting a matrix they are column numbers, unless `feature_names` names the columns, as
-        `CountVectorizer.get_feature_names_out()` does.
-        """
-        check_is_fitted(self)
-        check_integer("n_words", n_words, 1)
-        columns = self._fit.setup.columns
-        names: Sequence[Any] = columns.names or range(columns.count)
-        if feature_names is not None:
-            if isinstance(feature_names, str | Mapping) or len(feature_names) != columns.count:
-                raise ValueError(
-                    f"feature_names must list the names of all {columns.count} columns in order; got a "
-                    f"{type(feature_names).__name__} of length {len(feature_names)}."
-                )
-            names = list(feature_names)
-        return [
-            [names[word] for word in np.argsort(-topic, kind="stable")[:n_words]]
-            for topic in self.topic_word_
-        ]
-
     def sample_posterior(self, X: Any, n_samples: int, thin: int = 1) -> Iterator[NDArray[np.int32]]:
         """Yields `n_samples` more states like `assignments_`, `thin` sweeps apart. `X` is the training data.
 
@@ -277,34 +188,18 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
         documents, workers = read_training_documents(X), Workers(self.n_jobs)
         _check_fits_in_memory(documents, setup.n_topics, n_copies=0)
         corpus = documents.corpus()
-        setup.check_same_corpus(
-            documents.columns,
-            documents.n_documents,
-            documents.n_tokens,
-            corpus.fingerprint(),
-            "sample_posterior",
-        )
+        sizes = documents.n_documents, documents.n_tokens
+        setup.check_same_corpus(documents.columns, *sizes, corpus.fingerprint(), "sample_posterior")
 
         # An inner generator, so that the checks above raise at the call, not at the first sample.
         def samples() -> Iterator[NDArray[np.int32]]:
             setup.check_chain(chain)
             with workers:
-                for state in continue_chain(
-                    _sampler(corpus, setup, schedule, workers), schedule, chain, n_samples, thin
-                ):
+                sampler = _sampler(corpus, setup, schedule, workers)
+                for state in continue_chain(sampler, schedule, chain, n_samples, thin):
                     yield state["assignments"]
 
         return samples()
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
-        tags.input_tags.categorical = True  # the tag that stands for whole numbers
-        return tags
-
-    @property
-    def _n_features_out(self) -> int:
-        return self._fit.setup.n_topics
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -340,41 +235,6 @@ class LDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
             known_words=(word_counts > 0) | favoured,
         )
 
-    def _read_new(self, X: Any) -> csr_array | Corpus:
-        check_is_fitted(self)
-        columns, documents = self._fit.setup.columns, read_documents(X)
-        if not isinstance(documents, list):
-            names = frame_names(X)
-            if names and columns.tokens and names != columns.tokens:
-                raise ValueError(
-                    f"The {len(names)} columns of X are not the model's {columns.count} words in order. "
-                    "Pass X.reindex(columns=list(model.vocabulary_), fill_value=0)."
-                )
-            named = X if names and not columns.tokens else documents
-            validate_data(self, named, reset=False, skip_check_array=True)
-            return documents
-        if distinct_tokens(documents) and columns.names is None:
-            raise ValueError(
-                f"X holds tokens, but the model was fitted on a matrix and has no vocabulary. Pass counts "
-                f"with the same {columns.count} columns, as from the vectorizer's transform."
-            )
-        return replace(Corpus.from_tokens(documents, columns.index), n_words=columns.count)
-
-    def _fold_in(self, documents: csr_array | Corpus, workers: Workers) -> FoldIn:
-        setup = self._fit.setup
-        counts = documents.to_counts() if isinstance(documents, Corpus) else documents
-        counts = keep_entries(counts, setup.known_words[counts.indices] & (counts.data > 0))
-        # These are the user's to change, and the kernels rely on their shapes.
-        word_topics = np.ascontiguousarray(np.transpose(self.topic_word_), np.float64)
-        if word_topics.shape != (setup.columns.count, setup.n_topics):
-            raise ValueError(f"topic_word_ must have shape {(setup.n_topics, setup.columns.count)}.")
-        doc_prior = np.broadcast_to(read_doc_prior(self.doc_topic_prior_, setup.n_topics), setup.n_topics)
-        return FoldIn(counts, word_topics, doc_prior, workers)
-
-    def _complete(self, X: Any) -> tuple[Floats, int]:
-        with Workers(self.n_jobs) as workers:
-            return self._fold_in(self._read_new(X), workers).completion_scores()
-
 
 def _sampler(corpus: Corpus, setup: LDASetup, schedule: Schedule, workers: Workers) -> CollapsedLDA:
     return CollapsedLDA(corpus, setup.n_topics, setup.doc_prior, setup.word_prior, schedule, workers)
@@ -386,6 +246,7 @@ def _check_fits_in_memory(documents: TrainingDocuments, n_topics: int, n_copies:
         n_tokens * BYTES_PER_TOKEN
         + (n_documents + n_words) * BYTES_PER_ROW
         + table_bytes(n_documents, n_words, n_topics, n_copies),
-        f"Sampling {n_topics:,} topics for {n_documents:,} documents, {n_words:,} words and {n_tokens:,} tokens",
+        f"Sampling {n_topics:,} topics for {n_documents:,} documents, {n_words:,} words and "
+        f"{n_tokens:,} tokens",
         "Use fewer topics or documents, or drop rare words.",
     )

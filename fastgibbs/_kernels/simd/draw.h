@@ -55,7 +55,8 @@ static void temper(float *weights, int n, float exponent) {
         power = bits_float(float_bits(power) & kept);
         int32_t whole = (int32_t)(power - 0.5f);
         float x = (power - (float)whole) * 0.693147181f;
-        float exp_x = 1 + x * (1 + x * (0.5f + x * (1.f / 6 + x * (1.f / 24 + x * (1.f / 120 + x * (1.f / 720))))));
+        float exp_x =
+            1 + x * (1 + x * (0.5f + x * (1.f / 6 + x * (1.f / 24 + x * (1.f / 120 + x * (1.f / 720))))));
         weights[k] = bits_float((float_bits(exp_x) + whole * (1 << 23)) & kept);
     }
 }

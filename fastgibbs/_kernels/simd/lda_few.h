@@ -28,7 +28,8 @@ FG_INLINE void few_weigh(const fg_lda_round *round, lda_task *task, int width, i
     const float *prior = round->doc_prior, *factors = task->factors;
     float *sums = task->sums;
     if (!plain) {
-        for (int k = 0; k < width; k += FG_LANES) vec_store(sums + k, weigh(counts, task->doc_is_wide, prior, factors, k));
+        for (int k = 0; k < width; k += FG_LANES)
+            vec_store(sums + k, weigh(counts, task->doc_is_wide, prior, factors, k));
         if (round->inverse_temperature != 1) temper(sums, width, round->inverse_temperature);
     }
     vec sum = plain ? weigh(counts, 0, prior, factors, 0) : vec_load(sums);

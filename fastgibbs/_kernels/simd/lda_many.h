@@ -62,10 +62,10 @@ FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, uint16_t *no
 enum { NO_COUNTS, NARROW_COUNTS, WIDE_COUNTS };
 
 /* Calls a function with the form of the document's counts as a constant first argument. */
-#define FOR_FORM(task, function, ...)                                                        \
-    ((task)->doc_list                  ? function(NO_COUNTS, __VA_ARGS__)                    \
-     : FG_RARELY((task)->doc_is_wide) ? function(WIDE_COUNTS, __VA_ARGS__)                   \
-                                       : function(NARROW_COUNTS, __VA_ARGS__))
+#define FOR_FORM(task, function, ...)                                      \
+    ((task)->doc_list                 ? function(NO_COUNTS, __VA_ARGS__)   \
+     : FG_RARELY((task)->doc_is_wide) ? function(WIDE_COUNTS, __VA_ARGS__) \
+                                      : function(NARROW_COUNTS, __VA_ARGS__))
 
 typedef struct {
     const uint16_t *counts;

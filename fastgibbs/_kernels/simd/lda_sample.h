@@ -4,7 +4,6 @@
    waits for the end of it. The tasks of a round share nothing, so one thread takes each step for
    several of them in turn and the chains overlap. Which tasks run together changes no result. */
 #include "lda_task.h"
-
 #include "lda_few.h"
 #include "lda_many.h"
 
@@ -20,29 +19,39 @@ FG_INLINE void sample_tokens(const fg_lda_round *round, lda_task *tasks, int n_t
     lda_task *end = tasks + n_tasks, *task;
 #define EACH_TASK for (task = tasks; task < end; task++)
     while (n_tokens--) {
-        EACH_TASK shift ? many_take(round, task, no_counts) : few_take(round, task, width, plain);
-        EACH_TASK shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, plain);
-        EACH_TASK choose_lane(task, shift ? task->n_sums : width / FG_LANES);
-        EACH_TASK shift ? many_search(round, task, shift) : few_search(round, task, width);
-        EACH_TASK shift ? many_put(round, task) : few_put(round, task, plain);
+        EACH_TASK
+            shift ? many_take(round, task, no_counts) : few_take(round, task, width, plain);
+        EACH_TASK
+            shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, plain);
+        EACH_TASK
+            choose_lane(task, shift ? task->n_sums : width / FG_LANES);
+        EACH_TASK
+            shift ? many_search(round, task, shift) : few_search(round, task, width);
+        EACH_TASK
+            shift ? many_put(round, task) : few_put(round, task, plain);
     }
 }
 
 static void sample_with_best_copy(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens,
                                   uint16_t *no_counts) {
-#define SAMPLE(width, shift, plain) sample_tokens(round, tasks, n_tasks, n_tokens, no_counts, width, shift, plain)
-#define FEW(width) case width: SAMPLE(width, 0, 1); break
-#define MANY(shift) case shift: SAMPLE(round->width, shift, 0); break
-    if (round->span_shift) {
-        switch (round->span_shift) { MANY(6); MANY(7); MANY(8); MANY(9); }
-    } else if (round->inverse_temperature != 1 || round->doc_rows.has_wide) {
-        SAMPLE(round->width, 0, 0);
-    } else {
-        switch (round->width) {
-            FEW(16); FEW(32); FEW(48); FEW(64); FEW(80); FEW(96); FEW(112); FEW(128);
-            default: SAMPLE(round->width, 0, 1);
-        }
-    }
+#define SAMPLE(...) sample_tokens(round, tasks, n_tasks, n_tokens, no_counts, __VA_ARGS__)
+    const int width = round->width, shift = round->span_shift;
+    /* clang-format off */
+    if (shift == 6) SAMPLE(width, 6, 0);
+    else if (shift == 7) SAMPLE(width, 7, 0);
+    else if (shift == 8) SAMPLE(width, 8, 0);
+    else if (shift == 9) SAMPLE(width, 9, 0);
+    else if (round->inverse_temperature != 1 || round->doc_rows.has_wide) SAMPLE(width, 0, 0);
+    else if (width == 16) SAMPLE(16, 0, 1);
+    else if (width == 32) SAMPLE(32, 0, 1);
+    else if (width == 48) SAMPLE(48, 0, 1);
+    else if (width == 64) SAMPLE(64, 0, 1);
+    else if (width == 80) SAMPLE(80, 0, 1);
+    else if (width == 96) SAMPLE(96, 0, 1);
+    else if (width == 112) SAMPLE(112, 0, 1);
+    else if (width == 128) SAMPLE(128, 0, 1);
+    else SAMPLE(width, 0, 1);
+    /* clang-format on */
 }
 
 /* Hands out zeroed scratch memory in whole cache lines. With a NULL base it only counts. */
@@ -52,7 +61,8 @@ FG_INLINE void *carve(char *base, size_t *used, size_t bytes) {
     return base ? base + start : NULL;
 }
 
-static size_t carve_scratch(const fg_lda_round *round, char *base, lda_task *tasks, int n_tasks, uint16_t **no_counts) {
+static size_t carve_scratch(const fg_lda_round *round, char *base, lda_task *tasks, int n_tasks,
+                            uint16_t **no_counts) {
     size_t used = 0, row = round->width * sizeof(float);
     size_t spans = round->span_shift ? (row >> round->span_shift) * FG_LANES : 0;
     size_t sums = spans + row + (round->doc_rows.dense_from + FG_LANES) * sizeof(float);
@@ -78,7 +88,8 @@ static int lda_sample(const fg_lda_round *round, int32_t first, int32_t last) {
     carve_scratch(round, scratch + (-(uintptr_t)scratch & 63), tasks, n_slots, &no_counts);
 
     for (int32_t group = first;;) {
-        while (n_running < n_slots && group < last) n_running += begin_task(round, tasks + n_running, group++);
+        while (n_running < n_slots && group < last)
+            n_running += begin_task(round, tasks + n_running, group++);
         if (!n_running) break;
 
         int64_t shortest = INT64_MAX;

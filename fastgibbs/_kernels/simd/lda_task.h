@@ -70,7 +70,8 @@ FG_INLINE void prefetch_segments(const fg_lda_round *round, int64_t segment, int
     FG_PREFETCH_AHEAD(round->word_rows.starts + word, 256);
 }
 
-FG_INLINE void load_word(const fg_lda_round *round, lda_task *task, int32_t word, uint16_t *counts, int width) {
+FG_INLINE void load_word(const fg_lda_round *round, lda_task *task, int32_t word, uint16_t *counts,
+                         int width) {
     prefetch_segments(round, task->segment, word);
     const float *prior = round->word_priors + (int64_t)round->word_prior_rows[word] * width;
     const float *rates = task->rates;

@@ -8,7 +8,9 @@ typedef struct {
 #define VEC_OF(operation) \
     return (vec) { operation(a.low, b.low), operation(a.high, b.high) }
 
-FG_INLINE __m256i half_widen(const uint16_t *p) { return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)p)); }
+FG_INLINE __m256i half_widen(const uint16_t *p) {
+    return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)p));
+}
 FG_INLINE __m256 half_last(__m256 a) { return _mm256_permutevar8x32_ps(a, _mm256_set1_epi32(7)); }
 
 FG_INLINE __m256 half_scan(__m256 a) {
@@ -33,7 +35,8 @@ FG_INLINE vec vec_load_narrow(const uint16_t *p) {
 
 FG_INLINE vec vec_load_wide(const int32_t *p) {
     const __m256i *halves = (const __m256i *)p;
-    return (vec){_mm256_cvtepi32_ps(_mm256_loadu_si256(halves)), _mm256_cvtepi32_ps(_mm256_loadu_si256(halves + 1))};
+    return (vec){_mm256_cvtepi32_ps(_mm256_loadu_si256(halves)),
+                 _mm256_cvtepi32_ps(_mm256_loadu_si256(halves + 1))};
 }
 
 FG_INLINE __m256 half_gather(const float *p, const uint16_t *at) {
