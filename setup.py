@@ -10,7 +10,11 @@ from setuptools import Extension, setup
 KERNELS = Path("fastgibbs/_kernels")
 
 # A fused multiply-add rounds differently, and only some instruction sets have one.
-FLAGS = ["/O2", "/fp:precise"] if sys.platform == "win32" else ["-O3", "-g0", "-ffp-contract=off"]
+FLAGS = (
+    ["/O2", "/std:c11", "/experimental:c11atomics"]
+    if sys.platform == "win32"
+    else ["-O3", "-g0", "-ffp-contract=off"]
+)
 
 CHECK_BOUNDS = os.environ.get("FASTGIBBS_CHECK_BOUNDS") == "1"
 DIRECTIVES = {

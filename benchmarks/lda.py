@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import median
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
+from sklearn.base import clone
 
 from benchmarks import corpora, peers, scoring
 from benchmarks.memory import peak_bytes
@@ -60,8 +62,17 @@ def threads(name: str, repeats: int) -> Iterator[Row]:
         return
     X = corpora.counts(name)
     models = [FixedLDA(100, max_iter=200, n_jobs=n_jobs) for n_jobs in (1, 2, 5)]
-    one, two = medians(2 * repeats + 1, *(partial(fit_seconds, model, X) for model in models[:2]))
+
+    def side_by_side() -> float:
+        """Two unrelated fits at once: what the machine itself gains from its second core."""
+        with ThreadPoolExecutor(2) as pool:
+            return 1 / sum(1 / seconds for seconds in pool.map(fit_seconds, clone([models[0]] * 2), [X] * 2))
+
+    one, two, apart = medians(
+        2 * repeats + 1, *(partial(fit_seconds, model, X) for model in models[:2]), side_by_side
+    )
     yield Row.speedup("Two threads against one, K=100", two, one, "s", 1.8)
+    yield Row("For comparison, two separate fits at once", "", "", f"{one / apart:.2f}x", "", True)
     models[2].fit(X)
     attributes = ("assignments_", "topic_word_", "doc_topic_")
     same = all(

@@ -7,7 +7,6 @@ import pytest
 from scipy.stats import chi2
 
 from fastgibbs import LDA
-from fastgibbs._kernels import draws
 from tests.reference import lda as reference
 
 # A repeated word, words shared between documents, and enough of both for three blocks.
@@ -56,15 +55,13 @@ def test_samples_match_the_enumerated_posterior(kernel, instruction_set, priors,
     assert sampler_misfit(priors, n_blocks) < 1
 
 
-@pytest.mark.parametrize("n_blocks", [2, 3])
-def test_the_check_notices_masses_that_are_not_drawn(monkeypatch, n_blocks):
-    """Fixing the masses at their mean amounts to sampling each round from stale totals."""
-
-    def mean_masses(counts, priors, sharpness, key, out, first, last):
-        out[:] = (counts + priors) / (counts + priors).sum(axis=0)
-
-    monkeypatch.setattr(draws, "dirichlet_columns", mean_masses)
-    assert sampler_misfit("matrix", n_blocks) > 1
+@pytest.mark.parametrize("bug", [None, "stale totals", "own count left in"])
+def test_the_check_passes_the_reference_sampler_and_fails_its_planted_bugs(bug):
+    rng, topics, samples = np.random.default_rng(0), np.zeros(COUNTS.sum(), np.int32), []
+    for _ in range(N_SAMPLES * THIN):
+        reference.sweep(COUNTS, topics, *PRIORS["matrix"], n_blocks=3, rng=rng, bug=bug)
+        samples.append(topics.copy())
+    assert (misfit(samples[::THIN], *posterior("matrix")) > 1) == bool(bug)
 
 
 @pytest.mark.parametrize(

@@ -23,11 +23,10 @@ def test_log_gammas_have_their_distribution(shape):
 
 
 @pytest.mark.parametrize("shapes", [(0.3, 0.5, 2), (1.5, 4, 2)])
-def test_dirichlet_columns_have_their_marginals(shapes):
-    priors = np.repeat(np.array(shapes)[:, None], 20_000, axis=1)
-    columns = np.empty_like(priors)
-    draws.dirichlet_columns(np.zeros(priors.shape, np.int64), priors, 1, 1, columns, 0, 20_000)
-    for shape, part in zip(shapes, columns, strict=True):
+def test_dirichlet_draws_have_their_marginals(shapes):
+    rows = np.tile(np.array(shapes, float), (20_000, 1))
+    draws.dirichlet_rows(rows, 1)
+    for shape, part in zip(shapes, rows.T, strict=True):
         assert stats.kstest(part, stats.beta(shape, sum(shapes) - shape).cdf).pvalue > 1e-4
 
 

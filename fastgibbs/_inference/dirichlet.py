@@ -121,7 +121,7 @@ def _gamma_posterior(
 ) -> tuple[Floats, Floats]:
     """Each scale's shape and rate, given each cell's tables and each multinomial's -log w. The fixed point
     passes their expected values, and the sampler draws them."""
-    shapes = 1 + np.bincount(counts.groups, tables, minlength=len(scaling.rates))
+    shapes = np.ones_like(scaling.rates) + np.bincount(counts.groups, tables, minlength=len(scaling.rates))
     costs = costs.sum(keepdims=True) if len(counts.base_sums) == 1 else costs
     return shapes, scaling.rates + (costs[:, None] * counts.base_sums).sum(axis=0)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference import dirichlet
-from fastgibbs._inference.count_rows import CountRows, padded, round_up
+from fastgibbs._inference.count_rows import CountRows, aligned_zeros, padded, round_up
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.partition import partition_corpus
 from fastgibbs._kernels import dispatch, draws, lda, rows
@@ -35,8 +35,8 @@ DOC_INFLATION, WORD_INFLATION = 3.0, 10.0
 # tokens of a topic in a block, so a tempered run keeps n at least this large on average.
 TEMPERED_BLOCK_TOKENS = 100
 
-# Fewer gamma draws than this take less time than waking a thread.
-THREADED_DRAWS = 10_000
+# A kernel call cannot be interrupted, so it gets only enough rounds to weigh about this many topics.
+WEIGHTS_IN_CALL = 2**30
 
 
 def auto_blocks(n_tokens: int, n_topics: int) -> int:
@@ -48,7 +48,7 @@ def auto_blocks(n_tokens: int, n_topics: int) -> int:
 
 def auto_thin(n_tokens: int, n_cells: int) -> int:
     """Averaging touches every cell of both tables; this keeps it a small part of the time."""
-    return min(math.ceil(2 * n_cells / n_tokens), 10)
+    return min(math.ceil(6 * n_cells / max(n_tokens, 100_000)), 10)
 
 
 def table_bytes(n_documents: int, n_words: int, n_topics: int, n_copies: int) -> int:
@@ -121,8 +121,10 @@ class CollapsedLDA:
         partition = partition_corpus(corpus, n_blocks, workers)
         self._partition, self._n_topics, self._workers = partition, n_topics, workers
         self._samples_priors = schedule.prior_update == "sample"
-        self._kernel = Kernel.choose(n_topics, schedule.is_tempered)
+        self._kernel = kernel = Kernel.choose(n_topics, schedule.is_tempered)
         self._instruction_set = dispatch.chosen()
+        shape = n_blocks, kernel.width, kernel.span_shift, kernel.dense_documents_from
+        self._scratch = aligned_zeros((lda.scratch_bytes(self._instruction_set, *shape),), np.uint8)
 
         self._doc_prior = np.broadcast_to(doc_prior, n_topics).copy()
         self._doc_scaling, self._word_scaling = scalings(doc_prior, word_prior, n_topics)
@@ -153,22 +155,18 @@ class CollapsedLDA:
         if word_scale != self._kernel_word_scale:
             np.multiply(self._word_priors, word_scale, out=self._kernel_word_priors[:, :n_topics])
             self._kernel_word_scale = word_scale
-        block_priors, masses = self._block_priors * word_scale, np.ones((n_blocks, n_topics))
-        sharpness = 1 / step.temperature
-        sample = partial(
-            lda.sample_round, self._instruction_set, self._partition, state, self._kernel.span_shift,
-            self._kernel_doc_prior, self._kernel_word_priors, self._word_prior_rows, block_priors, masses,
-            sharpness, step.key("topics"),
+        n_threads = min(self._workers.n_threads, n_blocks)
+        progress = aligned_zeros((n_blocks, 2 + n_threads, lda.PROGRESS_BYTES), np.uint8)
+        sweep = partial(
+            lda.sweep, self._instruction_set, self._partition, state, self._kernel.span_shift,
+            self._kernel_doc_prior, self._kernel_word_priors, self._word_prior_rows,
+            self._block_priors * word_scale, 1 / step.temperature, step.key("masses"), step.key("topics"),
+            np.ones((n_blocks, n_topics)), self._scratch, progress,
         )  # fmt: skip
         state.tallies = None
-        for round_number in range(n_blocks):
-            key = step.key("masses", round_number)
-            draw_masses = partial(draws.dirichlet_columns, state.totals, block_priors, sharpness, key, masses)
-            if masses.size >= THREADED_DRAWS:
-                self._workers.split(draw_masses, n_topics)
-            elif n_blocks > 1:
-                draw_masses(0, n_topics)
-            self._workers.split(partial(sample, round_number), n_blocks)
+        n_rounds = max(n_blocks * WEIGHTS_IN_CALL // (len(state.topics) * self._kernel.width), 1)
+        for first in range(0, n_blocks, n_rounds):
+            self._workers.together(partial(sweep, first, min(first + n_rounds, n_blocks)), n_threads)
 
     def tune(self, state: State, step: Step) -> None:
         docs, words = self._tally(state)

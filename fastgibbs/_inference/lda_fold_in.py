@@ -82,10 +82,10 @@ class FoldIn:
         """Writes the mixtures, and returns the topic probabilities of the last document's words."""
         shares = aligned_zeros((np.diff(piece.indptr).max(initial=0), self._width), np.float32)
         if piece.nnz:
+            offsets, words = piece.indptr.astype(np.int64), self._table_rows[piece.indices]
             lda.fold_in(
-                self._instruction_set, piece.indptr.astype(np.int64), self._table_rows[piece.indices], piece.data,
-                self._table, self._padded_prior, MAX_PASSES, TOLERANCE, shares,
-                aligned_zeros((3, self._width), np.float32), mixtures,
+                self._instruction_set, offsets, words, piece.data, self._table, self._padded_prior,
+                MAX_PASSES, TOLERANCE, shares, aligned_zeros((3, self._width), np.float32), mixtures,
             )  # fmt: skip
         else:
             mixtures[:] = 0

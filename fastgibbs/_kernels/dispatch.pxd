@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
+from .crew cimport fg_progress
 from .rows cimport fg_rows
 
 
@@ -36,7 +37,8 @@ cdef extern from "simd/routines.h" nogil:
         float* expected
 
     ctypedef struct fg_routines:
-        int (*lda_sample)(const fg_lda_round*, int32_t, int32_t) noexcept nogil
+        size_t (*lda_scratch_bytes)(const fg_lda_round*) noexcept nogil
+        void (*lda_sample)(const fg_lda_round*, fg_progress*, char*, int32_t, int32_t) noexcept nogil
         void (*lda_fold_in)(const fg_lda_document*) noexcept nogil
 
 

@@ -2,15 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 def log_gammas(shapes: NDArray[np.float64], key: int, out: NDArray[np.float64]) -> None: ...
-def dirichlet_columns(
-    counts: NDArray[np.int64],
-    priors: NDArray[np.float64],
-    sharpness: float,
-    key: int,
-    out: NDArray[np.float64],
-    first: int,
-    last: int,
-) -> None: ...
+def dirichlet_rows(shapes: NDArray[np.float64], key: int) -> None: ...
 def table_counts(
     concentrations: NDArray[np.float64],
     customers: NDArray[np.int64],

@@ -59,42 +59,34 @@ def log_gammas(const double[::1] shapes, uint64_t key, double[::1] out):
             out[i] = log_gamma(&source, shapes[i])
 
 
-def dirichlet_columns(
-    const int64_t[:, ::1] counts,  # (parts, columns)
-    const double[:, ::1] priors,  # (parts, columns)
-    double sharpness,
-    uint64_t key,
-    double[:, ::1] out,  # (parts, columns), written
-    Py_ssize_t first,
-    Py_ssize_t last,
-):
-    """Draws each column from `first` up to `last` from Dirichlet(sharpness * (counts + priors))."""
-    cdef Py_ssize_t column, part, n_parts = counts.shape[0]
-    cdef Source source
-    cdef double shape, largest, total
-    cdef bint in_logs
+cdef void dirichlet(double* shapes, Py_ssize_t n_parts, Py_ssize_t stride, uint64_t stream) noexcept nogil:
+    """Replaces `n_parts` shapes, `stride` apart, by a draw from the Dirichlet that they define."""
+    cdef Source source = Source(stream, False, 0)
+    cdef Py_ssize_t part
+    cdef double largest = -INFINITY, total = 0
+    cdef bint in_logs = False
+    for part in range(n_parts):
+        in_logs |= shapes[part * stride] < 1
+    for part in range(n_parts):
+        if in_logs:
+            shapes[part * stride] = log_gamma(&source, shapes[part * stride])
+            largest = max(largest, shapes[part * stride])
+        else:
+            shapes[part * stride] = gamma(&source, shapes[part * stride])
+    for part in range(n_parts):
+        if in_logs:
+            shapes[part * stride] = exp(shapes[part * stride] - largest)
+        total += shapes[part * stride]
+    for part in range(n_parts):
+        shapes[part * stride] /= total
+
+
+def dirichlet_rows(double[:, ::1] shapes, uint64_t key):
+    """Replaces each row by a draw from the Dirichlet that it defines."""
+    cdef Py_ssize_t row
     with nogil:
-        for column in range(first, last):
-            source = Source(fg_stream(key, column), False, 0)
-            in_logs = False
-            for part in range(n_parts):
-                out[part, column] = shape = sharpness * (counts[part, column] + priors[part, column])
-                in_logs |= shape < 1
-            if in_logs:
-                largest = -INFINITY
-                for part in range(n_parts):
-                    out[part, column] = log_gamma(&source, out[part, column])
-                    largest = max(largest, out[part, column])
-                for part in range(n_parts):
-                    out[part, column] = exp(out[part, column] - largest)
-            else:
-                for part in range(n_parts):
-                    out[part, column] = gamma(&source, out[part, column])
-            total = 0
-            for part in range(n_parts):
-                total += out[part, column]
-            for part in range(n_parts):
-                out[part, column] /= total
+        for row in range(shapes.shape[0]):
+            dirichlet(&shapes[row, 0], shapes.shape[1], 1, fg_stream(key, row))
 
 
 def table_counts(

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from .rows import Rows
 
+PROGRESS_BYTES: int
+
 class Partition(Protocol):
     task_starts: NDArray[np.int64]
     segment_starts: NDArray[np.int64]
@@ -20,7 +22,10 @@ class State(Protocol):
     def word_rows(self) -> Rows: ...
 
 def count_topics(partition: Partition, state: State) -> None: ...
-def sample_round(
+def scratch_bytes(
+    instruction_set: str, n_blocks: int, width: int, span_shift: int, dense_from: int
+) -> int: ...
+def sweep(
     instruction_set: str,
     partition: Partition,
     state: State,
@@ -29,12 +34,15 @@ def sample_round(
     word_priors: NDArray[np.float32],
     word_prior_rows: NDArray[np.int32],
     block_priors: NDArray[np.float64],
-    masses: NDArray[np.float64],
     inverse_temperature: float,
-    key: int,
-    round_number: int,
+    masses_key: int,
+    topics_key: int,
+    masses: NDArray[np.float64],
+    scratch: NDArray[np.uint8],
+    progress: NDArray[np.uint8],
     first: int,
     last: int,
+    thread: int,
 ) -> None: ...
 def fold_in(
     instruction_set: str,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
@@ -30,17 +31,23 @@ class Workers:
     def __exit__(self, *exception: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
+    def together(self, work: Callable[[int], object], n_threads: int) -> None:
+        """Calls work(thread) on that many threads at once, for a kernel that shares out its own work."""
+        self._run([partial(work, thread) for thread in range(n_threads)])
+
     def split(self, work: Callable[[int, int], Result], n_items: int) -> list[Result]:
-        """Calls work(first, last) on one equal range a thread. The calling thread takes the first."""
-        n_ranges = min(self.n_threads, n_items)
-        if n_ranges <= 1:
-            return [work(0, n_items)]
-        ours, *theirs = pairwise(n_items * i // n_ranges for i in range(n_ranges + 1))
-        futures = [self._pool.submit(work, *bounds) for bounds in theirs]
-        return [work(*ours), *(future.result() for future in futures)]
+        """Calls work(first, last) on one equal range a thread."""
+        n_ranges = max(min(self.n_threads, n_items), 1)
+        bounds = [n_items * i // n_ranges for i in range(n_ranges + 1)]
+        return self._run([partial(work, first, last) for first, last in pairwise(bounds)])
 
     def share(self, work: Callable[[int, int], Result], bounds: Sequence[int]) -> list[Result]:
         """Calls work(first, last) on each range between the bounds, on whichever thread is free."""
         if self.n_threads == 1 or len(bounds) <= 2:
             return list(map(work, bounds[:-1], bounds[1:]))
         return list(self._pool.map(work, bounds[:-1], bounds[1:]))
+
+    def _run(self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+        """The calling thread takes the first call."""
+        futures = [self._pool.submit(call) for call in calls[1:]]
+        return [calls[0](), *(future.result() for future in futures)]

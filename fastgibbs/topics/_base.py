@@ -35,7 +35,8 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASet
     def fit_transform(self, X: Any, y: None = None) -> Floats:
         """The same as `fit(X).transform(X)`. The chain's own estimate is `doc_topic_`."""
         documents = X if frame_names(X) else read_documents(X, min_documents=1)  # X may be a generator
-        return self.fit(documents).transform(documents)
+        mixtures: Floats = self.fit(documents).transform(documents)
+        return mixtures
 
     def transform(self, X: Any) -> Floats:
         """Each document's topic mixture, documents x topics. An empty document gets the prior's mean."""

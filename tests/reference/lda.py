@@ -48,6 +48,33 @@ def enumerate_posterior(counts, n_topics, alpha, beta, *, among=None, temperatur
     return states, softmax(log_joints / temperature)
 
 
+def sweep(counts, topics, alpha, beta, n_blocks, rng, bug=None):
+    """One sweep of the blocked sampler, in place. Document d is in group d mod P, word w in block w mod P."""
+    docs, words = tokens_of(counts)
+    doc_topic, topic_word = count_tables(counts, topics, len(alpha))
+    in_block = np.arange(counts.shape[1])[:, None] % n_blocks == np.arange(n_blocks)  # words x blocks
+
+    def count(token, change):
+        doc_topic[docs[token], topics[token]] += change
+        topic_word[topics[token], words[token]] += change
+
+    for round_number in range(n_blocks):
+        at_start = (topic_word + beta) @ in_block
+        masses = rng.gamma(at_start)
+        masses /= masses.sum(axis=1, keepdims=True)
+        for token in np.flatnonzero((docs + round_number - words) % n_blocks == 0):
+            doc, word, block = docs[token], words[token], words[token] % n_blocks
+            count(token, 0 if bug == "own count left in" else -1)
+            in_own_block = (topic_word + beta) @ in_block[:, block]
+            rates = masses[:, block] / in_own_block
+            if bug == "stale totals":  # the other blocks' totals as they were when the round began
+                rates = 1 / (in_own_block + at_start.sum(axis=1) - at_start[:, block])
+            sums = np.cumsum((doc_topic[doc] + alpha) * (topic_word[:, word] + beta[:, word]) * rates)
+            count(token, -1 if bug == "own count left in" else 0)
+            topics[token] = np.searchsorted(sums, rng.random() * sums[-1])
+            count(token, 1)
+
+
 def fold_in(words, topic_word, alpha, n_passes=500):
     """Each token's topic probabilities in a new document, by the zero-order collapsed update."""
     shares = topic_word[:, words].T * alpha

@@ -3,4 +3,4 @@
 #include "lda_fold_in.h"
 #include "lda_sample.h"
 
-const fg_routines FG_TABLE = {lda_sample, lda_fold_in};
+const fg_routines FG_TABLE = {lda_scratch_bytes, lda_sample, lda_fold_in};

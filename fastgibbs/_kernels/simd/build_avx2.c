@@ -2,7 +2,6 @@
 
 #ifdef FG_X86
 #include <immintrin.h>
-#include <stdlib.h>
 
 FG_TARGET_BEGIN("avx2,popcnt")
 #include "vec_avx2.h"

@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "vec_baseline.h"
 #define FG_TABLE fg_baseline
 #include "bodies.h"

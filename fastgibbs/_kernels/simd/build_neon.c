@@ -2,7 +2,6 @@
 
 #ifdef FG_ARM
 #include <arm_neon.h>
-#include <stdlib.h>
 
 #include "vec_neon.h"
 #define FG_TABLE fg_neon

@@ -1,5 +1,6 @@
 /* The LDA kernel for few topics: every row is dense, and every token weighs every topic.
    It is also the only kernel that can temper, as a power of the weights has no sparse form. */
+#include "lda_task.h"
 
 /* `plain` promises temperature 1 and no wide document, so a row's place follows from its number. */
 FG_INLINE uint16_t *few_doc_row(const fg_rows *rows, int32_t doc, int width, int plain) {

@@ -5,6 +5,7 @@
    counts stay the same. A short document has no such row: its spans hold the prior's share
    alone, alpha[k] * factor[k], which serves every short document, and each of its other tokens
    adds factor[that token's topic]. */
+#include "lda_task.h"
 
 /* Only a row's start: fetching all of a long one would hold up the loads that are needed now. */
 #define PREFETCHED_CELLS 128
@@ -32,7 +33,7 @@ FG_INLINE void many_store_word(const fg_lda_round *round, const lda_task *task) 
     for (int32_t i = 0; i < n; i++) entries[i] = round->topics[first + i];
 }
 
-FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, uint16_t *no_counts) {
+FG_INLINE void many_take(const fg_lda_round *round, lda_task *task) {
     const fg_rows *rows = &round->doc_rows;
     if (task->token == task->segment_end) many_load_word(round, task);
     const int32_t *docs = round->docs + task->token;
@@ -45,7 +46,7 @@ FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, uint16_t *no
     prefetch_cells(rows->cells + rows->starts[docs[2]], PREFETCHED_CELLS);
     task->doc_is_wide = rows->lengths[doc] > FG_NARROW_MAX;
     if (rows->lengths[doc] < rows->dense_from) {
-        task->doc_counts = no_counts;
+        task->doc_counts = task->unpacked; /* never read: it names the one row of all lists */
         task->doc_list = row;
         task->n_listed = rows->lengths[doc];
         task->doc_entry = fg_next_entries(rows, doc, 1);

@@ -3,7 +3,6 @@
    Sampling a token is one long chain of dependent instructions, and the next token of its task
    waits for the end of it. The tasks of a round share nothing, so one thread takes each step for
    several of them in turn and the chains overlap. Which tasks run together changes no result. */
-#include "lda_task.h"
 #include "lda_few.h"
 #include "lda_many.h"
 
@@ -15,12 +14,12 @@ static int slots_for(int32_t width) { return width <= 256 ? MAX_SLOTS : width <=
 /* The callers pass constants for `width` or `shift`, and for `plain`, so each gets its own
    unrolled copy. */
 FG_INLINE void sample_tokens(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens,
-                             uint16_t *no_counts, int width, int shift, int plain) {
+                             int width, int shift, int plain) {
     lda_task *end = tasks + n_tasks, *task;
 #define EACH_TASK for (task = tasks; task < end; task++)
     while (n_tokens--) {
         EACH_TASK
-            shift ? many_take(round, task, no_counts) : few_take(round, task, width, plain);
+            shift ? many_take(round, task) : few_take(round, task, width, plain);
         EACH_TASK
             shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, plain);
         EACH_TASK
@@ -32,9 +31,8 @@ FG_INLINE void sample_tokens(const fg_lda_round *round, lda_task *tasks, int n_t
     }
 }
 
-static void sample_with_best_copy(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens,
-                                  uint16_t *no_counts) {
-#define SAMPLE(...) sample_tokens(round, tasks, n_tasks, n_tokens, no_counts, __VA_ARGS__)
+static void sample_with_best_copy(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens) {
+#define SAMPLE(...) sample_tokens(round, tasks, n_tasks, n_tokens, __VA_ARGS__)
     const int width = round->width, shift = round->span_shift;
     /* clang-format off */
     if (shift == 6) SAMPLE(width, 6, 0);
@@ -54,57 +52,83 @@ static void sample_with_best_copy(const fg_lda_round *round, lda_task *tasks, in
     /* clang-format on */
 }
 
-/* Hands out zeroed scratch memory in whole cache lines. With a NULL base it only counts. */
+/* Hands out scratch memory in whole cache lines. With a NULL base it only counts. */
 FG_INLINE void *carve(char *base, size_t *used, size_t bytes) {
     size_t start = *used;
     *used += (bytes + 63) / 64 * 64;
     return base ? base + start : NULL;
 }
 
-static size_t carve_scratch(const fg_lda_round *round, char *base, lda_task *tasks, int n_tasks,
-                            uint16_t **no_counts) {
+static size_t carve_task(const fg_lda_round *round, char *base, lda_task *task) {
     size_t used = 0, row = round->width * sizeof(float);
     size_t spans = round->span_shift ? (row >> round->span_shift) * FG_LANES : 0;
-    size_t sums = spans + row + (round->doc_rows.dense_from + FG_LANES) * sizeof(float);
-    for (lda_task *task = tasks; task < tasks + n_tasks; task++) {
-        task->totals = carve(base, &used, round->width * sizeof(topic_total));
-        task->rates = carve(base, &used, row);
-        task->factors = carve(base, &used, row + FG_LANES * sizeof(float));
-        task->sums = carve(base, &used, sums);
-        task->span_sums = carve(base, &used, spans);
-        task->unpacked = carve(base, &used, spans ? row : 0);
-    }
-    *no_counts = carve(base, &used, row);
+    task->totals = carve(base, &used, round->width * sizeof(topic_total));
+    task->rates = carve(base, &used, row);
+    task->factors = carve(base, &used, row + FG_LANES * sizeof(float));
+    task->sums = carve(base, &used, spans + row + (round->doc_rows.dense_from + FG_LANES) * sizeof(float));
+    task->span_sums = carve(base, &used, spans);
+    task->unpacked = carve(base, &used, spans ? round->width * sizeof(uint16_t) : 0);
     return used;
 }
 
-static int lda_sample(const fg_lda_round *round, int32_t first, int32_t last) {
-    lda_task tasks[MAX_SLOTS];
-    uint16_t *no_counts;
-    int n_slots = slots_for(round->width), n_running = 0;
-    if (last - first < n_slots) n_slots = last - first;
-    char *scratch = calloc(carve_scratch(round, NULL, tasks, n_slots, &no_counts) + 63, 1);
-    if (!scratch) return -1;
-    carve_scratch(round, scratch + (-(uintptr_t)scratch & 63), tasks, n_slots, &no_counts);
+/* The scratch begins with room for the tasks on offer; each group's own arrays follow. */
+#define OFFER_BYTES ((MAX_SLOTS * sizeof(lda_task) + 63) / 64 * 64)
 
-    for (int32_t group = first;;) {
-        while (n_running < n_slots && group < last)
-            n_running += begin_task(round, tasks + n_running, group++);
-        if (!n_running) break;
+static size_t lda_scratch_bytes(const fg_lda_round *round) {
+    lda_task task;
+    return OFFER_BYTES + round->n_blocks * carve_task(round, NULL, &task);
+}
 
-        int64_t shortest = INT64_MAX;
+/* A thread looks for idle ones after this many tokens of each task. */
+#define TOKENS_BETWEEN_OFFERS 128
+
+static void lda_sample(const fg_lda_round *round, fg_progress *progress, char *scratch, int32_t thread,
+                       int32_t n_threads) {
+    lda_task tasks[MAX_SLOTS], *on_offer = (lda_task *)scratch;
+    const size_t task_bytes = carve_task(round, NULL, tasks);
+    int n_running = 0;
+
+    /* A thread takes the same share of the groups in every round, whose counts are in its cache.
+       It goes on to the others' shares only when it has nothing left. */
+    for (int32_t n_shares_done = 0;;) {
+        while (n_running < slots_for(round->width) && n_shares_done < n_threads) {
+            int64_t share = (thread + n_shares_done) % n_threads;
+            int64_t group = share * round->n_blocks / n_threads + fg_claim(progress + 1 + share);
+            if (group >= (share + 1) * round->n_blocks / n_threads) {
+                if (n_running) break;
+                n_shares_done++;
+                continue;
+            }
+            carve_task(round, scratch + OFFER_BYTES + group * task_bytes, tasks + n_running);
+            if (begin_task(round, tasks + n_running, (int32_t)group))
+                n_running++;
+            else
+                fg_finish(progress);
+        }
+        if (!n_running) {
+            n_running = (int)fg_await_offer(progress, round->n_blocks);
+            if (!n_running) return;
+            memcpy(tasks, on_offer, n_running * sizeof(lda_task));
+            fg_close_offer(progress, 0);
+        }
+
+        int64_t n_tokens = TOKENS_BETWEEN_OFFERS;
         for (int i = 0; i < n_running; i++)
-            if (tasks[i].end - tasks[i].token < shortest) shortest = tasks[i].end - tasks[i].token;
-        sample_with_best_copy(round, tasks, n_running, shortest, no_counts);
+            if (tasks[i].end - tasks[i].token < n_tokens) n_tokens = tasks[i].end - tasks[i].token;
+        sample_with_best_copy(round, tasks, n_running, n_tokens);
 
         for (int i = n_running - 1; i >= 0; i--) {
             if (tasks[i].token < tasks[i].end) continue;
-            lda_task finished = tasks[i]; /* swapped, so that its scratch serves the next task */
-            end_task(round, &finished);
+            end_task(round, tasks + i);
+            fg_finish(progress);
             tasks[i] = tasks[--n_running];
-            tasks[n_running] = finished;
+        }
+        /* Cores run at different speeds, so a thread that is done takes half of another's tasks. */
+        if (n_running > 1 && fg_open_offer(progress)) {
+            int n_given = n_running / 2;
+            n_running -= n_given;
+            memcpy(on_offer, tasks + n_running, n_given * sizeof(lda_task));
+            fg_close_offer(progress, n_given);
         }
     }
-    free(scratch);
-    return 0;
 }

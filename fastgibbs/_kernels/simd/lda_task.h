@@ -8,6 +8,8 @@
    where the counts leave the token out. A task goes word by word, so `factor` is built once for
    a word and then changes in two entries for each token. Each entry is worked out afresh from
    integer counts, so nothing drifts. */
+#ifndef FG_LDA_TASK_H
+#define FG_LDA_TASK_H
 
 /* Masses are scaled so that products of the smallest priors allowed stay normal floats. */
 #define MASS_SCALE 0x1p40
@@ -123,3 +125,5 @@ static void end_task(const fg_lda_round *round, const lda_task *task) {
     int64_t *totals = round->totals + (int64_t)task->block * round->n_topics;
     for (int k = 0; k < round->n_topics; k++) totals[k] = task->totals[k].tokens;
 }
+
+#endif

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "../count_rows.h"
+#include "../crew.h"
 #include "../stream.h"
 
 #define FG_LANES 16
@@ -49,8 +50,12 @@ typedef struct {
 } fg_lda_document;
 
 typedef struct {
-    /* Runs the tasks of the groups from `first` up to `last`. Returns 0, or -1 without memory. */
-    int (*lda_sample)(const fg_lda_round *round, int32_t first, int32_t last);
+    size_t (*lda_scratch_bytes)(const fg_lda_round *round);
+    /* Called by up to `n_threads` threads at once; returns when every task of the round is done.
+       `progress` is the round's, then one for each thread's share of it.
+       `scratch` is aligned to 64 bytes, and zero before its first round. */
+    void (*lda_sample)(const fg_lda_round *round, fg_progress *progress, char *scratch, int32_t thread,
+                       int32_t n_threads);
     void (*lda_fold_in)(const fg_lda_document *document);
 } fg_routines;
 
