@@ -37,7 +37,10 @@ def test_planted_topics_and_priors_are_recovered():
     model = LDA(6, max_iter=400, n_init=2, random_state=0).fit(counts)
     distances = cdist(topics, model.topic_word_, "cityblock") / 2
     _, match = linear_sum_assignment(distances)
-    assert distances[range(6), match].max() < 0.07
+    # A topic is known only as well as its tokens tell: allow twice the error of counting them outright.
+    n_tokens = (counts.sum(axis=1) @ mixtures).astype(int)
+    counted = np.random.default_rng(0).multinomial(n_tokens, topics) / n_tokens[:, None]
+    assert (distances[range(6), match] < 2 * np.abs(counted - topics).sum(axis=1) / 2).all()
     assert np.abs(model.doc_topic_[:, match] - mixtures).mean() < 0.03
     np.testing.assert_allclose(model.doc_topic_prior_[match], alpha, rtol=0.2)
     assert model.topic_word_prior_ == pytest.approx(0.05, rel=0.2)

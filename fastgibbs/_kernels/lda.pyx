@@ -46,7 +46,9 @@ def count_topics(object partition, object state):
                         work.totals[block * work.n_topics + work.topics[token]] += 1
 
 
-def scratch_bytes(str instruction_set, int32_t n_blocks, int32_t width, int32_t span_shift, int32_t dense_from):
+def scratch_bytes(
+    str instruction_set, int32_t n_blocks, int32_t width, int32_t span_shift, int32_t dense_from
+):
     """The scratch space that `sweep` needs. Document rows are dense from `dense_from` tokens."""
     cdef fg_lda_round work
     work.n_blocks, work.width, work.span_shift = n_blocks, width, span_shift
