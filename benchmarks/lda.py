@@ -20,7 +20,7 @@ from fastgibbs import LDA
 FixedLDA = partial(LDA, doc_topic_prior=ALPHA, topic_word_prior=BETA, prior_update="fixed", random_state=0)
 
 PEER_SWEEPS = 1000
-SWEEP_LADDER = (100, 150, 200, 300, 400, 600, 800, 1000, 1500, 2000)
+SWEEP_LADDER = (100, 150, 200, 300, 400, 500, 600, 800, 1000, 1500, 2000)
 
 
 def timed(job: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[float, Any]:
@@ -88,17 +88,22 @@ def log_joint(name: str, repeats: int) -> Iterator[Row]:
     peer = peers.tomotopy_model(X, 100, seed=1, optimize=False)
     peer_seconds, _ = timed(peer.train, PEER_SWEEPS, workers=1)
     goal = score(peers.tomotopy_assignments(peer))
+    measure, in_time = f"Time to tomotopy's log joint, {goal:.3f}", None
     for n_sweeps in SWEEP_LADDER:
-        model = FixedLDA(100, max_iter=n_sweeps, inflate_priors=True)
-        if score(model.fit(X).assignments_) >= goal:
-            (seconds,) = medians(repeats, partial(fit_seconds, model, X))
-            yield Row.speedup(
-                f"Time to tomotopy's log joint ({goal:.3f}, {n_sweeps} sweeps)", seconds, peer_seconds, "s", 8
-            )
-            return
-    yield Row(
-        f"Time to tomotopy's log joint ({goal:.3f})", "", f"{peer_seconds:.0f} s", "not reached", "8x", False
-    )
+        model = FixedLDA(100, max_iter=n_sweeps, burn_in=n_sweeps * 3 // 4, inflate_priors=True)
+        seconds, reached = fit_seconds(model, X), score(model.assignments_)
+        if reached >= goal:
+            seconds = median([seconds, *(fit_seconds(model, X) for _ in range(repeats - 1))])
+            row = Row.speedup(f"{measure} ({n_sweeps:,} sweeps)", seconds, peer_seconds, "s", 8)
+            break
+        if seconds <= peer_seconds / 8:
+            in_time = n_sweeps, reached
+    else:
+        row = Row(measure, "", f"{peer_seconds:.0f} s", "not reached", "8x", False)
+    yield row
+    if in_time and not row.is_met:
+        measure = f"For comparison, the log joint within an eighth of that time ({in_time[0]} sweeps)"
+        yield Row(measure, f"{in_time[1]:.3f}", f"{goal:.3f}", "", "", True)
 
 
 def defaults(name: str, repeats: int) -> Iterator[Row]:

@@ -20,7 +20,7 @@ from fastgibbs._checks import check_flag, is_auto, is_integer
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.checkpoint import Checkpoints
 from fastgibbs._training.interrupt import deferred_interrupt
-from fastgibbs._training.loop import Loop, Method
+from fastgibbs._training.loop import Judge, Loop, Method
 from fastgibbs._training.run import Arrays, Chain, Run
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._version import __version__
@@ -133,20 +133,37 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         return earlier.setup, run.schedule, run
 
     def _train(
-        self, make_method: Callable[[], Method[Any]], setup: Setup, schedule: Schedule, resumed: Run | None
+        self,
+        make_method: Callable[[], Method[Any]],
+        setup: Setup,
+        schedule: Schedule,
+        resumed: Run | None,
+        *,
+        max_iter: int,
+        judge: Judge | None = None,
     ) -> None:
         """An error between sweeps leaves the model as trained so far; one within a sweep, as it was."""
         runs: list[Run] = []
         with deferred_interrupt() as interrupted:
             try:
-                self._run_loop(Loop(make_method(), schedule, resumed), setup, interrupted.is_set, runs.append)
+                self._run_loop(
+                    Loop(make_method(), schedule, resumed, judge),
+                    setup,
+                    max_iter,
+                    interrupted.is_set,
+                    runs.append,
+                )
             finally:
                 # By now the loop's tables are freed, which lowers the peak of memory.
                 for run in runs:
                     self._show(Fit(setup, run, run.leader))
                     if self.checkpoint is not None:
                         self.save(self.checkpoint)
-        if not is_auto(self.burn_in) and self.n_iter_ == self.max_iter <= schedule.burn_in:
+        if (
+            schedule.is_sampler
+            and not is_auto(self.burn_in)
+            and self.n_iter_ == self.max_iter <= schedule.burn_in
+        ):
             warnings.warn(
                 f"burn_in={schedule.burn_in} takes all of max_iter={self.max_iter}, so the estimates come "
                 "from the last state alone. Raise max_iter or lower burn_in.",
@@ -155,9 +172,14 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             )
 
     def _run_loop(
-        self, loop: Loop[Any], setup: Setup, is_interrupted: Callable[[], bool], keep: Callable[[Run], None]
+        self,
+        loop: Loop[Any],
+        setup: Setup,
+        max_iter: int,
+        is_interrupted: Callable[[], bool],
+        keep: Callable[[Run], None],
     ) -> None:
-        max_iter, callbacks, checkpoint = int(self.max_iter), self._callbacks(), self.checkpoint
+        tol, callbacks, checkpoint = float(self.tol), self._callbacks(), self.checkpoint
         checkpoints = Checkpoints(lambda: self._write(checkpoint, setup, loop.snapshot(copy=False)))
         total = loop.schedule.n_init * max_iter
         done = total - (loop.restarts_left + 1) * max_iter + loop.iteration
@@ -180,10 +202,10 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             desc=type(self).__name__, total=total, initial=done, unit="sweep", disable=not self.verbose
         ) as progress:
             try:
-                loop.run(max_iter, after_iteration)
+                loop.run(max_iter, tol, after_iteration)
             finally:
                 if loop.between_iterations:
-                    keep(loop.result(max_iter))
+                    keep(loop.result(max_iter, tol))
 
     def _take_fitted(self) -> dict[str, Any]:
         return {name: self.__dict__.pop(name) for name in list(self.__dict__) if _is_fitted_name(name)}

@@ -18,7 +18,7 @@ FIXED_POINT_STEPS = 10
 Floats = NDArray[np.float64]
 
 
-def read_prior(name: str, prior: Any, shape: tuple[int, ...], axes: str) -> Floats:
+def read_prior(name: str, prior: Any, shape: tuple[int, ...], axes: str, may_be_zero: bool = False) -> Floats:
     """A checked copy, in the shape that it was given in, which broadcasts to `shape`."""
     try:
         array = np.array(prior, order="C")
@@ -30,11 +30,24 @@ def read_prior(name: str, prior: Any, shape: tuple[int, ...], axes: str) -> Floa
     if array.ndim > len(shape) or any(size not in (1, wanted) for size, wanted in sizes):
         raise ValueError(f"{name} has shape {array.shape}, which does not broadcast to {shape}: {axes}.")
     array = array.astype(np.float64, copy=False)
-    if (wrong := array[~((array >= SMALLEST_PRIOR) & (array <= LARGEST_PRIOR))]).size:
-        raise ValueError(
-            f"{name} must be positive, from {SMALLEST_PRIOR:g} to {LARGEST_PRIOR:g}; got {wrong[0]:g}."
-        )
+    is_valid = (array >= SMALLEST_PRIOR) & (array <= LARGEST_PRIOR) | (may_be_zero & (array == 0))
+    if (wrong := array[~is_valid]).size:
+        allowed = f"{'0 or ' if may_be_zero else ''}positive, from {SMALLEST_PRIOR:g} to {LARGEST_PRIOR:g}"
+        raise ValueError(f"{name} must be {allowed}; got {wrong[0]:g}.")
     return array
+
+
+def distinct_priors(word_prior: Floats, n_components: int, n_words: int) -> tuple[Floats, NDArray[np.int32]]:
+    """Priors as rows x components, and each word's row. Row 0 serves all words with the smallest prior,
+    which is nearly all of them under a scalar or with seed words."""
+    by_word = np.atleast_2d(word_prior).T
+    common = by_word.sum(axis=1).argmin()
+    own = np.flatnonzero((by_word != by_word[common]).any(axis=1))
+    prior_rows = np.zeros(n_words, np.int32)
+    prior_rows[own] = np.arange(1, len(own) + 1)
+    priors = np.empty((len(own) + 1, n_components))
+    priors[0], priors[1:] = by_word[common], by_word[own]
+    return priors, prior_rows
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,10 @@ class Scaling:
         rates = np.full(n_groups, prior.mean() / expected_mean)
         return cls(rates, SMALLEST_PRIOR / prior.min(), LARGEST_PRIOR / prior.max())
 
+    def log_density(self, scales: Floats) -> float:
+        """The hyperprior's, in log(scale)."""
+        return float((np.log(self.rates * scales) - self.rates * scales).sum())
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -62,10 +79,10 @@ class Counts:
 
     groups: NDArray[np.int64]  # (cells)
     bases: Floats  # (cells)
-    counts: NDArray[np.int64]  # (cells)
+    counts: NDArray[Any]  # (cells) integers, or expected counts, which cannot be sampled from
     repeats: NDArray[np.int64]  # (cells) how many cells are like this one
     base_sums: Floats  # (multinomials or 1, groups)
-    totals: NDArray[np.int64]  # (multinomials)
+    totals: NDArray[Any]  # (multinomials)
     total_repeats: NDArray[np.int64]  # (multinomials)
 
     def priors(self, scales: Floats) -> tuple[Floats, Floats]:

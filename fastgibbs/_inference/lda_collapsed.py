@@ -46,11 +46,6 @@ def auto_blocks(n_tokens: int, n_topics: int) -> int:
     return 1 << max(math.floor(math.log2(affordable)), 0)
 
 
-def auto_thin(n_tokens: int, n_cells: int) -> int:
-    """Averaging touches every cell of both tables; this keeps it a small part of the time."""
-    return min(math.ceil(6 * n_cells / max(n_tokens, 100_000)), 10)
-
-
 def table_bytes(n_documents: int, n_words: int, n_topics: int, n_copies: int) -> int:
     """Memory for the counts at their widest, and for copies of the fitted tables."""
     counts: int = (n_documents + n_words) * 4 * round_up(n_topics, dispatch.LANES)
@@ -133,7 +128,7 @@ class CollapsedLDA:
 
         words = partition.words
         self._mean_word_prior = word_prior.mean()
-        self._word_priors, prior_rows = _distinct_priors(word_prior, n_topics, len(words.order))
+        self._word_priors, prior_rows = dirichlet.distinct_priors(word_prior, n_topics, len(words.order))
         self._word_prior_rows = prior_rows[words.order]
         self._block_priors = np.array(
             [self._sum_priors(block) for block in np.split(self._word_prior_rows, words.bounds[1:-1])]
@@ -270,16 +265,3 @@ class CollapsedLDA:
             self._word_priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._word_priors[0]
         )
         return total
-
-
-def _distinct_priors(word_prior: Floats, n_topics: int, n_words: int) -> tuple[Floats, NDArray[np.int32]]:
-    """Priors as rows x topics, and each word's row. Row 0 serves all words with the smallest prior,
-    which is nearly all of them under a scalar or with seed words."""
-    by_word = np.atleast_2d(word_prior).T
-    common = by_word.sum(axis=1).argmin()
-    own = np.flatnonzero((by_word != by_word[common]).any(axis=1))
-    prior_rows = np.zeros(n_words, np.int32)
-    prior_rows[own] = np.arange(1, len(own) + 1)
-    priors = np.empty((len(own) + 1, n_topics))
-    priors[0], priors[1:] = by_word[common], by_word[own]
-    return priors, prior_rows

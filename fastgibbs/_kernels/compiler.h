@@ -34,4 +34,17 @@
 #define FG_ARM 1
 #endif
 
+/* Some x86 processors take a hundred times as long over a denormal. Between these two, which
+   affect this thread alone, results that small become zero. */
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+#define FG_FLUSH_DENORMALS_BEGIN                     \
+    const unsigned int fg_float_mode = _mm_getcsr(); \
+    _mm_setcsr(fg_float_mode | _MM_FLUSH_ZERO_ON);
+#define FG_FLUSH_DENORMALS_END _mm_setcsr(fg_float_mode);
+#else
+#define FG_FLUSH_DENORMALS_BEGIN
+#define FG_FLUSH_DENORMALS_END
+#endif
+
 #endif

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from .crew cimport fg_progress
 from .rows cimport fg_rows
@@ -8,6 +8,14 @@ cdef extern from "simd/routines.h" nogil:
     enum:
         FG_LANES
         FG_LOOK_AHEAD
+        FG_TRANSITION_SHIFT
+
+    enum:
+        FG_SCORE
+        FG_MARGINALS
+        FG_GRADIENT
+        FG_BEST_PATH
+        FG_SAMPLE_PATH
 
     ctypedef struct fg_lda_round:
         int32_t n_topics, n_blocks, round, width, span_shift
@@ -36,10 +44,81 @@ cdef extern from "simd/routines.h" nogil:
         float* shares
         float* expected
 
+    ctypedef struct fg_lattice:
+        int32_t n_states, order, job, width, segment
+        uint64_t key
+        const float* transitions
+        const float* transposed
+        const float* emissions
+        const double* log_units
+        const int32_t* n_possible
+        const uint16_t* possible
+        const uint16_t* counting
+        const int64_t* offsets
+        const int32_t* symbols
+        double* log_weights
+        uint16_t* path
+        double* marginals
+        double* transition_gradient
+        float* emission_gradient
+        const int32_t* slots
+
+    ctypedef struct fg_hmm_tokens:
+        int32_t n_states, order, width
+        float inverse_temperature
+        uint64_t key
+        int64_t n_sequences
+        const int64_t* offsets
+        const int32_t* words
+        const int32_t* token_sets
+        const int64_t* set_starts
+        const uint16_t* set_states
+        uint16_t* states
+        int32_t* by_last
+        int32_t* by_middle
+        int32_t* by_first
+        int32_t* contexts_by_last
+        int32_t* contexts_by_first
+        int32_t* emissions
+        int32_t* totals
+        const float* prior_by_last
+        const float* prior_by_middle
+        const float* context_priors
+        const float* emission_priors
+        const int32_t* emission_prior_rows
+        const float* total_priors
+        float* weights
+
+    ctypedef struct fg_pattern:
+        pass
+
+    ctypedef struct fg_hmm_types:
+        int32_t n_moved, n_features
+        float heat
+        const int32_t* moved
+        const int64_t* starts
+        const int32_t* neighbours
+        int32_t* classes
+        const int32_t* word_sets
+        const uint8_t* masks
+        const int32_t* traits
+        const int32_t* trait_parents
+        const double* trait_priors
+        const double* feature_priors
+        int32_t* trait_counts
+        int32_t* pending
+        fg_pattern* patterns
+        double* products
+        int64_t* exponents
+
     ctypedef struct fg_routines:
         size_t (*lda_scratch_bytes)(const fg_lda_round*) noexcept nogil
         void (*lda_sample)(const fg_lda_round*, fg_progress*, char*, int32_t, int32_t) noexcept nogil
         void (*lda_fold_in)(const fg_lda_document*) noexcept nogil
+        size_t (*lattice_scratch_floats)(const fg_lattice*, int64_t) noexcept nogil
+        void (*lattice_run)(const fg_lattice*, int64_t, int64_t, float*) noexcept nogil
+        void (*hmm_sample_tokens)(const fg_hmm_tokens*) noexcept nogil
+        void (*hmm_sample_types)(const fg_hmm_tokens*, const fg_hmm_types*) noexcept nogil
 
 
 cdef const fg_routines* routines(str name) except NULL

@@ -11,6 +11,8 @@ from fastgibbs._training.schedule import Schedule, Step
 
 State = TypeVar("State")
 
+Judge = Callable[[Arrays], float]  # scores a chain's estimates on held-out data
+
 
 class Method(Protocol[State]):
     """A way to fit one model to one corpus. Its state is a dataclass of arrays, updated in place."""
@@ -37,10 +39,16 @@ class Method(Protocol[State]):
 class Loop(Generic[State]):
     """Runs a schedule's restarts one after another, from the beginning or from a stopped run."""
 
-    def __init__(self, method: Method[State], schedule: Schedule, resumed: Run | None = None) -> None:
-        self._method, self.schedule = method, schedule
+    def __init__(
+        self,
+        method: Method[State],
+        schedule: Schedule,
+        resumed: Run | None = None,
+        judge: Judge | None = None,
+    ) -> None:
+        self._method, self.schedule, self._judge = method, schedule, judge
         self.between_iterations = False  # whether the state is whole, and `snapshot` may be called
-        self._best = resumed.best if resumed else None
+        self._best = self._judged(resumed.best) if resumed and resumed.best else None
         self.restarts_left = resumed.restarts_left if resumed else schedule.n_init - 1
         if resumed:
             self._resume(resumed.chain)
@@ -51,10 +59,10 @@ class Loop(Generic[State]):
     def iteration(self) -> int:
         return self._chain.iteration
 
-    def run(self, max_iter: int, after_iteration: Callable[[], bool]) -> None:
-        """Takes every restart to `max_iter`, unless `after_iteration` returns true."""
+    def run(self, max_iter: int, tol: float, after_iteration: Callable[[], bool]) -> None:
+        """Takes every restart to `max_iter` or convergence, unless `after_iteration` returns true."""
         while True:
-            while self.iteration < max_iter:
+            while not self._has_ended(max_iter, tol):
                 self._iterate()
                 if after_iteration():
                     return
@@ -74,35 +82,46 @@ class Loop(Generic[State]):
             estimates = {}
             self._method.estimate(self._state, estimates, 1.0)
         if not self.schedule.records(chain.iteration):
-            history = [*history, self._record()]
+            history = {name: [*history.get(name, []), value] for name, value in self._record().items()}
         chain = replace(
             chain,
             state=self._method.export(self._state),
             estimates=estimates,
-            history={name: np.array([record[name] for record in history]) for name in history[-1]},
+            history={name: np.array(values) for name, values in history.items()},
         )
+        if self._best or self.restarts_left:
+            chain = self._judged(chain)
         return Run(self.schedule, chain, self._best, self.restarts_left)
 
-    def result(self, max_iter: int) -> Run:
+    def result(self, max_iter: int, tol: float) -> Run:
         """The last snapshot. Once every restart is done, only the winner is kept, to be resumed."""
         run = self.snapshot(copy=False)
-        is_done = not self.restarts_left and self.iteration >= max_iter
+        is_done = not self.restarts_left and self._has_ended(max_iter, tol)
         return replace(run, chain=run.leader, best=None) if is_done else run
+
+    def _has_ended(self, max_iter: int, tol: float) -> bool:
+        """An optimiser has converged once its gain is small and no longer grows, as it does off a saddle."""
+        if self.iteration >= max_iter:
+            return True
+        if self.schedule.is_sampler or not tol or self.iteration < self.schedule.burn_in + 3:
+            return False
+        before, previous, latest = self._history["objective"][-3:]
+        return abs(latest - previous) <= min(tol * abs(latest), abs(previous - before))
+
+    def _judged(self, chain: Chain) -> Chain:
+        return replace(chain, validation=self._judge(chain.estimates) if self._judge else None)
 
     def _start(self, restart: int) -> None:
         self._chain = Chain(restart)
-        self._history: list[dict[str, float]] = []
+        self._history: dict[str, list[float]] = {}
         self._state = self._method.init(Step(self.schedule.seed, restart, 0))
 
     def _resume(self, chain: Chain) -> None:
         means = {name: mean.copy() for name, mean in chain.estimates.items()} if chain.n_averaged else {}
         self._chain = Chain(chain.restart, chain.iteration, chain.n_averaged, estimates=means)
         # A stopped run's history ends where it stopped, which an unbroken run might not record.
-        self._history = [
-            {name: values[row].item() for name, values in chain.history.items()}
-            for row, iteration in enumerate(chain.history["iteration"])
-            if self.schedule.records(iteration)
-        ]
+        end = None if self.schedule.records(chain.iteration) else -1
+        self._history = {name: values[:end].tolist() for name, values in chain.history.items()}
         self._state = self._method.restore(chain.state)
         self.between_iterations = True
 
@@ -115,7 +134,8 @@ class Loop(Generic[State]):
             chain.n_averaged += 1
             self._method.estimate(self._state, chain.estimates, 1 / chain.n_averaged)
         if self.schedule.records(chain.iteration):
-            self._history.append(self._record())
+            for name, value in self._record().items():
+                self._history.setdefault(name, []).append(value)
         self.between_iterations = True
 
     def _record(self) -> dict[str, float]:

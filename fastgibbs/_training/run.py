@@ -22,6 +22,7 @@ class Chain:
     state: Arrays = field(default_factory=dict)
     estimates: Arrays = field(default_factory=dict)
     history: Arrays = field(default_factory=dict)
+    validation: float | None = None  # the score on held-out data, where that chooses among restarts
 
     @property
     def objective(self) -> float:
@@ -31,8 +32,12 @@ class Chain:
         check_integer("restart", self.restart, 0, schedule.n_init - 1)
         check_integer("iteration", self.iteration, 1)
         check_integer("n_averaged", self.n_averaged, 0, self.iteration)
+        if not isinstance(self.validation, float | None):
+            raise ValueError("a chain's validation score must be a number.")
         shape = (max(len(self.history["objective"]), 1),)
         check_stored("history", self.history["iteration"], np.int64, shape, 1, self.iteration)
+        if not schedule.is_sampler and shape != (self.iteration,):
+            raise ValueError("an optimiser's history must have every iteration.")
         for name in self.history.keys() - {"iteration"}:
             check_stored("history", self.history[name], np.float64, shape, -np.inf, np.inf)
 
@@ -52,7 +57,9 @@ class Run:
 
     @property
     def leader(self) -> Chain:
-        return max(self.chains, key=lambda chain: chain.objective)
+        return max(
+            self.chains, key=lambda chain: chain.objective if chain.validation is None else chain.validation
+        )
 
     def to_tree(self) -> dict[str, Any]:
         return {

@@ -1,6 +1,7 @@
 """What happens in each iteration. The first fit fixes it, so a resumed run equals an unbroken one."""
 
 import hashlib
+import math
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -48,6 +49,7 @@ class Schedule:
     inflate_until: int
     temperature: tuple[float, float]
     prior_update: str
+    is_sampler: bool = True  # or else an optimiser, which averages nothing and can converge
 
     def __post_init__(self) -> None:
         check_integer("random_state", self.seed, 0, MAX_SEED)
@@ -57,6 +59,7 @@ class Schedule:
         check_integer("thin", self.thin, 1)
         check_integer("inflate_until", self.inflate_until, 0, self.burn_in)
         check_choice("prior_update", self.prior_update, PRIOR_UPDATES)
+        check_flag("is_sampler", self.is_sampler)
         if self.temperature != _read_temperature(self.temperature):
             raise ValueError("temperature must be a pair.")
 
@@ -85,10 +88,10 @@ class Schedule:
         return (self.burn_in - iteration) % interval == 0
 
     def averages(self, iteration: int) -> bool:
-        return iteration > self.burn_in and (iteration - self.burn_in) % self.thin == 0
+        return self.is_sampler and iteration > self.burn_in and (iteration - self.burn_in) % self.thin == 0
 
     def records(self, iteration: int) -> bool:
-        return iteration == 1 or iteration % RECORD_EVERY == 0
+        return not self.is_sampler or iteration == 1 or iteration % RECORD_EVERY == 0
 
     def overruled(self, wanted: "Schedule", params: dict[str, Any]) -> list[str]:
         """The parameters that ask outright for another schedule than this one."""
@@ -96,38 +99,48 @@ class Schedule:
         changed = [n for n in names if not is_auto(params[n]) and getattr(self, n) != getattr(wanted, n)]
         if is_integer(params["random_state"]) and self.seed != wanted.seed:
             changed.append("random_state")
-        inflates = params["inflate_priors"]
-        if not is_auto(inflates) and self.inflate_until != _inflated_sweeps(self.burn_in, inflates):
+        inflates = params.get("inflate_priors", "auto")
+        wanted_sweeps = _inflated_sweeps(self.burn_in, self.prior_update) if inflates else 0
+        if not is_auto(inflates) and self.inflate_until != wanted_sweeps:
             changed.append("inflate_priors")
         return changed
 
 
-def plan(params: dict[str, Any], *, auto_blocks: int, auto_thin: int) -> Schedule:
+def auto_thin(n_tokens: int, n_cells: int) -> int:
+    """Averaging touches every cell of the tables; this keeps it a small part of the time."""
+    return min(math.ceil(6 * n_cells / max(n_tokens, 100_000)), 10)
+
+
+def plan(params: dict[str, Any], *, auto_blocks: int, auto_thin: int, is_sampler: bool = True) -> Schedule:
     """The schedule that an estimator's parameters ask for, with the model's choices for "auto"."""
     max_iter = check_integer("max_iter", params["max_iter"], 1)
     start, end = _read_temperature(params["temperature"])
-    # A search for the mode has no use for an average, so it cools for the whole run.
-    seeks_mode = end < min(start, 1)
-    burn_in = integer_or_auto("burn_in", params["burn_in"], max_iter - 1 if seeks_mode else max_iter // 2, 0)
     prior_update = check_choice("prior_update", params["prior_update"], PRIOR_UPDATES)
-    inflates = params["inflate_priors"]
+    if end < min(start, 1):
+        auto_burn_in = max_iter - 1  # a search for the mode has no use for an average
+    else:
+        auto_burn_in = max_iter // 2 if is_sampler or start != end or prior_update != "fixed" else 0
+    burn_in = integer_or_auto("burn_in", params["burn_in"], auto_burn_in, 0)
+    inflates = params.get("inflate_priors", False)
     inflates = (
         prior_update != "fixed" if is_auto(inflates) else check_flag("inflate_priors", inflates, "'auto'")
     )
     return Schedule(
-        seed=_read_seed(params["random_state"]),
+        seed=read_seed(params["random_state"]),
         n_init=check_integer("n_init", params["n_init"], 1),
         n_blocks=integer_or_auto("n_blocks", params["n_blocks"], auto_blocks, 1, MAX_BLOCKS),
         burn_in=burn_in,
         thin=integer_or_auto("thin", params["thin"], auto_thin, 1),
-        inflate_until=_inflated_sweeps(burn_in, inflates),
+        inflate_until=_inflated_sweeps(burn_in, prior_update) if inflates else 0,
         temperature=(start, end),
         prior_update=prior_update,
+        is_sampler=is_sampler,
     )
 
 
-def _inflated_sweeps(burn_in: int, inflates: bool) -> int:
-    return burn_in // 2 if inflates else 0
+def _inflated_sweeps(burn_in: int, prior_update: str) -> int:
+    """Priors that are learnt need the rest of burn-in for that; fixed ones only need the chain to settle."""
+    return burn_in * 9 // 10 if prior_update == "fixed" else burn_in // 2
 
 
 def _remaining(iteration: int, last: int) -> float:
@@ -146,7 +159,7 @@ def _read_temperature(temperature: Any) -> tuple[float, float]:
     return float(pair[0]), float(pair[1])
 
 
-def _read_seed(random_state: Any) -> int:
+def read_seed(random_state: Any) -> int:
     if is_integer(random_state) and 0 <= random_state <= MAX_SEED:
         return int(random_state)
     if random_state is None:

@@ -64,6 +64,16 @@ class Corpus:
         return digest.hexdigest()
 
 
+def renumber(keys: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """The distinct keys in order, and each key's place among them. No key is negative."""
+    if not len(keys) or keys.max() > 8 * len(keys):
+        distinct, places = np.unique(keys, return_inverse=True)
+        return distinct.astype(np.int64), places.astype(np.int32)
+    is_present = np.zeros(int(keys.max()) + 1, bool)  # far quicker than sorting
+    is_present[keys] = True
+    return np.flatnonzero(is_present), (np.cumsum(is_present, dtype=np.int32) - 1)[keys]
+
+
 def running_sum(sizes: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:
     """Offsets from sizes: one entry longer, from 0, and 64-bit whatever the sizes are."""
     offsets = np.zeros(len(sizes) + 1, np.int64)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -12,6 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
 from fastgibbs._checks import INT32_MAX, check_memory, format_bytes
+from fastgibbs.data.columns import Columns
 from fastgibbs.data.corpus import Corpus, running_sum
 
 # The most that training holds for a token at once: its word, document, position, topic and result.
@@ -25,32 +25,6 @@ _TOKENISE = (
     "Pass a list of tokens for each document, such as [text.split() for text in texts], "
     "or counts, such as CountVectorizer().fit_transform(texts)."
 )
-
-
-@dataclass(frozen=True)
-class Columns:
-    """What a model knows of its words: how many, and their names if tokens or a DataFrame gave any."""
-
-    count: int
-    tokens: list[str] | None = None
-    frame_names: list[str] | None = None
-
-    def __post_init__(self) -> None:
-        for names in (self.tokens, self.frame_names):
-            if names is not None and not (
-                isinstance(names, list)
-                and all(isinstance(name, str) for name in names)
-                and len(names) == len(set(names)) == self.count
-            ):
-                raise ValueError(f"The {self.count} columns need a name each, and no two may be the same.")
-
-    @property
-    def names(self) -> list[str] | None:
-        return self.tokens or self.frame_names
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        return {name: column for column, name in enumerate(self.names or ())}
 
 
 @dataclass(frozen=True)

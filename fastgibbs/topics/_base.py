@@ -1,6 +1,6 @@
 """What a fitted topic model says of its topics and of new documents."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastgibbs._checks import check_integer, check_memory
+from fastgibbs._checks import check_memory
 from fastgibbs._estimator import Model
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_fold_in import FoldIn
@@ -97,20 +97,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASet
         `CountVectorizer.get_feature_names_out()` does.
         """
         check_is_fitted(self)
-        check_integer("n_words", n_words, 1)
-        columns = self._fit.setup.columns
-        names: Sequence[Any] = columns.names or range(columns.count)
-        if feature_names is not None:
-            if isinstance(feature_names, str | Mapping) or len(feature_names) != columns.count:
-                raise ValueError(
-                    f"feature_names must list the names of all {columns.count} columns in order; got a "
-                    f"{type(feature_names).__name__} of length {len(feature_names)}."
-                )
-            names = list(feature_names)
-        return [
-            [names[word] for word in np.argsort(-topic, kind="stable")[:n_words]]
-            for topic in self.topic_word_
-        ]
+        return self._fit.setup.columns.top_words(self.topic_word_, n_words, feature_names)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

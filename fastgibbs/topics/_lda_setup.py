@@ -10,7 +10,7 @@ from fastgibbs._checks import check_integer, check_stored
 from fastgibbs._inference.dirichlet import Floats, read_prior
 from fastgibbs._inference.lda_collapsed import MAX_TOPICS, scalings
 from fastgibbs._training.run import Chain, shallow_dict
-from fastgibbs.data.documents import Columns
+from fastgibbs.data.columns import Columns
 
 
 def read_doc_prior(prior: Any, n_topics: int) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._checks import check_integer, is_integer
 from fastgibbs._inference.dirichlet import LARGEST_PRIOR, Floats
-from fastgibbs.data.documents import Columns
+from fastgibbs.data.columns import Columns
 
 # A seed's extra prior is this share of its count in the corpus, and at least 1. A fixed weight would
 # be lost among the tokens of a common word.

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from fastgibbs._checks import check_choice, check_integer, check_memory
 from fastgibbs._estimator import Callback
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks, auto_thin, table_bytes
+from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks, table_bytes
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.loop import continue_chain
-from fastgibbs._training.schedule import Schedule, plan
+from fastgibbs._training.schedule import Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import (
@@ -51,7 +51,7 @@ class LDA(TopicModel):
         Optimise the priors during burn-in, sample them throughout under a Gamma hyperprior, or keep
         them as given.
     inflate_priors : bool or "auto", default="auto"
-        Start with wider priors and relax them over the first half of burn-in, which finds a better mode.
+        Start with wider priors and relax them during burn-in, which finds a good mode sooner.
         "auto" does so unless the priors are fixed.
     max_iter : int, default=600
         Sweeps in all, burn-in and earlier warm-started fits included.
@@ -173,7 +173,7 @@ class LDA(TopicModel):
             # The list is the method's only owner, so that training can free it before it ends.
             methods = [_sampler(corpus, setup, schedule, workers)]
             del documents, corpus
-            self._train(methods.pop, setup, schedule, resumed)
+            self._train(methods.pop, setup, schedule, resumed, max_iter=int(self.max_iter))
         return self
 
     def sample_posterior(self, X: Any, n_samples: int, thin: int = 1) -> Iterator[NDArray[np.int32]]:

@@ -1,6 +1,9 @@
 /* Every routine, compiled once by each build_*.c after its vec_*.h, into the table FG_TABLE. */
 #include "draw.h"
+#include "hmm_types.h"
+#include "lattice.h"
 #include "lda_fold_in.h"
 #include "lda_sample.h"
 
-const fg_routines FG_TABLE = {lda_scratch_bytes, lda_sample, lda_fold_in};
+const fg_routines FG_TABLE = {lda_scratch_bytes, lda_sample,        lda_fold_in,     lattice_scratch_floats,
+                              lattice_run,       hmm_sample_tokens, hmm_sample_types};

@@ -2,6 +2,7 @@
 #ifndef FG_ROUTINES_H
 #define FG_ROUTINES_H
 
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -49,6 +50,117 @@ typedef struct {
     float *expected;          /* (3, width) written: expected topic counts, then scratch */
 } fg_lda_document;
 
+/* What to work out for each sequence of a lattice, besides the log of its weight. */
+enum { FG_SCORE, FG_MARGINALS, FG_GRADIENT, FG_BEST_PATH, FG_SAMPLE_PATH };
+
+/* The transitions of a lattice are stored times 2 to this power, and are then at least 1. */
+#define FG_TRANSITION_SHIFT 100
+
+/* Sequences of symbols under a chain of states. A path weighs the product of its transitions and
+   emissions. A transition goes from state i, or in order 2 from i and then j, to state k. In
+   order 1, j is always 0. Before a sequence begins, the state is n_states. */
+typedef struct {
+    int32_t n_states, order, job;
+    int32_t width;   /* n_states + order - 1, padded to whole vectors */
+    int32_t segment; /* how many positions are in memory at once, at least */
+    uint64_t key;
+    const float *transitions;  /* (j, n_states + 1, width) by j, i, k; shifted */
+    const float *transposed;   /* (j, n_states, width) by j, k, i; not shifted */
+    const float *emissions;    /* (symbols, width) the largest of a row is 1 */
+    const double *log_units;   /* (symbols) the log of what that 1 stands for */
+    const int32_t *n_possible; /* (symbols) how many emissions are not zero */
+    const uint16_t *possible;  /* (symbols, n_states) their states, unless that is all of them */
+    const uint16_t *counting;  /* 0, 1, 2 and so on, up to 65,535 */
+    const int64_t *offsets;    /* (sequences + 1) */
+    const int32_t *symbols;    /* (tokens + FG_LOOK_AHEAD) */
+    double *log_weights;       /* (sequences) written: of all paths, or of the best */
+    uint16_t *path;            /* (tokens) written for FG_BEST_PATH and FG_SAMPLE_PATH */
+    double *marginals;         /* (tokens, n_states) written for FG_MARGINALS */
+    /* FG_GRADIENT adds the derivatives of the log weight. Times its parameter, a derivative is an
+       expected count, and stays right for a parameter that is too small for a float. */
+    double *transition_gradient; /* like `transitions`, not shifted */
+    float *emission_gradient;    /* (slots, width) */
+    const int32_t *slots;        /* (tokens) */
+} fg_lattice;
+
+/* An HMM with its parameters integrated out. An n-gram of states is (x, y, z), and its context
+   is (x, y); in order 1, x is always 0. Before a sequence begins, the state is n_states.
+   Each table is kept in every order in which the sampler reads it. */
+typedef struct {
+    int32_t n_states, order, width;
+    float inverse_temperature;
+    uint64_t key;
+    int64_t n_sequences;
+    const int64_t *offsets;             /* (sequences + 1) */
+    const int32_t *words;               /* (tokens + FG_LOOK_AHEAD) */
+    const int32_t *token_sets;          /* (tokens) the set of states that a token may take */
+    const int64_t *set_starts;          /* (sets + 1) */
+    const uint16_t *set_states;         /* the sets, one after another */
+    uint16_t *states;                   /* (tokens) */
+    int32_t *by_last;                   /* (x, n_states + 1, width) n-grams by x, y, z */
+    int32_t *by_middle;                 /* the same by x, z, y */
+    int32_t *by_first;                  /* the same by y, z, x; order 2 only */
+    int32_t *contexts_by_last;          /* (x, width) */
+    int32_t *contexts_by_first;         /* (y, width) order 2 only */
+    int32_t *emissions;                 /* (words, width) */
+    int32_t *totals;                    /* (width) tokens */
+    const float *prior_by_last;         /* (n_states + 1, width) of the transition from y to z */
+    const float *prior_by_middle;       /* (n_states, width) the same by z, y */
+    const float *context_priors;        /* (width) summed over z; the padding is 1 */
+    const float *emission_priors;       /* (distinct priors, width) zero where a state is ruled out */
+    const int32_t *emission_prior_rows; /* (words) */
+    const float *total_priors;          /* (width) summed over the words; never zero */
+    float *weights;                     /* (width) scratch */
+} fg_hmm_tokens;
+
+/* Some n-grams of one word, in which n_states + 1 stands for the word's own class. */
+typedef struct {
+    int32_t x, y, z, times;
+} fg_pattern;
+
+/* What a sampler of whole words needs besides the counts of fg_hmm_tokens. A trait is one value
+   of one feature, such as an ending. Each class draws a word's trait given the trait's parent,
+   which is another of the word's traits, or else trait 0, which every word has. */
+typedef struct {
+    int32_t n_moved, n_features;
+    float heat;                   /* a word's temperature is times 1 + heat * its tokens */
+    const int32_t *moved;         /* (n_moved) the words to sample, in order */
+    const int64_t *starts;        /* (n_moved + 1) their tokens in `neighbours` */
+    const int32_t *neighbours;    /* (tokens, 2 * order) the words around; the last word is none */
+    int32_t *classes;             /* (words + 1) the last is n_states */
+    const int32_t *word_sets;     /* (words) the classes that a word may take */
+    const uint8_t *masks;         /* (sets, width) 1 for those */
+    const int32_t *traits;        /* (words, n_features) */
+    const int32_t *trait_parents; /* (traits) */
+    const double *trait_priors;   /* (traits) */
+    const double *feature_priors; /* (n_features) summed over the traits of one parent */
+    int32_t *trait_counts;        /* (traits, width) words */
+    int32_t *pending;             /* (n_states + 2)^(order + 1) zeros; scratch */
+    fg_pattern *patterns;         /* scratch for one word's distinct patterns, and one more */
+    double *products;             /* (3, width) scratch */
+    int64_t *exponents;           /* (2, width) scratch */
+} fg_hmm_types;
+
+/* Calls a routine with constants for the order and the common widths, so each gets an unrolled copy. */
+#define WITH_SHAPE(chain, call)          \
+    do {                                 \
+        if ((chain)->order == 2) {       \
+            if ((chain)->width == 48)    \
+                call(2, 48);             \
+            else                         \
+                call(2, (chain)->width); \
+        } else if ((chain)->width == 16) \
+            call(1, 16);                 \
+        else if ((chain)->width == 32)   \
+            call(1, 32);                 \
+        else if ((chain)->width == 48)   \
+            call(1, 48);                 \
+        else if ((chain)->width == 64)   \
+            call(1, 64);                 \
+        else                             \
+            call(1, (chain)->width);     \
+    } while (0)
+
 typedef struct {
     size_t (*lda_scratch_bytes)(const fg_lda_round *round);
     /* Called by up to `n_threads` threads at once; returns when every task of the round is done.
@@ -57,6 +169,11 @@ typedef struct {
     void (*lda_sample)(const fg_lda_round *round, fg_progress *progress, char *scratch, int32_t thread,
                        int32_t n_threads);
     void (*lda_fold_in)(const fg_lda_document *document);
+    size_t (*lattice_scratch_floats)(const fg_lattice *lattice, int64_t longest);
+    /* The sequences from `first` up to `last`. `scratch` is aligned to 64 bytes. */
+    void (*lattice_run)(const fg_lattice *lattice, int64_t first, int64_t last, float *scratch);
+    void (*hmm_sample_tokens)(const fg_hmm_tokens *hmm);
+    void (*hmm_sample_types)(const fg_hmm_tokens *hmm, const fg_hmm_types *types);
 } fg_routines;
 
 enum { FG_BASELINE, FG_NEON, FG_AVX2, FG_AVX512, FG_N_INSTRUCTION_SETS };

@@ -25,6 +25,7 @@ FG_INLINE vec vec_load(const float *p) { return (vec){_mm256_loadu_ps(p), _mm256
 FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(_mm256_add_ps); }
 FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(_mm256_sub_ps); }
 FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(_mm256_mul_ps); }
+FG_INLINE vec vec_div(vec a, vec b) { VEC_OF(_mm256_div_ps); }
 FG_INLINE vec vec_max(vec a, vec b) { VEC_OF(_mm256_max_ps); }
 FG_INLINE vec vec_last(vec a) { return (vec){half_last(a.high), half_last(a.high)}; }
 FG_INLINE float vec_first(vec a) { return _mm256_cvtss_f32(a.low); }
@@ -60,4 +61,28 @@ FG_INLINE vec vec_scan(vec a) {
 FG_INLINE int vec_count_at_most(vec a, vec limit) {
     return __builtin_popcount(_mm256_movemask_ps(_mm256_cmp_ps(a.low, limit.low, _CMP_LE_OQ)) |
                               _mm256_movemask_ps(_mm256_cmp_ps(a.high, limit.high, _CMP_LE_OQ)) << 8);
+}
+
+FG_INLINE __m256 half_larger(__m256 a, __m256 b) {
+    return _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(a), _mm256_castps_si256(b)));
+}
+FG_INLINE __m256 half_where_positive(__m256 test, __m256 a) {
+    return _mm256_and_ps(_mm256_cmp_ps(test, _mm256_setzero_ps(), _CMP_GT_OQ), a);
+}
+
+FG_INLINE vec vec_min(vec a, vec b) { VEC_OF(_mm256_min_ps); }
+FG_INLINE vec vec_where_positive(vec a, vec b) { VEC_OF(half_where_positive); }
+FG_INLINE vec vec_larger(vec a, vec b) { VEC_OF(half_larger); }
+
+FG_INLINE float vec_peak(vec a) {
+    __m256 half = half_larger(a.low, a.high);
+    half = half_larger(half, _mm256_permute2f128_ps(half, half, 1));
+    half = half_larger(half, _mm256_permute_ps(half, 0x4e));
+    return _mm256_cvtss_f32(half_larger(half, _mm256_permute_ps(half, 0xb1)));
+}
+
+FG_INLINE int vec_first_at_least(vec a, vec limit) {
+    return __builtin_ctz(_mm256_movemask_ps(_mm256_cmp_ps(a.low, limit.low, _CMP_GE_OQ)) |
+                         _mm256_movemask_ps(_mm256_cmp_ps(a.high, limit.high, _CMP_GE_OQ)) << 8 |
+                         1 << FG_LANES);
 }

@@ -9,6 +9,7 @@ FG_INLINE vec vec_load_wide(const int32_t *p) { return _mm512_cvtepi32_ps(_mm512
 FG_INLINE vec vec_add(vec a, vec b) { return _mm512_add_ps(a, b); }
 FG_INLINE vec vec_sub(vec a, vec b) { return _mm512_sub_ps(a, b); }
 FG_INLINE vec vec_mul(vec a, vec b) { return _mm512_mul_ps(a, b); }
+FG_INLINE vec vec_div(vec a, vec b) { return _mm512_div_ps(a, b); }
 FG_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 FG_INLINE void vec_store(float *p, vec a) { _mm512_storeu_ps(p, a); }
 FG_INLINE vec vec_last(vec a) { return _mm512_permutexvar_ps(_mm512_set1_epi32(15), a); }
@@ -40,4 +41,24 @@ FG_INLINE vec vec_scan(vec a) {
 
 FG_INLINE int vec_count_at_most(vec a, vec limit) {
     return __builtin_popcount(_mm512_cmp_ps_mask(a, limit, _CMP_LE_OQ));
+}
+
+FG_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
+FG_INLINE vec vec_where_positive(vec test, vec a) {
+    return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(test, _mm512_setzero_ps(), _CMP_GT_OQ), a);
+}
+
+FG_INLINE vec vec_larger(vec a, vec b) {
+    return _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(a), _mm512_castps_si512(b)));
+}
+
+FG_INLINE float vec_peak(vec a) {
+    a = vec_larger(a, _mm512_shuffle_f32x4(a, a, 0x4e));
+    a = vec_larger(a, _mm512_shuffle_f32x4(a, a, 0xb1));
+    a = vec_larger(a, _mm512_permute_ps(a, 0x4e));
+    return vec_first(vec_larger(a, _mm512_permute_ps(a, 0xb1)));
+}
+
+FG_INLINE int vec_first_at_least(vec a, vec limit) {
+    return __builtin_ctz(_mm512_cmp_ps_mask(a, limit, _CMP_GE_OQ) | 1 << FG_LANES);
 }

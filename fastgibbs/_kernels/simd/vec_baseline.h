@@ -18,6 +18,7 @@ FG_INLINE vec vec_gather(const float *p, const uint16_t *at) { VEC_OF(p[at[i]]);
 FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(a.lane[i] + b.lane[i]); }
 FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(a.lane[i] - b.lane[i]); }
 FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(a.lane[i] * b.lane[i]); }
+FG_INLINE vec vec_div(vec a, vec b) { VEC_OF(a.lane[i] / b.lane[i]); }
 FG_INLINE vec vec_max(vec a, vec b) { VEC_OF(a.lane[i] > b.lane[i] ? a.lane[i] : b.lane[i]); }
 
 FG_INLINE void vec_store(float *p, vec a) {
@@ -45,4 +46,25 @@ FG_INLINE int vec_count_at_most(vec a, vec limit) {
     int count = 0;
     for (int i = 0; i < FG_LANES; i++) count += a.lane[i] <= limit.lane[i];
     return count;
+}
+
+FG_INLINE vec vec_min(vec a, vec b) { VEC_OF(a.lane[i] < b.lane[i] ? a.lane[i] : b.lane[i]); }
+FG_INLINE vec vec_where_positive(vec test, vec a) { VEC_OF(test.lane[i] > 0 ? a.lane[i] : 0); }
+
+/* vec_max for lanes that are not negative, which x86 compares faster as integers. */
+FG_INLINE vec vec_larger(vec a, vec b) { return vec_max(a, b); }
+
+/* The largest lane; none is negative. */
+FG_INLINE float vec_peak(vec a) {
+    for (int half = FG_LANES / 2; half; half /= 2)
+        for (int i = 0; i < half; i++)
+            a.lane[i] = a.lane[i] > a.lane[i + half] ? a.lane[i] : a.lane[i + half];
+    return a.lane[0];
+}
+
+/* FG_LANES if there is no such lane. */
+FG_INLINE int vec_first_at_least(vec a, vec limit) {
+    int i = 0;
+    while (i < FG_LANES && !(a.lane[i] >= limit.lane[i])) i++;
+    return i;
 }

@@ -26,6 +26,7 @@ FG_INLINE vec vec_gather(const float *p, const uint16_t *at) { VEC_OF(quad_gathe
 FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(vaddq_f32(a.quad[i], b.quad[i])); }
 FG_INLINE vec vec_sub(vec a, vec b) { VEC_OF(vsubq_f32(a.quad[i], b.quad[i])); }
 FG_INLINE vec vec_mul(vec a, vec b) { VEC_OF(vmulq_f32(a.quad[i], b.quad[i])); }
+FG_INLINE vec vec_div(vec a, vec b) { VEC_OF(vdivq_f32(a.quad[i], b.quad[i])); }
 FG_INLINE vec vec_max(vec a, vec b) { VEC_OF(vmaxq_f32(a.quad[i], b.quad[i])); }
 FG_INLINE vec vec_last(vec a) { VEC_OF(vdupq_laneq_f32(a.quad[3], 3)); }
 FG_INLINE float vec_first(vec a) { return vgetq_lane_f32(a.quad[0], 0); }
@@ -50,4 +51,22 @@ FG_INLINE int vec_count_at_most(vec a, vec limit) {
     uint32x4_t count = vdupq_n_u32(0); /* a true comparison is -1 */
     for (int i = 0; i < 4; i++) count = vsubq_u32(count, vcleq_f32(a.quad[i], limit.quad[i]));
     return (int)vaddvq_u32(count);
+}
+
+FG_INLINE vec vec_min(vec a, vec b) { VEC_OF(vminq_f32(a.quad[i], b.quad[i])); }
+FG_INLINE vec vec_where_positive(vec test, vec a) {
+    VEC_OF(vbslq_f32(vcgtzq_f32(test.quad[i]), a.quad[i], vdupq_n_f32(0)));
+}
+FG_INLINE vec vec_larger(vec a, vec b) { return vec_max(a, b); }
+
+FG_INLINE float vec_peak(vec a) {
+    return vmaxvq_f32(vmaxq_f32(vmaxq_f32(a.quad[0], a.quad[1]), vmaxq_f32(a.quad[2], a.quad[3])));
+}
+
+FG_INLINE int vec_first_at_least(vec a, vec limit) {
+    uint32x4_t first = vdupq_n_u32(FG_LANES);
+    for (uint32_t i = 4; i--;)
+        first = vbslq_u32(vcgeq_f32(a.quad[i], limit.quad[i]),
+                          (uint32x4_t){4 * i, 4 * i + 1, 4 * i + 2, 4 * i + 3}, first);
+    return (int)vminvq_u32(first);
 }

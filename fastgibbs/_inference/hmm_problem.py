@@ -1,0 +1,98 @@
+"""An HMM and its training data, as every method sees them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._inference.dirichlet import Floats, Scaling, distinct_priors
+from fastgibbs._inference.lattice import Lattice
+from fastgibbs._inference.table import Table
+from fastgibbs._kernels import hmm
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus, renumber
+from fastgibbs.data.spelling import Spelling
+
+MAX_STATES = 4096
+
+# Everything about the parameters comes as a pair, in this order. Transitions are contexts x states, with
+# the contexts in C order and an index n_states for the start. Emissions are words x states.
+TABLES = ("transition", "emission")
+Pair = list[NDArray[Any]]
+
+# The means of the exponential hyperpriors, which matter only on very little data.
+EXPECTED_PRIORS = (1.0, 0.1)
+
+
+def scalings(priors: Pair, n_states: int, learns_priors: bool) -> list[Scaling]:
+    """From a number, each state's emission prior is learnt apart; all else keeps its proportions."""
+    if not learns_priors:
+        return [Scaling(np.ones(1), 1.0, 1.0)] * 2
+    transition, emission = priors
+    return [
+        Scaling.of(transition, EXPECTED_PRIORS[0]),
+        Scaling.of(emission, EXPECTED_PRIORS[1], 1 if emission.ndim else n_states),
+    ]
+
+
+@dataclass(frozen=True)
+class Problem:
+    corpus: Corpus
+    order: int
+    priors: Pair  # they broadcast to (states, states) and (states, words)
+    prior_update: str
+    masks: NDArray[np.bool_]  # (sets, states); set 0 allows every state, and none is empty
+    word_sets: NDArray[np.int32]  # (words) the states that can emit each word
+    token_sets: NDArray[np.int32]  # (tokens) its word's set or, if it has a label, that one state
+    spelling: Spelling
+    starts_from_types: bool
+    n_blocks: int
+    workers: Workers
+
+    @property
+    def n_states(self) -> int:
+        return int(self.masks.shape[1])
+
+    @cached_property
+    def word_counts(self) -> NDArray[np.int64]:
+        return self.corpus.word_counts()
+
+    @cached_property
+    def scalings(self) -> list[Scaling]:
+        return scalings(self.priors, self.n_states, self.prior_update != "fixed")
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        n_states, n_sets = self.n_states, len(self.masks)
+        by_state = np.broadcast_to(self.priors[0], (n_states, n_states))
+        bases = np.vstack(
+            [by_state, by_state[0] if (by_state == by_state[0]).all() else by_state.mean(axis=0)]
+        )
+        last_states = np.arange((n_states + 1) ** self.order, dtype=np.int32) % (n_states + 1)
+        transitions = Table(bases, np.ones(bases.shape, bool), last_states, 1, self.workers)
+
+        bases, rows = distinct_priors(self.priors[1], n_states, self.corpus.n_words)
+        keys, rows = renumber(rows * np.int64(n_sets) + self.word_sets)
+        return [transitions, Table(bases[keys // n_sets], self.masks[keys % n_sets], rows, 0, self.workers)]
+
+    def empty_tables(self) -> list[Floats]:
+        return [np.empty(table.shape) for table in self.tables]
+
+    def lattice(self) -> Lattice:
+        offsets, words = self.corpus.offsets, self.corpus.words
+        return Lattice(offsets, words, self.token_sets, self.masks, self.order, self.workers, self.n_blocks)
+
+    def count(self, states: NDArray[np.uint16]) -> Pair:
+        """A state of n_states + 1 is unknown, and no n-gram or emission with it is counted."""
+        transitions, emissions = (np.zeros(table.shape, np.int32) for table in self.tables)
+        by_context = transitions.reshape(-1, self.n_states + 1, self.n_states)
+        hmm.count_states(self.corpus.offsets, self.corpus.words, states, by_context, emissions)
+        return [transitions, emissions]
+
+    def certain_states(self) -> NDArray[np.uint16]:
+        """Each token's state if its set allows only one, or else unknown."""
+        by_set = np.where(self.masks.sum(axis=1) == 1, self.masks.argmax(axis=1), self.n_states + 1)
+        states: NDArray[np.uint16] = by_set.astype(np.uint16)[self.token_sets]
+        return states

@@ -1,0 +1,112 @@
+"""The layout and prior of a table of multinomials, for the updates that all models share."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._inference import dirichlet
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._training.workers import Workers
+
+Result = TypeVar("Result")
+Rows = slice | NDArray[np.int64]
+
+# Temporaries of this size stay in the cache. Chunks never depend on the threads, so neither do sums.
+CHUNK_CELLS = 2**16
+
+# An expected count below this says nothing of a prior.
+NEGLIGIBLE_COUNT = 1e-10
+
+
+class Table:
+    """Arrays of rows x columns, whose multinomials run down the columns (axis 0) or along the rows (axis 1).
+
+    A cell's prior is bases[prior_rows[row], column] times a scale: one for all, or on axis 0 one for each
+    column. A cell that is not `allowed` is no outcome of its multinomial, and its count is always 0.
+    """
+
+    def __init__(
+        self,
+        bases: Floats,
+        allowed: NDArray[np.bool_],
+        prior_rows: NDArray[np.int32],
+        axis: int,
+        workers: Workers,
+    ) -> None:
+        self.bases, self._allowed, self.prior_rows = bases * allowed, allowed, prior_rows
+        self._axis, self._workers = axis, workers
+        self.shape = n_rows, n_columns = len(prior_rows), bases.shape[1]
+        size = max(CHUNK_CELLS // n_columns, 1)
+        self._chunks = [slice(first, first + size) for first in range(0, n_rows, size)]
+        self.base_sums = self._sum_distinct(self.bases)
+
+    def each(self, work: Callable[[slice], Result]) -> list[Result]:
+        """Calls work(rows) on every chunk."""
+        parts = self._workers.split(
+            lambda first, last: list(map(work, self._chunks[first:last])), len(self._chunks)
+        )
+        return [result for part in parts for result in part]
+
+    def reduce(self, operation: np.ufunc, values: Callable[[slice], NDArray[Any]]) -> Floats:
+        """Each multinomial's sum or maximum of the cells that values(rows) gives."""
+        parts = self.each(lambda rows: operation.reduce(values(rows), self._axis, np.float64))
+        result: Floats = np.concatenate(parts) if self._axis else operation.reduce(parts)
+        return result
+
+    def totals(self, counts: NDArray[Any]) -> Floats:
+        return self.reduce(np.add, counts.__getitem__)
+
+    def add_to_totals(self, totals: Floats, rows: Rows, counts: Floats) -> None:
+        totals[rows if self._axis else slice(None)] += counts.sum(axis=self._axis)
+
+    def spread(self, values: NDArray[Any], rows: Rows) -> NDArray[Any]:
+        """From a value for each multinomial, an array that broadcasts to the cells of those rows."""
+        return values[rows, None] if self._axis else values
+
+    def prior(self, scales: Floats, rows: Rows) -> Floats:
+        """An array that broadcasts to the cells of those rows."""
+        return (self.bases if len(self.bases) == 1 else self.bases[self.prior_rows[rows]]) * scales
+
+    def uniform(self, rows: Rows) -> Floats:
+        """Even shares of the allowed cells; of all cells, in a multinomial that allows none."""
+        sizes = self.spread(self._sizes, rows)
+        shares: Floats = np.where(
+            sizes, self._allowed[self.prior_rows[rows]] / np.maximum(sizes, 1), 1 / self.shape[self._axis]
+        )
+        return shares
+
+    def mean_prior(self, scales: Floats) -> float:
+        return float((self.base_sums * scales).sum() / self._sizes.sum())
+
+    def tally(self, counts: NDArray[Any], n_scales: int) -> dirichlet.Counts:
+        """The counts as the priors' likelihood needs them. Alike cells of integers are merged."""
+        n_columns, is_whole = self.shape[1], counts.dtype.kind == "i"
+        rows, columns = np.divmod(np.flatnonzero(counts > (0 if is_whole else NEGLIGIBLE_COUNT)), n_columns)
+        values, cells = counts[rows, columns], self.prior_rows[rows].astype(np.int64) * n_columns + columns
+        totals = np.bincount(rows if self._axis else columns, values, len(self.base_sums))
+        repeats = np.ones_like(cells)
+        if is_whole:
+            limit = int(values.max()) + 1
+            keys, repeats = np.unique(cells * limit + values, return_counts=True)
+            cells, values = np.divmod(keys, limit)
+        used = np.flatnonzero(totals)
+        base_sums = np.zeros((len(used), n_scales))
+        base_sums[np.arange(len(used)), used % n_scales] = self.base_sums[used]
+        return dirichlet.Counts(
+            cells % n_scales, self.bases.ravel()[cells], values, repeats,
+            base_sums, totals[used], np.ones_like(used),
+        )  # fmt: skip
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return self._sum_distinct(self._allowed)
+
+    def _sum_distinct(self, values: NDArray[Any]) -> Floats:
+        """Each multinomial's sum of values that are laid out like `bases`."""
+        if self._axis:
+            return np.asarray(values.sum(axis=1)[self.prior_rows], np.float64)
+        uses = np.bincount(self.prior_rows, minlength=len(values))
+        return np.asarray((uses[:, None] * values).sum(axis=0), np.float64)

@@ -1,0 +1,124 @@
+"""The ways from a table's counts to its weights for the next pass. They know no model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import digamma, gammaln
+
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.table import Rows, Table
+from fastgibbs._kernels import draws
+from fastgibbs._training.schedule import Step
+
+# A multinomial with less than this in counts and prior together is empty: the inverse could overflow.
+EMPTY_TOTAL = 1e-250
+
+
+def normalize(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, weight: float = 1.0) -> None:
+    """(count + prior) / their total: maximum likelihood at a prior of 0, the mode under Dirichlet(prior + 1),
+    and the posterior mean under Dirichlet(prior). A `weight` below 1 averages it into `out`."""
+    shares = _Shares(table, scales, table.totals(counts))
+
+    def work(rows: slice) -> None:
+        if weight == 1:
+            shares.of(rows, counts[rows], out[rows])
+        else:
+            out[rows] *= 1 - weight
+            out[rows] += weight * shares.of(rows, counts[rows])
+
+    table.each(work)
+
+
+def log_prior(table: Table, weights: Floats, scales: Floats) -> float:
+    """The sum of prior * log(weight), which `normalize` maximises together with the likelihood."""
+
+    def work(rows: slice) -> float:
+        prior = table.prior(scales, rows)
+        return float((prior * np.log(weights[rows] + (prior == 0))).sum())
+
+    return sum(table.each(work)) if table.base_sums.any() else 0.0
+
+
+def mean_field(table: Table, counts: Floats, scales: Floats, out: Floats) -> float:
+    """exp(E log p) under q(p) = Dirichlet(count + prior). Returns -KL(q || prior), a term of the bound."""
+    prior_sums = table.base_sums * scales
+    prior_sums[prior_sums == 0] = 1  # for a multinomial that allows nothing, which then adds nothing
+    sums = table.totals(counts) + prior_sums
+    log_totals = digamma(sums)
+
+    def work(rows: slice) -> float:
+        prior = table.prior(scales, rows)
+        is_allowed, prior = prior > 0, np.where(prior > 0, prior, 1)
+        shapes = counts[rows] + prior
+        logs = digamma(shapes) - table.spread(log_totals, rows)
+        np.multiply(np.exp(np.minimum(logs, 0)), is_allowed, out=out[rows])
+        return float((gammaln(shapes) - gammaln(prior) - counts[rows] * logs).sum())
+
+    return sum(table.each(work)) - float((gammaln(sums) - gammaln(prior_sums)).sum())
+
+
+def draw(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, step: Step, purpose: str) -> None:
+    """A draw from Dirichlet(count + prior), in logs, as the gammas of a small prior underflow."""
+
+    def draw_logs(rows: slice) -> Floats:
+        shapes, logs = counts[rows] + table.prior(scales, rows), out[rows]
+        is_ruled_out = shapes == 0
+        shapes[is_ruled_out] = 1
+        draws.log_gammas(shapes.ravel(), step.key(purpose, rows.start), logs.ravel())
+        logs[is_ruled_out] = -1e300
+        return logs
+
+    def exponentiate(rows: slice) -> Floats:
+        np.exp(out[rows] - table.spread(peaks, rows), out=out[rows])
+        return out[rows]
+
+    peaks = table.reduce(np.maximum, draw_logs)
+    totals = table.reduce(np.add, exponentiate)
+    table.each(lambda rows: np.divide(out[rows], table.spread(totals, rows), out=out[rows]))
+
+
+class Blend:
+    """Online EM's running counts (Liang and Klein 2009), which it updates in place until `close`.
+
+    Old counts fade by a common factor that is kept apart, so a minibatch costs only its own rows.
+    """
+
+    def __init__(self, table: Table, counts: Floats, scales: Floats) -> None:
+        self._table, self._counts, self._scales = table, counts, scales
+        self._totals, self._unit = table.totals(counts), 1.0
+
+    def weights(self, rows: Rows) -> Floats:
+        """Those rows of what `normalize` would give."""
+        shares = _Shares(self._table, self._scales, self._totals * self._unit)
+        return shares.of(rows, self._counts[rows] * self._unit)
+
+    def add(self, rows: Rows, counts: Floats, n_updates: int, decay: float) -> None:
+        """Moves towards counts that are 0 outside those distinct rows, after `n_updates` earlier moves."""
+        step_size = (n_updates + 2.0) ** -decay
+        self._unit *= 1 - step_size
+        counts = counts * (step_size / self._unit)
+        self._counts[rows] += counts
+        self._table.add_to_totals(self._totals, rows, counts)
+        if self._unit < 1e-100:
+            self.close()
+
+    def close(self) -> None:
+        self._counts *= self._unit
+        self._totals, self._unit = self._totals * self._unit, 1.0
+
+
+class _Shares:
+    def __init__(self, table: Table, scales: Floats, count_totals: Floats) -> None:
+        totals = count_totals + table.base_sums * scales
+        self._table, self._scales, self._is_empty = table, scales, totals < EMPTY_TOTAL
+        self._inverses = ~self._is_empty / np.maximum(totals, EMPTY_TOTAL)
+        self._has_empty = self._is_empty.any()
+
+    def of(self, rows: Rows, counts: NDArray[Any], out: Floats | None = None) -> Floats:
+        table = self._table
+        shares: Floats = np.add(counts, table.prior(self._scales, rows), out=out)
+        shares *= table.spread(self._inverses, rows)
+        if self._has_empty:
+            shares += table.uniform(rows) * table.spread(self._is_empty, rows)
+        return shares

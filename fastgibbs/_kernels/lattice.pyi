@@ -1,0 +1,47 @@
+import numpy as np
+from numpy.typing import NDArray
+
+SCORE: int
+MARGINALS: int
+GRADIENT: int
+BEST_PATH: int
+SAMPLE_PATH: int
+TRANSITION_SHIFT: int
+
+def load_emissions(
+    lattice: object, weights: NDArray[np.float64], inverse_temperature: float, first: int, last: int
+) -> None: ...
+def scratch_floats(instruction_set: str, lattice: object, longest: int) -> int: ...
+def run(
+    instruction_set: str,
+    lattice: object,
+    job: int,
+    first: int,
+    last: int,
+    scratch: NDArray[np.float32],
+    log_weights: NDArray[np.float64],
+    *,
+    key: int = 0,
+    path: NDArray[np.uint16] | None = None,
+    marginals: NDArray[np.float64] | None = None,
+    transition_gradient: NDArray[np.float64] | None = None,
+    emission_gradient: NDArray[np.float32] | None = None,
+    slots: NDArray[np.int32] | None = None,
+) -> None: ...
+def assign_slots(
+    symbols: NDArray[np.int32],
+    block_starts: NDArray[np.int64],
+    open_slots: NDArray[np.int32],
+    slots: NDArray[np.int32],
+    slot_symbols: NDArray[np.int32],
+) -> int: ...
+def gather_counts(
+    lattice: object,
+    slots: object,
+    weights: NDArray[np.float64],
+    is_tempered: bool,
+    sums: NDArray[np.float64],
+    counts: NDArray[np.float64],
+    first: int,
+    last: int,
+) -> None: ...

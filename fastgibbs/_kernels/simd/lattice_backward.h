@@ -1,0 +1,133 @@
+/* The backward pass over a segment of a lattice: marginals, or the gradient of the log weight.
+
+   The backward layer shares the forward layers' scales, so that their product is the posterior. */
+#include "lattice_forward.h"
+
+/* Only the most lopsided tables reach this. It keeps every sum finite. */
+#define LARGEST_RATIO 0x1p110f
+
+/* Makes the posterior at the segment's last position sum to 1, so rounding cannot pile up. */
+static void normalize_backward(const fg_lattice *lattice, lattice_walk *walk) {
+    const float *forward = walk->forward + (walk->last - 1 - walk->first) * walk->layer;
+    state_list rows = rows_at(lattice, walk, walk->last - 1, lattice->order);
+    vec sums = vec_splat(0);
+    for (int n = 0; n < rows.n; n++) {
+        for (int k = rows.states[n] * lattice->width, end = k + lattice->width; k < end; k += FG_LANES) {
+            if (walk->last == walk->length) vec_store(walk->backward + k, vec_splat(1));
+            sums = vec_add(sums, vec_mul(vec_load(forward + k), vec_load(walk->backward + k)));
+        }
+    }
+    float total = vec_first(vec_last(vec_scan(sums)));
+    if (total < 0.5f) return; /* LARGEST_RATIO has cut it, and dividing could overflow */
+    for (int n = 0; n < rows.n; n++)
+        for (int k = rows.states[n] * lattice->width, end = k + lattice->width; k < end; k += FG_LANES)
+            vec_store(walk->backward + k, vec_mul(vec_load(walk->backward + k), vec_splat(1 / total)));
+}
+
+FG_INLINE void add_to_doubles(double *totals, const float *terms, double factor, int n) {
+    for (int k = 0; k < n; k++) totals[k] += factor * terms[k];
+}
+
+FG_INLINE void write_marginals(double *out, const float *posterior, const float *emissions, int n_states) {
+    double total = 0;
+    /* The emissions stand in for a posterior that LARGEST_RATIO has cut to nothing. */
+    for (int k = 0; k < n_states; k++) out[k] = posterior[k] + emissions[k] * 1e-200;
+    for (int k = 0; k < n_states; k++) total += out[k];
+    for (int k = 0; k < n_states; k++) out[k] /= total;
+}
+
+/* Leaves in `arriving` what each transition into a position is worth: the posterior of the
+   transition (i, j, k) is the previous forward[i, j], times its weight, times arriving[j, k]. */
+FG_INLINE void backward_steps(const fg_lattice *lattice, lattice_walk *walk, int order, int width) {
+    const vec largest = vec_splat(LARGEST_RATIO);
+    const int n_states = lattice->n_states, is_gradient = lattice->job == FG_GRADIENT;
+    float *backward = walk->backward;
+    for (int64_t t = walk->last - 1; t >= walk->first; t--) {
+        const int64_t place = t - walk->first, token = walk->start + t;
+        const float *forward = walk->forward + place * walk->layer;
+        const float *emissions = lattice->emissions + (int64_t)walk->symbols[t] * width;
+        const vec scale = vec_splat(walk->scales[place]), unit = vec_splat(TRANSITION_UNIT);
+        float *arriving = walk->arriving + place * walk->layer, *totals = walk->row;
+        state_list rows = rows_at(lattice, walk, t, order), states = possible_at(lattice, walk, t);
+        if (is_gradient) {
+            totals = lattice->emission_gradient + (int64_t)lattice->slots[token] * width;
+            if (t >= 3)
+                prefetch_floats(lattice->emission_gradient + (int64_t)lattice->slots[token - 3] * width,
+                                width);
+        }
+
+        for (int k = 0; k < width; k += FG_LANES) {
+            vec total = vec_splat(0), emission = vec_mul(vec_load(emissions + k), vec_mul(scale, unit));
+            for (int n = 0; n < rows.n; n++) {
+                int64_t cell = (order == 2 ? rows.states[n] * width : 0) + k;
+                vec after = vec_load(backward + cell), before = vec_load(forward + cell);
+                total = vec_add(
+                    total, vec_mul(is_gradient ? vec_mul(vec_load(arriving + cell), scale) : before, after));
+                /* A path that the forward pass let go must not come back here. */
+                vec_store(arriving + cell,
+                          vec_where_positive(before, vec_min(vec_mul(after, emission), largest)));
+            }
+            vec_store(totals + k,
+                      is_gradient ? vec_add(vec_load(totals + k), vec_min(total, largest)) : total);
+        }
+        if (!is_gradient) write_marginals(lattice->marginals + token * n_states, totals, emissions, n_states);
+        if (t == 0) break;
+
+        if (order == 1) {
+            combine(backward, lattice->transposed, width, arriving, 1, states, width, 0);
+            continue;
+        }
+        state_list sources = possible_at(lattice, walk, t - 2);
+        for (int m = 0; m < sources.n; m++)
+            memset(backward + sources.states[m] * width, 0, width * sizeof(float));
+        for (int n = 0; n < rows.n; n++) {
+            int64_t j = rows.states[n];
+            combine(walk->row, lattice->transposed + j * n_states * width, width, arriving + j * width, 1,
+                    states, width, 0);
+            for (int m = 0; m < sources.n; m++)
+                backward[sources.states[m] * width + j] = walk->row[sources.states[m]];
+        }
+    }
+}
+
+/* Where most states are possible, the sum over positions is a matrix product, which stays in
+   registers. Elsewhere each position adds to its own few rows. */
+FG_INLINE void add_transition_gradient(const fg_lattice *lattice, lattice_walk *walk, int order, int width) {
+    const int64_t n_states = lattice->n_states, layer = walk->layer, stride = order == 2 ? width : 1;
+    const int64_t n_positions = walk->last - walk->first;
+    int64_t n_possible = 0;
+    for (int64_t t = walk->first; t < walk->last; t++) n_possible += lattice->n_possible[walk->symbols[t]];
+    /* In order 2 the product would read rubbish unless every state is possible. */
+    int is_dense = n_positions > order + 2 && n_possible * (order == 2 ? 1 : 3) >= n_positions * n_states;
+
+    for (int64_t place = 0; place < (is_dense ? order : n_positions); place++) {
+        const float *previous = place ? walk->forward + (place - 1) * layer : walk->before;
+        state_list rows = rows_at(lattice, walk, walk->first + place, order);
+        state_list sources = possible_at(lattice, walk, walk->first + place - order);
+        for (int n = 0; n < rows.n; n++) {
+            for (int64_t m = 0, j = rows.states[n]; m < sources.n; m++) {
+                int64_t i = sources.states[m];
+                add_to_doubles(lattice->transition_gradient + (j * (n_states + 1) + i) * width,
+                               walk->arriving + place * layer + j * width, previous[i * stride + j], width);
+            }
+        }
+    }
+    if (!is_dense) return;
+    state_list positions = {lattice->counting, (int)n_positions - order};
+    for (int64_t j = 0; j < (order == 2 ? n_states : 1); j++) {
+        for (int64_t i = 0; i < n_states; i++) {
+            combine(walk->row, walk->arriving + order * layer + j * width, layer,
+                    walk->forward + (order - 1) * layer + i * stride + j, layer, positions, width, 0);
+            add_to_doubles(lattice->transition_gradient + (j * (n_states + 1) + i) * width, walk->row, 1,
+                           width);
+        }
+    }
+}
+
+static void backward_segment(const fg_lattice *lattice, lattice_walk *walk) {
+#define BACKWARD(order, width) backward_steps(lattice, walk, order, width)
+#define ADD_GRADIENT(order, width) add_transition_gradient(lattice, walk, order, width)
+    normalize_backward(lattice, walk);
+    WITH_SHAPE(lattice, BACKWARD);
+    if (lattice->job == FG_GRADIENT) WITH_SHAPE(lattice, ADD_GRADIENT);
+}

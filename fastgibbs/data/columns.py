@@ -1,0 +1,52 @@
+"""A model's words: the columns of its tables."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._checks import check_integer
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a model knows of its words: how many, and their names if tokens or a DataFrame gave any."""
+
+    count: int
+    tokens: list[str] | None = None
+    frame_names: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        for names in (self.tokens, self.frame_names):
+            if names is not None and not (
+                isinstance(names, list)
+                and all(isinstance(name, str) for name in names)
+                and len(names) == len(set(names)) == self.count
+            ):
+                raise ValueError(f"The {self.count} columns need a name each, and no two may be the same.")
+
+    @property
+    def names(self) -> list[str] | None:
+        return self.tokens or self.frame_names
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names or ())}
+
+    def top_words(
+        self, table: NDArray[np.float64], n_words: int, feature_names: Collection[Any] | None
+    ) -> list[list[Any]]:
+        """The names, or else the numbers, of each row's largest columns, the largest first."""
+        check_integer("n_words", n_words, 1)
+        names: Sequence[Any] = self.names or range(self.count)
+        if feature_names is not None:
+            if isinstance(feature_names, str | Mapping) or len(feature_names) != self.count:
+                raise ValueError(
+                    f"feature_names must list the names of all {self.count} columns in order; got a "
+                    f"{type(feature_names).__name__} of length {len(feature_names)}."
+                )
+            names = list(feature_names)
+        return [[names[word] for word in np.argsort(-row, kind="stable")[:n_words]] for row in table]
