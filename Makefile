@@ -21,7 +21,7 @@ lint: .venv/linters
 	$(BIN)/cython-lint fastgibbs
 	$(BIN)/mypy
 
-# For a part of the table: make bench ARGS="sweeps --corpus nips"
+# For a part of the table: make bench ARGS="lda sweeps --corpus nips"
 bench: .venv/built .venv/peers $(MALLET_HOME)
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -41,7 +41,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/peers: | .venv/built
-	$(INSTALL) tomotopy
+	$(INSTALL) tomotopy hmmlearn
 	@touch $@
 
 $(MALLET_HOME):

@@ -1,34 +1,45 @@
-"""Prints the machine, the versions and the table: python -m benchmarks [MEASURE ...]."""
+"""Prints the machine, the versions and the tables: python -m benchmarks [MODEL [MEASURE ...]]."""
 
 import argparse
 import re
 from pathlib import Path
 
+import hmmlearn
 import tomotopy
 
 import fastgibbs
-from benchmarks import corpora, lda, peers, table
+from benchmarks import corpora, hmm, lda, peers, table
+
+MODELS = {"lda": lda.MEASURES, "hmm": hmm.MEASURES}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("measures", nargs="*", help=f"any of {', '.join(lda.MEASURES)}; all by default")
-    parser.add_argument("--corpus", choices=corpora.NAMES, help="both by default")
+    parser.add_argument("model", nargs="?", choices=MODELS, help="all by default")
+    parser.add_argument("measures", nargs="*", help="functions of that model's file; all by default")
+    parser.add_argument("--corpus", help="all by default")
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median")
     args = parser.parse_args()
-    if unknown := set(args.measures) - set(lda.MEASURES):
-        parser.error(f"no such measure: {', '.join(sorted(unknown))}")
+    offered = [pair for model in ([args.model] if args.model else MODELS) for pair in MODELS[model].items()]
+    jobs = [
+        (measure, corpus)
+        for measure, names in offered
+        for corpus in names
+        if (not args.measures or measure.__name__ in args.measures) and args.corpus in (None, corpus)
+    ]
+    if not jobs or set(args.measures) - {measure.__name__ for measure, _ in jobs}:
+        choices = "; ".join(f"{measure.__name__} on {', '.join(names)}" for measure, names in offered)
+        parser.error(f"the measures are {choices}")
     corpora.data_folder()
 
     processor = re.findall(r"(?:cpu family|model name)\s*: (.*)", Path("/proc/cpuinfo").read_text())[:2]
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
-    print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
+    print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}\nhmmlearn: {hmmlearn.__version__}")
     print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
-    for measure in args.measures or lda.MEASURES:
-        for corpus in [args.corpus] if args.corpus else corpora.NAMES:
-            for row in lda.MEASURES[measure](corpus, args.repeats):
-                print(row.markdown(corpus), flush=True)
+    for measure, corpus in jobs:
+        for row in measure(corpus, args.repeats):
+            print(row.markdown(corpus), flush=True)
 
 
 if __name__ == "__main__":

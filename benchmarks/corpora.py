@@ -1,12 +1,11 @@
 """The corpora under FASTGIBBS_DATA, and the splits that every tool shares."""
 
+import gzip
 import os
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array, load_npz
-
-NAMES = ("20news", "nips")
 
 
 def data_folder() -> Path:
@@ -23,6 +22,22 @@ def _read(path: str) -> csr_array:
 def counts(name: str) -> csr_array:
     """The matrix that speeds are measured on."""
     return _read({"20news": "20news/train.npz", "nips": "nips/counts.npz"}[name])
+
+
+def tagged_sentences(name: str) -> tuple[list[list[str]], list[list[str]]]:
+    """The words and the gold tags of "wsj", "brown" or "ewt"."""
+    files = {
+        "wsj": ["wsj-sample.tsv.gz"],
+        "brown": ["brown.tsv.gz"],
+        "ewt": ["en_ewt-ud-dev.conllu.gz", "en_ewt-ud-test.conllu.gz"],
+    }[name]
+    text = "\n\n".join(
+        gzip.decompress((data_folder() / "tagging" / file).read_bytes()).decode() for file in files
+    )
+    sentences = [[line.split("\t") for line in block.split("\n") if line] for block in text.split("\n\n")]
+    if name == "ewt":  # comments, and the lines of contractions and empty nodes, have no plain number
+        sentences = [[(row[1], row[3]) for row in rows if row[0].isdigit()] for rows in sentences]
+    return tuple([[row[column] for row in rows] for rows in sentences if rows] for column in (0, 1))
 
 
 def train_and_test(name: str) -> tuple[csr_array, csr_array]:

@@ -1,41 +1,23 @@
 """LDA's table: each function measures some of its rows on one corpus."""
 
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from functools import partial
 from statistics import median
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
-from sklearn.base import clone
 
 from benchmarks import corpora, peers, scoring
 from benchmarks.memory import peak_bytes
 from benchmarks.peers import ALPHA, BETA
 from benchmarks.table import Row
+from benchmarks.timing import fit_seconds, medians, thread_rows, timed
 from fastgibbs import LDA
 
 FixedLDA = partial(LDA, doc_topic_prior=ALPHA, topic_word_prior=BETA, prior_update="fixed", random_state=0)
 
 PEER_SWEEPS = 1000
 SWEEP_LADDER = (100, 150, 200, 300, 400, 500, 600, 800, 1000, 1500, 2000)
-
-
-def timed(job: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = job(*args, **kwargs)
-    return time.perf_counter() - start, result
-
-
-def medians(repeats: int, *jobs: Callable[[], float]) -> list[float]:
-    """The jobs take turns, so that a busy spell on the machine falls on them all."""
-    return [median(times) for times in zip(*([job() for job in jobs] for _ in range(repeats)), strict=True)]
-
-
-def fit_seconds(model: LDA, documents: csr_array) -> float:
-    return timed(model.fit, documents)[0]
 
 
 def tomotopy_seconds(documents: csr_array, n_topics: int, n_sweeps: int) -> float:
@@ -58,27 +40,10 @@ def sweeps(name: str, repeats: int) -> Iterator[Row]:
 
 
 def threads(name: str, repeats: int) -> Iterator[Row]:
-    if name != "nips":
-        return
-    X = corpora.counts(name)
-    models = [FixedLDA(100, max_iter=200, n_jobs=n_jobs) for n_jobs in (1, 2, 5)]
-
-    def side_by_side() -> float:
-        """Two unrelated fits at once: what the machine itself gains from its second core."""
-        with ThreadPoolExecutor(2) as pool:
-            return 1 / sum(1 / seconds for seconds in pool.map(fit_seconds, clone([models[0]] * 2), [X] * 2))
-
-    one, two, apart = medians(
-        2 * repeats + 1, *(partial(fit_seconds, model, X) for model in models[:2]), side_by_side
+    tables = ["assignments_", "topic_word_", "doc_topic_"]
+    yield from thread_rows(
+        "K=100", FixedLDA(100, max_iter=200), corpora.counts(name), tables, 2 * repeats + 1
     )
-    yield Row.speedup("Two threads against one, K=100", two, one, "s", 1.8)
-    yield Row("For comparison, two separate fits at once", "", "", f"{one / apart:.2f}x", "", True)
-    models[2].fit(X)
-    attributes = ("assignments_", "topic_word_", "doc_topic_")
-    same = all(
-        np.array_equal(getattr(models[0], a), getattr(model, a)) for model in models for a in attributes
-    )
-    yield Row("Bits on 1, 2 and 5 threads", "", "", "the same" if same else "different", "the same", same)
 
 
 def log_joint(name: str, repeats: int) -> Iterator[Row]:
@@ -164,4 +129,5 @@ def memory(name: str, repeats: int) -> Iterator[Row]:
         yield Row.at_most(label, (peak - tables) / 1e6, peer_peak / 1e6, "MB", 2)
 
 
-MEASURES = {measure.__name__: measure for measure in (sweeps, threads, log_joint, defaults, scale, memory)}
+BOTH = ("20news", "nips")
+MEASURES = {sweeps: BOTH, threads: ("nips",), log_joint: BOTH, defaults: BOTH, scale: BOTH, memory: BOTH}

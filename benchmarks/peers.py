@@ -1,4 +1,4 @@
-"""tomotopy and MALLET, each on one thread and with the settings that suit it best."""
+"""tomotopy, MALLET and hmmlearn, each on one thread and with the settings that suit it best."""
 
 import os
 import subprocess
@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import tomotopy
+from hmmlearn.hmm import CategoricalHMM
 from scipy.sparse import csr_array
 
 from benchmarks.corpora import word_ids
+from fastgibbs import BayesianHMM
 
 ALPHA, BETA = 0.1, 0.01
 
@@ -74,3 +76,14 @@ def mallet_seconds(documents: csr_array, n_topics: int, sweeps: int) -> float:
     if result.returncode:
         raise SystemExit(f"MALLET failed:\n{result.stderr}")
     return float(result.stdout.split()[-1])
+
+
+def hmmlearn_model(start: BayesianHMM, n_passes: int) -> CategoricalHMM:
+    """With a copy of the parameters of `start`, and the faster of its two implementations."""
+    n_states, n_words = start.emissionprob_.shape
+    model = CategoricalHMM(
+        n_states, n_features=n_words, implementation="scaling", init_params="", n_iter=n_passes, tol=-np.inf
+    )
+    for name in ("startprob_", "transmat_", "emissionprob_"):
+        setattr(model, name, getattr(start, name).copy())
+    return model

@@ -49,6 +49,13 @@ class Row:
             measure, f"{ours:,.0f}", f"{theirs:,.0f}", f"{gain:.1%} lower", f"{target:.0%}", gain >= target
         )
 
+    @classmethod
+    def at_least(cls, measure: str, ours: float, target: float | None, theirs: float | None = None) -> "Row":
+        against, wanted = "" if theirs is None else f"{theirs:.3f}", f"{target}" if target else ""
+        return cls(
+            measure, f"{ours:.3f}", against, f"{ours:.3f}" if target else "", wanted, ours >= (target or 0)
+        )
+
     def markdown(self, corpus: str) -> str:
         result = self.result if self.is_met else f"**missed: {self.result}**"
         return f"| {self.measure} | {corpus} | {self.ours} | {self.theirs} | {result} | {self.target} |"

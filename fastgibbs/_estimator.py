@@ -10,6 +10,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
@@ -20,9 +22,10 @@ from fastgibbs._checks import check_flag, is_auto, is_integer
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.checkpoint import Checkpoints
 from fastgibbs._training.interrupt import deferred_interrupt
-from fastgibbs._training.loop import Judge, Loop, Method
+from fastgibbs._training.loop import Judge, Loop, Method, continue_chain
 from fastgibbs._training.run import Arrays, Chain, Run
 from fastgibbs._training.schedule import Schedule
+from fastgibbs._training.workers import Workers
 from fastgibbs._version import __version__
 
 Callback = Callable[[Any, int], object]
@@ -54,6 +57,20 @@ class Fit(Generic[Setup]):
     setup: Setup
     run: Run
     shown: Chain  # the chain that the fitted attributes describe
+
+    def samples(
+        self,
+        make_method: Callable[[], Method[Any]],
+        schedule: Schedule,
+        workers: Workers,
+        n_samples: int,
+        thin: int,
+    ) -> Iterator[NDArray[np.int32]]:
+        """Further assignments from a copy of the shown chain. It closes `workers` when it ends."""
+        self.setup.check_chain(self.shown)
+        with workers:
+            for state in continue_chain(make_method(), schedule, self.shown, n_samples, thin):
+                yield state["assignments"]
 
 
 class Model(BaseEstimator, ABC, Generic[Setup]):
@@ -140,6 +157,7 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         resumed: Run | None,
         *,
         max_iter: int,
+        tol: float,
         judge: Judge | None = None,
     ) -> None:
         """An error between sweeps leaves the model as trained so far; one within a sweep, as it was."""
@@ -147,12 +165,9 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         with deferred_interrupt() as interrupted:
             try:
                 self._run_loop(
-                    Loop(make_method(), schedule, resumed, judge),
-                    setup,
-                    max_iter,
-                    interrupted.is_set,
-                    runs.append,
-                )
+                    Loop(make_method(), schedule, resumed, judge), setup, max_iter, tol,
+                    interrupted.is_set, runs.append,
+                )  # fmt: skip
             finally:
                 # By now the loop's tables are freed, which lowers the peak of memory.
                 for run in runs:
@@ -176,10 +191,11 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         loop: Loop[Any],
         setup: Setup,
         max_iter: int,
+        tol: float,
         is_interrupted: Callable[[], bool],
         keep: Callable[[Run], None],
     ) -> None:
-        tol, callbacks, checkpoint = float(self.tol), self._callbacks(), self.checkpoint
+        callbacks, checkpoint = self._callbacks(), self.checkpoint
         checkpoints = Checkpoints(lambda: self._write(checkpoint, setup, loop.snapshot(copy=False)))
         total = loop.schedule.n_init * max_iter
         done = total - (loop.restarts_left + 1) * max_iter + loop.iteration

@@ -4,9 +4,10 @@ from typing import Any
 
 from fastgibbs._estimator import Model, read_model
 from fastgibbs._model_file import StrPath
+from fastgibbs.sequences.hmm import BayesianHMM
 from fastgibbs.topics.lda import LDA
 
-MODELS: list[type[Model[Any]]] = [LDA]
+MODELS: list[type[Model[Any]]] = [LDA, BayesianHMM]
 
 
 def load(path: StrPath, **params: Any) -> Any:

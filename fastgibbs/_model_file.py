@@ -7,7 +7,7 @@ import os
 import secrets
 import shutil
 import struct
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +97,7 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, list):
+    if isinstance(value, list | ValuesView):
         return [_encode(item, arrays) for item in value]
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), arrays)}

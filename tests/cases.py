@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastgibbs import LDA
+from fastgibbs import LDA, BayesianHMM
+from fastgibbs.data.spelling import Spelling
+from tests.reference import hmm as hmm_reference
 from tests.reference import lda as lda_reference
 
 
@@ -58,6 +60,69 @@ def recount_lda(model, documents):
     }, lda_reference.log_joint(*arguments)
 
 
+def planted_sequences(n_sequences, transitions, emissions, length, seed=0):
+    """Words and states drawn from an HMM of order 1, whose last row of transitions is the start."""
+    rng = np.random.default_rng(seed)
+    lengths = rng.poisson(length, n_sequences)
+    states, words = np.empty((2, n_sequences, lengths.max()), int)
+    for t in range(lengths.max()):
+        rows = transitions[states[:, t - 1] if t else [-1] * n_sequences]
+        states[:, t] = rng.multinomial(1, rows).argmax(axis=1)
+        words[:, t] = rng.multinomial(1, emissions[states[:, t]]).argmax(axis=1)
+    return [[row[:n] for row, n in zip(table, lengths, strict=True)] for table in (words, states)]
+
+
+@cache
+def _small_sequences():
+    rng = np.random.default_rng(0)
+    tables = rng.dirichlet([0.5] * 4, 5), rng.dirichlet([0.2] * 40, 4)
+    return [np.arange(40), *planted_sequences(59, *tables, 12)[0]]  # every word occurs
+
+
+def small_sentences():
+    return [[f"w{word:04}" for word in words] for words in _small_sequences()]
+
+
+def as_numbers(model, sentences):
+    return [[model.vocabulary_[token] for token in sentence] for sentence in sentences]
+
+
+def recount_hmm(model, sentences):
+    """For the methods that keep a path."""
+    sequences, shape = as_numbers(model, sentences), model.emissionprob_.shape
+    counts = hmm_reference.count_tables(sequences, model.assignments_, *shape, model.order)
+    tags = [(model.tag_dictionary or {}).get(word, model.states_) for word in model.vocabulary_]
+    priors = (
+        model.transition_prior_,
+        model.emission_prior_ * np.array([np.isin(model.states_, list(t)) for t in tags]).T,
+    )
+    transitions, emissions = hmm_reference.posterior_means(counts, *priors)
+    objective = hmm_reference.log_joint(counts, *priors)
+    if model.inference == "type":
+        emissions = counts[1] / counts[1].sum(axis=1, keepdims=True)
+    if model.features:
+        spelling = Spelling.of(list(model.vocabulary_))
+        objective += hmm_reference.spelling_log_likelihood(spelling, counts[1].argmax(axis=0), shape[0])
+    if model.inference in ("stochastic_em", "viterbi"):
+        objective = point_objective(model, sentences)
+    tables = {"transmat_": transitions if model.order == 2 else transitions[:-1], "emissionprob_": emissions}
+    return tables | {"startprob_": transitions[(-1,) * model.order]}, objective
+
+
+def point_objective(model, sentences):
+    transitions, emissions = hmm_reference.parameters_of(model)
+    score = (
+        hmm_reference.best_log_weight
+        if model.inference == "viterbi"
+        else lambda *a: hmm_reference.forward_backward(*a)[0]
+    )
+    return (
+        sum(score(words, transitions, emissions) for words in as_numbers(model, sentences))
+        + (model.transition_prior_ * np.log(transitions)).sum()
+        + (model.emission_prior_ * np.log(emissions)).sum()
+    )
+
+
 @dataclass
 class Case:
     model: type
@@ -65,8 +130,9 @@ class Case:
     items: Callable[[], list] = small_documents
     empty_item: Any = field(default_factory=list)
     unseen_item: Any = field(default_factory=lambda: ["never", "seen", "w0003"])
-    # From the last state alone: the fitted tables by name, and the objective.
-    recount: Callable = recount_lda
+    # From the last state alone: the fitted tables by name, and the objective. None if it keeps no state.
+    recount: Callable | None = recount_lda
+    samples_posterior: bool = True
 
     def make(self, **params):
         schedule = {"max_iter": 27, "burn_in": 12, "thin": 2, "n_blocks": 5, "random_state": 0}
@@ -76,6 +142,20 @@ class Case:
         return self.make(**params).fit(self.items())
 
 
+def hmm_case(inference, n_components=4, **params):
+    return Case(
+        BayesianHMM,
+        {"n_components": n_components, "inference": inference, "tol": 0, **params},
+        small_sentences,
+        recount=None if inference in ("em", "online", "variational") else recount_hmm,
+        samples_posterior=inference in ("collapsed", "uncollapsed", "type"),
+    )
+
+
+# Sets of every kind: one tag, a few, many and all; with words left out, and one that the text lacks.
+SMALL_DICTIONARY = {f"w{word:04}": set("ABCDEFGABCDEFG"[word % 7 :][: 1 + word % 8]) for word in range(32)}
+SMALL_DICTIONARY["never"] = ["C"]
+
 CASES = {
     "lda": Case(LDA, {"n_components": 5}),
     "lda-fixed-priors": Case(LDA, {"n_components": 20, "prior_update": "fixed"}),
@@ -83,6 +163,20 @@ CASES = {
     "lda-many-topics": Case(LDA, {"n_components": 460}),
     "lda-seeded": Case(LDA, {"n_components": 4, "seed_words": {0: ["w0001", "w0002"], 3: {"w0007"}}}),
     "lda-annealed": Case(LDA, {"n_components": 3, "temperature": (2, 0.5)}),
+    "hmm-collapsed": hmm_case("collapsed"),
+    "hmm-collapsed-order-2": hmm_case("collapsed", 18, order=2, prior_update="sample"),
+    "hmm-collapsed-dictionary": hmm_case(
+        "collapsed", None, order=2, tag_dictionary=SMALL_DICTIONARY, temperature=(2, 0.5)
+    ),
+    "hmm-uncollapsed": hmm_case("uncollapsed", None, tag_dictionary=SMALL_DICTIONARY),
+    "hmm-type": hmm_case("type", order=2),
+    "hmm-type-features": hmm_case("type", features=True),
+    "hmm-em": hmm_case("em", 18),
+    "hmm-em-annealed": hmm_case("em", order=2, temperature=(1.5, 1), transition_prior=0, emission_prior=0),
+    "hmm-viterbi": hmm_case("viterbi"),
+    "hmm-stochastic-em": hmm_case("stochastic_em", order=2),
+    "hmm-online": hmm_case("online", batch_size=25),
+    "hmm-variational": hmm_case("variational", prior_update="optimize"),
 }
 
 

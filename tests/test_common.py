@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import fastgibbs
-from tests.cases import assert_same_fit, fitted
+from tests.cases import CASES, assert_same_fit, fitted
 
 VERBS = ("transform", "predict", "score_samples")
 
@@ -42,7 +42,7 @@ def test_instruction_sets_change_no_bit(case, instruction_set, monkeypatch):
 
 
 def test_seeds_differ(case):
-    assert not np.array_equal(case.fit().assignments_, case.fit(random_state=1).assignments_)
+    assert not np.array_equal(*(case.fit(random_state=seed).history_["objective"] for seed in (0, 1)))
 
 
 @pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
@@ -89,12 +89,15 @@ def test_a_clone_is_unfitted_and_fits_alike(case):
     assert_same_fit(model, other.fit(case.items()))
 
 
+@pytest.mark.parametrize("case", [name for name in CASES if CASES[name].recount], indirect=True)
 def test_estimates_and_objective_equal_a_recount(case):
     model = case.fit(burn_in=26, thin=1)
     tables, objective = case.recount(model, case.items())
     for name, table in tables.items():
         np.testing.assert_allclose(getattr(model, name), table, rtol=1e-10)
-    assert model.history_["objective"][-1] == pytest.approx(objective, rel=1e-10)
+    assert model.history_["objective"][-1] == pytest.approx(
+        objective, rel=1e-10 if case.samples_posterior else 1e-6
+    )
     assert model.history_["iteration"][-1] == model.n_iter_ == 27
 
 
@@ -119,7 +122,7 @@ def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case)
     model = case.make().fit(items)
     for result in answers(model, [*items, case.unseen_item]).values():
         assert len(result) == len(items) + 1
-        assert all(np.isfinite(row).all() for row in result)
+        assert all(isinstance(row, list) or np.isfinite(row).all() for row in result)  # a list is of tags
     assert all(len(result) == 0 for result in answers(model, []).values())
 
 
@@ -143,12 +146,13 @@ def test_raw_strings_are_never_split_into_letters(case):
                 call(texts)
 
 
+@pytest.mark.parametrize("case", [name for name in CASES if CASES[name].samples_posterior], indirect=True)
 def test_sample_posterior_is_repeatable_and_leaves_the_model_unchanged(case):
     model = case.fit()
-    every = list(model.sample_posterior(case.items(), 4))
-    assert [sample.shape for sample in every] == [model.assignments_.shape] * 4
-    assert not np.array_equal(every[0], every[1])
-    np.testing.assert_equal(list(model.sample_posterior(case.items(), 2, thin=2)), every[1::2])
+    every = list(model.sample_posterior(case.items(), 10))
+    assert [sample.shape for sample in every] == [model.assignments_.shape] * 10
+    assert len(np.unique(every, axis=0)) > 1
+    np.testing.assert_equal(list(model.sample_posterior(case.items(), 5, thin=2)), every[1::2])
     assert_same_fit(model, case.fit())
     with pytest.raises(ValueError, match="same data"):
         model.sample_posterior(case.items()[::-1], 1)

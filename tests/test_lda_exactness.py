@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.stats import chi2
 
 from fastgibbs import LDA
+from tests.misfit import misfit
 from tests.reference import lda as reference
 
 # A repeated word, words shared between documents, and enough of both for three blocks.
@@ -16,22 +16,6 @@ PRIORS = {
     "matrix": (np.array([0.4, 1.1]), np.array([[0.3, 1.2, 0.5], [0.9, 0.2, 0.6]])),
 }
 N_SAMPLES, THIN = 4000, 3
-
-# A chi-square with this tail is a bug, not chance. Successive samples are slightly correlated, so the
-# statistic is allowed some spread on top.
-FALSE_ALARM, CORRELATION_ALLOWANCE = 1e-6, 1.2
-
-
-def misfit(samples, states, probabilities):
-    """Pearson's chi-square, as a multiple of the most that a right sampler gives."""
-    numbers = {state.tobytes(): number for number, state in enumerate(states.astype(np.int32))}
-    observed = np.bincount([numbers[sample.tobytes()] for sample in samples], minlength=len(states))
-    expected = probabilities * observed.sum()
-    rare = expected < 5
-    if rare.any():
-        observed, expected = (np.append(cells[~rare], cells[rare].sum()) for cells in (observed, expected))
-    statistic = ((observed - expected) ** 2 / expected).sum()
-    return statistic / (CORRELATION_ALLOWANCE * chi2.isf(FALSE_ALARM, len(expected) - 1))
 
 
 def fixed_prior_model(n_topics, alpha, beta, **params):

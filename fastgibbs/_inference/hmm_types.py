@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs._inference import updates
 from fastgibbs._inference.count_rows import aligned_zeros, round_up
 from fastgibbs._inference.hmm_counts import KernelCounts, KernelPriors
 from fastgibbs._inference.hmm_method import HMMMethod, State, stored_pair
-from fastgibbs._inference.hmm_problem import Pair, Problem
+from fastgibbs._inference.hmm_problem import TABLES, Pair, Problem
 from fastgibbs._kernels import dispatch, hmm
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
@@ -77,9 +78,14 @@ class Types(HMMMethod):
             )  # fmt: skip
 
     def estimate(self, state: State, means: Arrays, weight: float) -> None:
+        """In place of the emissions, each word's share of the sweeps in each class."""
         assert isinstance(state, TypeState)
-        super().estimate(state, means, weight)
-        shares = means.setdefault("class_shares", np.zeros(means["emission"].shape))
+        if not means:
+            means.update(zip(TABLES, (np.zeros(table.shape) for table in self.problem.tables), strict=True))
+        updates.normalize(
+            self.problem.tables[0], state.counts[0], state.scales[0], means["transition"], weight
+        )
+        shares = means["emission"]
         shares *= 1 - weight
         shares[np.arange(len(shares)), state.classes[:-1]] += weight
 

@@ -124,6 +124,12 @@ class Lattice:
         self._run_all(lattice.MARGINALS, marginals=marginals)
         return marginals
 
+    def likeliest_states(self) -> NDArray[np.uint16]:
+        """The largest of each token's marginals, without a table of them all."""
+        states = np.empty(self._n_tokens, np.uint16)
+        self._run_all(lattice.LIKELIEST_STATES, path=states)
+        return states
+
     def best_path(self) -> tuple[NDArray[np.uint16], Floats]:
         """Each token's state, and the log weight of each sequence's path."""
         path = np.empty(self._n_tokens, np.uint16)

@@ -13,6 +13,7 @@ cdef extern from "simd/routines.h" nogil:
     enum:
         FG_SCORE
         FG_MARGINALS
+        FG_LIKELIEST_STATES
         FG_GRADIENT
         FG_BEST_PATH
         FG_SAMPLE_PATH

@@ -3,6 +3,7 @@ from numpy.typing import NDArray
 
 SCORE: int
 MARGINALS: int
+LIKELIEST_STATES: int
 GRADIENT: int
 BEST_PATH: int
 SAMPLE_PATH: int

@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from .dispatch cimport (
     FG_BEST_PATH,
     FG_GRADIENT,
+    FG_LIKELIEST_STATES,
     FG_MARGINALS,
     FG_SAMPLE_PATH,
     FG_SCORE,
@@ -17,7 +18,7 @@ from .dispatch cimport (
 )
 
 SCORE, MARGINALS, GRADIENT = FG_SCORE, FG_MARGINALS, FG_GRADIENT
-BEST_PATH, SAMPLE_PATH = FG_BEST_PATH, FG_SAMPLE_PATH
+LIKELIEST_STATES, BEST_PATH, SAMPLE_PATH = FG_LIKELIEST_STATES, FG_BEST_PATH, FG_SAMPLE_PATH
 TRANSITION_SHIFT = FG_TRANSITION_SHIFT
 
 # A symbol that no state can emit gets this weight in all that it is allowed.

@@ -1,6 +1,7 @@
 """Latent Dirichlet allocation."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from fastgibbs._estimator import Callback
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks, table_bytes
 from fastgibbs._model_file import StrPath
-from fastgibbs._training.loop import continue_chain
 from fastgibbs._training.schedule import Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
@@ -173,7 +173,7 @@ class LDA(TopicModel):
             # The list is the method's only owner, so that training can free it before it ends.
             methods = [_sampler(corpus, setup, schedule, workers)]
             del documents, corpus
-            self._train(methods.pop, setup, schedule, resumed, max_iter=int(self.max_iter))
+            self._train(methods.pop, setup, schedule, resumed, max_iter=int(self.max_iter), tol=0)
         return self
 
     def sample_posterior(self, X: Any, n_samples: int, thin: int = 1) -> Iterator[NDArray[np.int32]]:
@@ -183,23 +183,14 @@ class LDA(TopicModel):
         """
         check_is_fitted(self)
         n_samples, thin = check_integer("n_samples", n_samples, 0), check_integer("thin", thin, 1)
-        setup, chain = self._fit.setup, self._fit.shown
-        schedule = self._fit.run.schedule.after_burn_in(chain.iteration)
+        setup, schedule = self._fit.setup, self._fit.run.schedule.after_burn_in(self.n_iter_)
         documents, workers = read_training_documents(X), Workers(self.n_jobs)
         _check_fits_in_memory(documents, setup.n_topics, n_copies=0)
         corpus = documents.corpus()
         sizes = documents.n_documents, documents.n_tokens
         setup.check_same_corpus(documents.columns, *sizes, corpus.fingerprint(), "sample_posterior")
-
-        # An inner generator, so that the checks above raise at the call, not at the first sample.
-        def samples() -> Iterator[NDArray[np.int32]]:
-            setup.check_chain(chain)
-            with workers:
-                sampler = _sampler(corpus, setup, schedule, workers)
-                for state in continue_chain(sampler, schedule, chain, n_samples, thin):
-                    yield state["assignments"]
-
-        return samples()
+        sampler = partial(_sampler, corpus, setup, schedule, workers)
+        return self._fit.samples(sampler, schedule, workers, n_samples, thin)
 
     def _check_params(self) -> None:
         super()._check_params()

@@ -70,7 +70,11 @@ FG_INLINE void backward_steps(const fg_lattice *lattice, lattice_walk *walk, int
             vec_store(totals + k,
                       is_gradient ? vec_add(vec_load(totals + k), vec_min(total, largest)) : total);
         }
-        if (!is_gradient) write_marginals(lattice->marginals + token * n_states, totals, emissions, n_states);
+        if (lattice->job == FG_MARGINALS)
+            write_marginals(lattice->marginals + token * n_states, totals, emissions, n_states);
+        if (lattice->job == FG_LIKELIEST_STATES)
+            lattice->path[token] =
+                (uint16_t)place_of_largest(largest_weight(totals, width) > 0 ? totals : emissions, width);
         if (t == 0) break;
 
         if (order == 1) {

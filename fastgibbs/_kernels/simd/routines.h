@@ -51,7 +51,7 @@ typedef struct {
 } fg_lda_document;
 
 /* What to work out for each sequence of a lattice, besides the log of its weight. */
-enum { FG_SCORE, FG_MARGINALS, FG_GRADIENT, FG_BEST_PATH, FG_SAMPLE_PATH };
+enum { FG_SCORE, FG_MARGINALS, FG_LIKELIEST_STATES, FG_GRADIENT, FG_BEST_PATH, FG_SAMPLE_PATH };
 
 /* The transitions of a lattice are stored times 2 to this power, and are then at least 1. */
 #define FG_TRANSITION_SHIFT 100
@@ -74,7 +74,7 @@ typedef struct {
     const int64_t *offsets;    /* (sequences + 1) */
     const int32_t *symbols;    /* (tokens + FG_LOOK_AHEAD) */
     double *log_weights;       /* (sequences) written: of all paths, or of the best */
-    uint16_t *path;            /* (tokens) written for FG_BEST_PATH and FG_SAMPLE_PATH */
+    uint16_t *path;            /* (tokens) written by the jobs that choose states */
     double *marginals;         /* (tokens, n_states) written for FG_MARGINALS */
     /* FG_GRADIENT adds the derivatives of the log weight. Times its parameter, a derivative is an
        expected count, and stays right for a parameter that is too small for a float. */

@@ -1,0 +1,173 @@
+"""BayesianHMM's table: each function measures some of its rows on one corpus."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from statistics import median
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import v_measure_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks import corpora, peers
+from benchmarks.memory import peak_bytes
+from benchmarks.table import Row
+from benchmarks.timing import fit_seconds, medians, thread_rows, timed
+from fastgibbs import BayesianHMM
+from fastgibbs.metrics import many_to_one_accuracy
+
+N_STATES, N_PASSES, N_SEEDS = 45, 200, 5
+
+TimedHMM = partial(BayesianHMM, N_STATES, max_iter=N_PASSES, tol=0, random_state=0)
+BaumWelch = partial(TimedHMM, inference="em", transition_prior=0, emission_prior=0)
+
+METHODS: list[dict[str, Any]] = [
+    {"inference": "type", "features": True},
+    {"inference": "type"},
+    {"inference": "collapsed"},
+    {"inference": "collapsed", "order": 2},
+    {"inference": "collapsed", "init": "random"},
+    {"inference": "uncollapsed"},
+    {"inference": "variational"},
+    {"inference": "em"},
+    {"inference": "em", "init": "random"},
+    {"inference": "viterbi"},
+    {"inference": "stochastic_em"},
+    {"inference": "online"},
+]
+
+
+def speed(name: str, repeats: int) -> Iterator[Row]:
+    """Our runs come before and after hmmlearn's one, which takes minutes."""
+    sentences, _ = corpora.tagged_sentences(name)
+    em = BaumWelch(init="random", max_iter=1).fit(sentences)
+    words = np.array([[em.vocabulary_[word]] for word in chain(*sentences)])
+    lengths, peer = list(map(len, sentences)), peers.hmmlearn_model(em, N_PASSES)
+    models = [BaumWelch(), TimedHMM(), TimedHMM(order=2)]
+    times = [[fit_seconds(model, sentences) for model in models] for _ in range(repeats)]
+    with threadpool_limits(1):
+        peer_seconds, _ = timed(peer.fit, words, lengths)
+    times += [[fit_seconds(model, sentences) for model in models] for _ in range(repeats)]
+    unit = 1e9 / (N_PASSES * len(words))
+    labels = {"An EM pass": 40, "A collapsed sweep, order 1,": 150, "A collapsed sweep, order 2,": 60}
+    for (label, target), seconds in zip(labels.items(), np.median(times, axis=0), strict=True):
+        yield Row.speedup(
+            f"{label} against hmmlearn's pass", seconds * unit, peer_seconds * unit, "ns a token", target
+        )
+
+    ours = em.set_params(warm_start=True, max_iter=1 + N_PASSES).fit(sentences).score(sentences)
+    theirs = peer.score(words, lengths)
+    gap = abs(ours / theirs - 1)
+    yield Row(
+        "EM's log-likelihood from the same start",
+        f"{ours:,.1f}",
+        f"{theirs:,.1f}",
+        f"{gap:.0e} apart",
+        "1e-04",
+        gap <= 1e-4,
+    )
+
+    seconds = medians(
+        5 * repeats, lambda: timed(em.predict, sentences)[0], lambda: timed(peer.predict, words, lengths)[0]
+    )
+    yield Row.speedup("Viterbi `predict`", *np.multiply(seconds, 1e9 / len(words)), "ns a token", 20)
+
+
+def threads(name: str, repeats: int) -> Iterator[Row]:
+    sentences, _ = corpora.tagged_sentences(name)
+    yield from thread_rows("EM", BaumWelch(), sentences, ["transmat_", "emissionprob_"], repeats)
+
+
+def dictionary(name: str, repeats: int) -> Iterator[Row]:
+    sentences, tags = corpora.tagged_sentences(name)
+    allowed = defaultdict(set)
+    for word, tag in zip(chain(*sentences), chain(*tags), strict=True):
+        allowed[word].add(tag)
+    n_sentences = int(np.searchsorted(np.cumsum(list(map(len, sentences))), 24_000)) + 1
+    gold = np.concatenate(tags[:n_sentences])
+
+    def accuracy(**params: Any) -> float:
+        models = (
+            BayesianHMM(order=2, tag_dictionary=allowed, random_state=seed, **params)
+            for seed in range(N_SEEDS)
+        )
+        return float(
+            np.mean([np.concatenate(model.fit_predict(sentences[:n_sentences])) == gold for model in models])
+        )
+
+    annealed = accuracy(
+        transition_prior=0.003, emission_prior=1, prior_update="fixed", temperature=(2, 0.08), max_iter=5000
+    )
+    em = accuracy(inference="em", transition_prior=0, emission_prior=0)
+    yield Row.at_least(
+        "Accuracy with a dictionary, annealed, against maximum-likelihood EM", annealed, 0.92, em
+    )
+    yield Row.at_least("The same with the defaults", accuracy(), None)
+
+
+def _induce(name: str, params: dict[str, Any], n_seeds: int) -> tuple[float, float, float]:
+    """Mean many-to-one accuracy and V-measure, and median seconds, with a state for each gold tag."""
+    sentences, tags = corpora.tagged_sentences(name)
+    gold, runs = np.concatenate(tags), []
+    for seed in range(n_seeds):
+        seconds, states = timed(
+            BayesianHMM(len(set(gold)), random_state=seed, **params).fit_predict, sentences
+        )
+        runs.append(
+            (many_to_one_accuracy(gold, states), v_measure_score(gold, np.concatenate(states)), seconds)
+        )
+    accuracies, v_measures, times = zip(*runs, strict=True)
+    return float(np.mean(accuracies)), float(np.mean(v_measures)), median(times)
+
+
+def induction(name: str, repeats: int) -> Iterator[Row]:
+    yield Row.at_least("No dictionary, `collapsed`: many-to-one", _induce(name, {}, N_SEEDS)[0], 0.6)
+    accuracy, v_measure, _ = _induce(name, METHODS[0], N_SEEDS)
+    yield Row.at_least("No dictionary, `type` with features: many-to-one", accuracy, 0.72)
+    yield Row.at_least("No dictionary, `type` with features: V-measure", v_measure, 0.66)
+
+
+def methods(name: str, repeats: int) -> Iterator[Row]:
+    for params in METHODS:
+        accuracy, v_measure, seconds = _induce(name, params, repeats)
+        label = ", ".join(f"{key}={value!r}" for key, value in params.items())
+        yield Row(
+            f"`{label}`: many-to-one / V-measure",
+            f"{accuracy:.3f} / {v_measure:.3f}",
+            "",
+            f"{seconds:.1f} s",
+            "",
+            True,
+        )
+
+
+def _fit_and_tag(sentences: list[list[str]], inference: str) -> float:
+    return timed(TimedHMM(inference=inference, max_iter=40).fit_predict, sentences)[0]
+
+
+def scale(name: str, repeats: int) -> Iterator[Row]:
+    sentences, _ = corpora.tagged_sentences(name)
+    words = list(chain(*sentences)) * 11
+    pairs = {
+        "Ten times the sentences against once": (sentences * 10, sentences),
+        "One sequence of a million tokens against 100,000": ([words[:1_000_000]], [words[:100_000]]),
+    }
+    for inference in ("collapsed", "em"):
+        for label, sizes in pairs.items():
+            runs = [[peak_bytes(_fit_and_tag, X, inference) for X in sizes] for _ in range(repeats)]
+            large, small = np.median(runs, axis=0)
+            yield Row.at_most(f"{label}, `{inference}`: time", large[1], small[1], "s", 11)
+            yield Row.at_most(f"{label}, `{inference}`: memory", large[0] / 1e6, small[0] / 1e6, "MB", 11)
+
+
+WSJ = ("wsj",)
+MEASURES = {
+    speed: WSJ,
+    threads: ("brown",),
+    dictionary: WSJ,
+    induction: WSJ,
+    scale: WSJ,
+    methods: ("wsj", "ewt", "brown"),
+}

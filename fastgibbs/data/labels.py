@@ -1,0 +1,97 @@
+"""What a sequence model accepts as y: a label for some or all of the tokens."""
+
+from collections.abc import Collection, Iterable, Mapping, Set
+from dataclasses import dataclass
+from itertools import chain, repeat
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs.data.sequences import Sequences, is_symbol_number, number_items
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Labels:
+    names: list[str] | list[int]  # distinct and sorted; there is at least one
+    ids: NDArray[np.int32]  # (tokens) the label's place among them, or UNKNOWN
+
+
+def read_labels(y: Any, sequences: Sequences) -> Labels | None:
+    """`y` is nested like X, or flat. None and NaN are unknown, and None may stand for a whole sequence."""
+    if y is None:
+        return None
+    if isinstance(y, str | bytes | Mapping | Set) or not isinstance(y, Iterable):
+        raise ValueError(
+            f"y must hold a list of labels for each sequence; got a {type(y).__name__}. The tags that each "
+            "word may have go in tag_dictionary."
+        )
+    items = np.asarray(y).tolist() if hasattr(y, "__array__") else list(y)
+    refuse_lengths_as_y(items, sequences, "fit")
+    try:
+        distinct, ids = number_items(_flatten(items, sequences), len(sequences.ids))
+    except TypeError:
+        raise ValueError("y must hold one label for each token: a string, an integer or None.") from None
+
+    known = [label for label in distinct if not _is_missing(label)]
+    if not known:
+        return None
+    is_named = isinstance(known[0], str)
+    for number, label in enumerate(distinct):
+        if not (_is_missing(label) or (isinstance(label, str) if is_named else is_symbol_number(label))):
+            raise ValueError(
+                f"y has the label {label!r} for {sequences.place_of(int(np.argmax(ids == number)))}. Labels "
+                "must be all strings, or all whole numbers from 0; write None where one is unknown."
+            )
+    names: list[Any] = sorted(map(str if is_named else int, known))  # type: ignore[type-var]
+    places = {name: place for place, name in enumerate(names)}
+    return Labels(names, np.array([places.get(label, UNKNOWN) for label in distinct], np.int32)[ids])
+
+
+def refuse_lengths_as_y(y: Any, sequences: Sequences, verb: str) -> None:
+    """hmmlearn takes the lengths where scikit-learn takes y."""
+    n_tokens = len(sequences.ids)
+    if not isinstance(y, Collection) or len(y) == n_tokens or not all(map(is_symbol_number, y)):
+        return
+    if sum(map(int, y)) == n_tokens:
+        raise ValueError(
+            f"The second argument of {verb} is y, the labels, and this looks like the lengths of sequences. "
+            f"Write {verb}(X, lengths=lengths)."
+        )
+
+
+def _flatten(items: list[Any], sequences: Sequences) -> Iterable[Any]:
+    lengths, n_tokens = np.diff(sequences.offsets).tolist(), len(sequences.ids)
+    is_nested = any(
+        issubclass(kind, Collection) and kind is not np.str_ and kind is not str
+        for kind in set(map(type, items))
+    )
+    if len(items) == n_tokens:
+        if not is_nested:
+            return items
+        if all(isinstance(item, list) and len(item) == 1 for item in items):  # one column
+            return chain.from_iterable(items)
+    if len(items) != len(lengths):
+        raise ValueError(
+            f"y has {len(items):,} entries, but X has {len(lengths):,} sequences and {n_tokens:,} tokens. "
+            "Pass a list of labels for each sequence, with None where a label is unknown."
+        )
+    for number, (labels, length) in enumerate(zip(items, lengths, strict=True)):
+        is_list = isinstance(labels, Collection) and not isinstance(labels, str | bytes | Mapping | Set)
+        if not (len(labels) == length if is_list else _is_missing(labels)):
+            raise ValueError(
+                f"The {length} tokens of sequence {number} need a label each, or None for them all, but y "
+                f"has {f'{len(labels)} labels' if is_list else repr(labels)} for it."
+            )
+    return chain.from_iterable(
+        labels if isinstance(labels, Collection) else repeat(None, length)
+        for labels, length in zip(items, lengths, strict=True)
+    )
+
+
+def _is_missing(label: Any) -> bool:
+    """None, NaN or pandas' NA."""
+    return label is None or (isinstance(label, Real) and label != label) or type(label).__name__ == "NAType"

@@ -1,0 +1,188 @@
+"""What a sequence model accepts as X: sequences of string tokens, or of integer symbols."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from itertools import chain, count, pairwise
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fastgibbs._checks import INT32_MAX
+from fastgibbs.data.columns import Columns
+from fastgibbs.data.corpus import UNSEEN, Corpus, renumber, running_sum
+
+_TOKENISE = (
+    "Pass a list of tokens for each sequence, such as [text.split() for text in texts]; "
+    "for a model of characters, [list(text) for text in texts]."
+)
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Sequence i is symbols[ids[offsets[i]:offsets[i + 1]]]."""
+
+    symbols: list[str] | list[int]  # distinct
+    ids: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+
+    @property
+    def has_names(self) -> bool:
+        return bool(self.symbols) and isinstance(self.symbols[0], str)
+
+    def place_of(self, token: int) -> str:
+        """For a message."""
+        sequence = int(np.searchsorted(self.offsets, token, side="right")) - 1
+        symbol = self.symbols[self.ids[token]]
+        return f"{symbol!r}, token {token - self.offsets[sequence]} of sequence {sequence}"
+
+    def split(self, by_token: Any) -> list[Any]:
+        return [by_token[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def columns(self, earlier: Columns | None = None) -> Columns:
+        """Names are sorted, after any earlier ones. An integer is its own column."""
+        if earlier:
+            self._check_kind(earlier)
+        symbols: list[Any] = self.symbols
+        if not self.has_names:
+            return Columns(max(max(symbols) + 1, earlier.count if earlier else 0))
+        known = earlier.index if earlier else {}
+        names = [*known, *sorted(name for name in symbols if name not in known)]
+        return Columns(len(names), tokens=names)
+
+    def symbol_columns(self, columns: Columns) -> NDArray[np.int32]:
+        """Each symbol's column, or UNSEEN."""
+        self._check_kind(columns)
+        symbols: list[Any] = self.symbols
+        if self.has_names:
+            index = columns.index
+            return np.array([index.get(name, UNSEEN) for name in symbols], np.int32)
+        numbers = np.array(symbols, np.int64)
+        return np.where(numbers < columns.count, numbers, UNSEEN).astype(np.int32)
+
+    def corpus(self, columns: Columns) -> Corpus:
+        return Corpus(self.symbol_columns(columns)[self.ids], self.offsets, columns.count)
+
+    def _check_kind(self, columns: Columns) -> None:
+        if self.symbols and self.has_names != bool(columns.tokens):
+            given, due = ("string tokens", "integers") if self.has_names else ("integers", "string tokens")
+            raise ValueError(f"X holds {given}, but the model was fitted on {due}. Pass {due}.")
+
+
+def read_sequences(X: Any, lengths: Any = None) -> Sequences:
+    """A flat array or a single column of integers is one sequence, unless `lengths` cuts it."""
+    if isinstance(X, str | bytes):
+        raise ValueError(f"X is one string, not a collection of sequences. {_TOKENISE}")
+    if sparse.issparse(X) or isinstance(X, Mapping | Set) or not isinstance(X, Iterable):
+        raise ValueError(f"X is a {type(X).__name__}, which has no sequences of tokens in order. {_TOKENISE}")
+    if hasattr(X, "__array__"):
+        X = np.asarray(X)
+        if X.ndim not in (1, 2):
+            raise ValueError(
+                f"X has shape {X.shape}. An array is flat, one column, or a row for each sequence."
+            )
+    items = X if isinstance(X, list | np.ndarray) else list(X)
+    is_numeric = isinstance(items, np.ndarray) and items.dtype.kind not in "OUST"
+
+    if lengths is not None:
+        parts = [_flat_tokens(items)]
+        offsets = running_sum(read_lengths(lengths, len(parts[0])))
+    elif is_numeric and np.ndim(items) == 2 and np.shape(items)[1] != 1:
+        parts, offsets = [np.ravel(items)], np.arange(len(items) + 1, dtype=np.int64) * np.shape(items)[1]
+    elif len(items) and (is_numeric or isinstance(items[0], Real)):
+        parts, offsets = [_flat_tokens(items)], np.array([0, len(items)], np.int64)
+    else:
+        parts = list(items)
+        if not set(map(type, parts)) <= {list, tuple}:
+            parts = [_read_sequence(number, sequence) for number, sequence in enumerate(parts)]
+        offsets = running_sum(np.fromiter(map(len, parts), np.int64, len(parts)))
+    if offsets[-1] > INT32_MAX:
+        raise ValueError(
+            f"X has {offsets[-1]:,} tokens, past the limit of {INT32_MAX:,}. Pass fewer at once."
+        )
+    return _number_tokens(parts, offsets)
+
+
+def read_lengths(lengths: Any, n_tokens: int | None = None) -> NDArray[np.int64]:
+    array = np.asarray(list(lengths) if isinstance(lengths, Iterator) else lengths)
+    if array.ndim != 1 or array.dtype.kind not in "iuf" or _not_whole(array, INT32_MAX).any():
+        raise ValueError(f"lengths must list whole numbers from 0 to {INT32_MAX:,}; got {lengths!r:.200}.")
+    array = array.astype(np.int64)
+    if n_tokens is not None and array.sum() != n_tokens:
+        raise ValueError(f"lengths add up to {array.sum():,}, but X has {n_tokens:,} tokens.")
+    return array
+
+
+def number_items(items: Iterable[Any], n_items: int) -> tuple[list[Any], NDArray[np.int32]]:
+    """The distinct items, and each item's place among them. Raises TypeError if one cannot be hashed."""
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    ids = np.fromiter(map(places.__getitem__, items), np.int32, n_items)
+    return list(places), ids
+
+
+def _read_sequence(number: int, sequence: Any) -> Any:
+    if isinstance(sequence, str | bytes):
+        raise ValueError(f"Sequence {number} of X is a raw string, not a list of tokens. {_TOKENISE}")
+    if hasattr(sequence, "__array__"):
+        array = np.asarray(sequence)
+        if array.ndim == 1 or array.shape[1:] == (1,):
+            return array.ravel()
+    elif isinstance(sequence, Iterable) and not isinstance(sequence, Mapping | Set):
+        return list(sequence)
+    raise ValueError(
+        f"Sequence {number} of X is {sequence!r:.80}, not a flat list of tokens. An empty sequence is []."
+    )
+
+
+def _flat_tokens(items: Any) -> Any:
+    if isinstance(items, np.ndarray) and items.shape[1:] == (1,):
+        return items[:, 0]
+    if len(items) and isinstance(items[0], Collection) and not isinstance(items[0], str | bytes):
+        if all(isinstance(item, Collection) and len(item) == 1 for item in items):
+            return list(chain.from_iterable(items))
+        raise ValueError(
+            "X already holds a list of tokens for each sequence. Leave out lengths, or flatten X."
+        )
+    return items
+
+
+def _number_tokens(parts: list[Any], offsets: NDArray[np.int64]) -> Sequences:
+    if parts and all(isinstance(part, np.ndarray) and part.dtype.kind in "biuf" for part in parts):
+        numbers = np.concatenate(parts)
+        if not _not_whole(numbers, 2**62).any():
+            distinct, ids = renumber(numbers.astype(np.int64, copy=False))
+            return Sequences(distinct.tolist(), ids, offsets)
+    else:
+        try:
+            symbols, ids = number_items(chain.from_iterable(parts), int(offsets[-1]))
+        except TypeError:  # the search below names the token
+            pass
+        else:
+            if all(isinstance(symbol, str) for symbol in symbols):
+                return Sequences(list(map(str, symbols)), ids, offsets)
+            if all(map(is_symbol_number, symbols)):
+                return Sequences(list(map(int, symbols)), ids, offsets)
+
+    is_named = isinstance(next(chain.from_iterable(parts)), str)
+    place, token = next(
+        (place, token)
+        for place, token in enumerate(chain.from_iterable(parts))
+        if not (isinstance(token, str) if is_named else is_symbol_number(token))
+    )
+    hint = " Pass the words as X and their tags as y." if isinstance(token, tuple) else ""
+    raise ValueError(
+        f"Sequence {np.searchsorted(offsets, place, side='right') - 1} of X holds {token!r:.80}, but tokens "
+        f"must be all strings, or all whole numbers from 0.{hint}"
+    )
+
+
+def is_symbol_number(value: Any) -> bool:
+    return isinstance(value, Real | np.bool_) and bool(0 <= value <= 2**62 and value % 1 == 0)  # type: ignore[operator]
+
+
+def _not_whole(numbers: NDArray[Any], highest: int) -> NDArray[np.bool_]:
+    is_wrong: NDArray[np.bool_] = ~((numbers >= 0) & (numbers <= np.float64(highest)))
+    return is_wrong | (numbers != np.floor(numbers)) if numbers.dtype.kind == "f" else is_wrong

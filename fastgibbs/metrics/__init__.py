@@ -1,0 +1,5 @@
+"""Scores of a model's output against gold labels."""
+
+from fastgibbs.metrics._tagging import many_to_one_accuracy, one_to_one_accuracy, variation_of_information
+
+__all__ = ["many_to_one_accuracy", "one_to_one_accuracy", "variation_of_information"]

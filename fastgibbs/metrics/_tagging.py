@@ -1,0 +1,75 @@
+"""How well induced states match gold tags. Each argument is flat, or has a list for each sequence."""
+
+from collections.abc import Collection, Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.stats import entropy
+
+from fastgibbs._checks import check_memory
+from fastgibbs.data.sequences import number_items
+
+
+def many_to_one_accuracy(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
+    """The share of tokens that are right when each state stands for its most frequent gold tag."""
+    table = _contingency(labels_true, labels_pred)
+    return float(table.max(axis=0).sum() / table.sum())
+
+
+def one_to_one_accuracy(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
+    """The same when no two states may stand for one tag, under the best such matching, not a greedy one."""
+    table = _contingency(labels_true, labels_pred)
+    n_tags, n_states = table.shape
+    check_memory(
+        24.0 * n_tags * n_states, f"Matching {n_tags:,} tags to {n_states:,} states", "Check the labels."
+    )
+    counts = table.toarray()
+    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())
+
+
+def variation_of_information(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
+    """H(tag | state) + H(state | tag), in nats; divide by log 2 for bits. 0 is a perfect match."""
+    table = _contingency(labels_true, labels_pred)
+    return max(float(2 * entropy(table.data) - entropy(table.sum(axis=0)) - entropy(table.sum(axis=1))), 0.0)
+
+
+def _contingency(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> csr_array:
+    """Tags x states."""
+    (tags, true_lengths), (states, lengths) = (
+        _read("labels_true", labels_true),
+        _read("labels_pred", labels_pred),
+    )
+    if true_lengths and lengths:
+        for number, (n_tags, n_states) in enumerate(zip(true_lengths, lengths, strict=False)):
+            if n_tags != n_states:
+                raise ValueError(
+                    f"Sequence {number} has {n_tags} labels in labels_true and {n_states} in labels_pred."
+                )
+    if len(tags) != len(states) or not len(tags):
+        raise ValueError(
+            f"labels_true and labels_pred must have the same number of labels, at least one; got "
+            f"{len(tags):,} and {len(states):,}."
+        )
+    return csr_array((np.ones(len(tags), np.int64), (tags, states)))
+
+
+def _read(name: str, labels: Iterable[Any]) -> tuple[NDArray[np.int32], list[int] | None]:
+    """A number for each token's label, and the sequences' lengths if it has any."""
+    items = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+    is_nested = bool(items) and isinstance(items[0], Collection) and not isinstance(items[0], str | bytes)
+    try:
+        lengths = list(map(len, items)) if is_nested else None
+        distinct, ids = (
+            number_items(chain.from_iterable(items), sum(lengths))
+            if lengths
+            else number_items(items, len(items))
+        )
+    except TypeError:
+        raise ValueError(f"{name} must be a list of labels, or a list of them for each sequence.") from None
+    if any(label is None or label != label for label in distinct):
+        raise ValueError(f"{name} holds None or NaN. Leave out the tokens that have no label.")
+    return ids, lengths

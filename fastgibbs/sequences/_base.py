@@ -1,0 +1,128 @@
+"""What a fitted HMM says of its states and of new sequences."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from fastgibbs._checks import check_choice, check_memory, is_integer
+from fastgibbs._estimator import Model
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._kernels import hmm
+from fastgibbs._training.schedule import Step, read_seed
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.labels import refuse_lengths_as_y
+from fastgibbs.data.sequences import Sequences, read_lengths, read_sequences
+from fastgibbs.sequences._hmm_setup import HMMSetup
+from fastgibbs.sequences._tagger import Tagger, check_probabilities
+
+
+class SequenceModel(Model[HMMSetup]):
+    """All answers come from these three attributes, however they were learnt."""
+
+    startprob_: Floats
+    transmat_: Floats
+    emissionprob_: Floats
+
+    def transform(self, X: Any, *, lengths: ArrayLike | None = None) -> list[Floats]:
+        """Each token's posterior over the states: a tokens x states array for each sequence."""
+        with Workers(self.n_jobs) as workers:
+            tagger, sequences = self._tagger(workers), read_sequences(X, lengths)
+            return sequences.split(tagger.marginals(sequences))
+
+    def predict(self, X: Any, *, lengths: ArrayLike | None = None, decoding: str = "viterbi") -> list[Any]:
+        """For each sequence, a list of its tokens' tags; an array of numbers if the states have no names.
+
+        `decoding="viterbi"` gives the most probable path. `"marginal"` gives each token its most probable
+        state, which gets more tokens right on average.
+        """
+        check_choice("decoding", decoding, ("viterbi", "marginal"))
+        with Workers(self.n_jobs) as workers:
+            tagger, sequences = self._tagger(workers), read_sequences(X, lengths)
+            return sequences.split(tagger.setup.tags.name(tagger.decode(sequences, decoding)))
+
+    def score_samples(self, X: Any, *, lengths: ArrayLike | None = None) -> Floats:
+        """Each sequence's log-probability given its length, in nats.
+
+        A symbol that training did not see is emitted like an average one of training's rarest words.
+        """
+        with Workers(self.n_jobs) as workers:
+            return self._tagger(workers).scores(read_sequences(X, lengths))
+
+    def score(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> float:
+        """The sum of `score_samples`. On held-out data, it can choose `n_components`. `y` is ignored."""
+        with Workers(self.n_jobs) as workers:
+            tagger, sequences = self._tagger(workers), read_sequences(X, lengths)
+            refuse_lengths_as_y(y, sequences, "score")
+            return float(tagger.scores(sequences).sum())
+
+    def top_words(
+        self, n_words: int = 10, *, feature_names: Collection[Any] | None = None
+    ) -> list[list[Any]]:
+        """Each state's most probable words, the most probable first, without those that it cannot emit.
+
+        After fitting integers they are those, unless `feature_names` gives a name for each.
+        """
+        check_is_fitted(self)
+        table = self._parameters()[1].T
+        ranked = self._fit.setup.columns.top_words(table, n_words, feature_names)
+        return [words[: np.count_nonzero(row)] for words, row in zip(ranked, table, strict=True)]
+
+    def sample(self, lengths: ArrayLike = 1, random_state: Any = None) -> tuple[Any, Any]:
+        """Draws new data from the model, and returns `(symbols, states)`.
+
+        A number gives one sequence of that length, and a list of numbers gives a list of sequences.
+        `random_state` defaults to the model's.
+        """
+        check_is_fitted(self)
+        setup, (transitions, emissions) = self._fit.setup, self._parameters()
+        check_probabilities(transitions, emissions)
+        offsets = running_sum(read_lengths([lengths] if is_integer(lengths) else lengths))
+        check_memory(32.0 * offsets[-1], f"A sample of {offsets[-1]:,} tokens", "Draw fewer at a time.")
+        seed = read_seed(self.random_state if random_state is None else random_state)
+        states, words = np.empty((2, offsets[-1]), np.int32)
+        hmm.generate(
+            offsets, transitions.cumsum(axis=1).reshape(-1, setup.n_states + 1, setup.n_states),
+            np.ascontiguousarray(emissions.T).cumsum(axis=1), Step(seed, 0, 0).key("sample"), states, words,
+        )  # fmt: skip
+        names = setup.columns.tokens
+        symbols, tags = np.array(names, object)[words].tolist() if names else words, setup.tags.name(states)
+        if is_integer(lengths):
+            return symbols, tags
+        drawn = Sequences([], words, offsets)
+        return drawn.split(symbols), drawn.split(tags)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array = tags.input_tags.categorical = tags.input_tags.positive_only = True
+        return tags
+
+    def _tagger(self, workers: Workers) -> Tagger:
+        check_is_fitted(self)
+        transitions, emissions = self._parameters()
+        tagger = Tagger.of(self._fit.setup, self._fit.shown.estimates, workers)
+        return replace(tagger, transitions=transitions, emissions=emissions)
+
+    def _parameters(self) -> tuple[Floats, Floats]:
+        """Contexts x states, and words x states. The attributes are the user's to change, and the kernels
+        rely on their shapes."""
+        setup, n_states = self._fit.setup, self._fit.setup.n_states
+        shapes = {
+            "startprob_": (n_states,),
+            "transmat_": (n_states, n_states)
+            if setup.options.order == 1
+            else (n_states + 1, n_states + 1, n_states),
+            "emissionprob_": (n_states, setup.columns.count),
+        }
+        start, transitions, emissions = tables = [
+            np.asarray(getattr(self, name), np.float64) for name in shapes
+        ]
+        for (name, shape), table in zip(shapes.items(), tables, strict=True):
+            if table.shape != shape:
+                raise ValueError(f"{name} must have shape {shape}; got {table.shape}.")
+        others = transitions.reshape(-1, n_states)[: setup.table_shapes[0][0] - 1]
+        return np.vstack([others, start]), emissions.T

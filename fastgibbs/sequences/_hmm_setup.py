@@ -1,0 +1,203 @@
+"""What an HMM's first fit fixes about its data and priors, and how a chain reads as fitted attributes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._checks import INT32_MAX, check_choice, check_flag, check_integer, check_stored
+from fastgibbs._inference.dirichlet import Floats, read_prior
+from fastgibbs._inference.hmm_problem import TABLES, Pair, scalings
+from fastgibbs._training.run import Arrays, Chain, shallow_dict
+from fastgibbs.data.columns import Columns
+from fastgibbs.data.labels import UNKNOWN
+from fastgibbs.sequences._tags import Tags
+from fastgibbs.sequences._unseen import UnseenRule
+
+EXACT_SAMPLERS = ("collapsed", "uncollapsed", "type")
+SAMPLERS = (*EXACT_SAMPLERS, "stochastic_em")
+POINT_ESTIMATES = ("em", "viterbi", "stochastic_em", "online")
+INFERENCES = (*EXACT_SAMPLERS, *POINT_ESTIMATES, "variational")
+
+
+def read_priors(transition: Any, emission: Any, n_states: int, n_words: int, may_be_zero: bool) -> Pair:
+    one_each = f"One prior for each state has shape ({n_states}, 1)"
+    return [
+        read_prior(
+            "transition_prior", transition, (n_states, n_states), f"from by to. {one_each}", may_be_zero
+        ),
+        read_prior(
+            "emission_prior", emission, (n_states, n_words), f"states by words. {one_each}", may_be_zero
+        ),
+    ]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The parameters that say how to train, besides the schedule's."""
+
+    inference: str
+    order: int
+    features: bool
+    init: str
+    batch_size: int
+    learning_decay: float
+
+    def __post_init__(self) -> None:
+        check_choice("inference", self.inference, INFERENCES)
+        check_integer("order", self.order, 1, 2)
+        check_flag("features", self.features)
+        check_choice("init", self.init, ("auto", "types", "random"))
+        check_integer("batch_size", self.batch_size, 1)
+        if not isinstance(self.learning_decay, Real) or not 0.5 <= float(self.learning_decay) <= 1:
+            raise ValueError(f"learning_decay must be a number from 0.5 to 1; got {self.learning_decay!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class HMMSetup:
+    options: Options
+    tags: Tags
+    columns: Columns
+    word_counts: NDArray[np.int64]  # (words) over all calls of partial_fit
+    priors: Pair  # as given; a chain holds the scales that it has learnt
+    learns_priors: bool
+    # Of the last data alone:
+    n_tokens: int
+    fingerprint: str
+    labelled_states: NDArray[np.int32] | None  # (tokens) or UNKNOWN
+
+    def to_tree(self) -> dict[str, Any]:
+        return shallow_dict(self) | {
+            name: shallow_dict(getattr(self, name)) for name in ("options", "tags", "columns")
+        }
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        options, tags, columns = Options(**tree["options"]), Tags(**tree["tags"]), Columns(**tree["columns"])
+        tags.check()
+        n_words, n_tokens = (
+            check_integer("the number of words", columns.count, 1),
+            check_integer("n_tokens", tree["n_tokens"], 1),
+        )
+        word_counts = check_stored("the words' counts", tree["word_counts"], np.int64, (n_words,), 0, 2**62)
+        check_integer("the largest count of a word", word_counts.max(), 1, 2**62)
+        learns_priors = check_flag("learns_priors", tree["learns_priors"])
+        may_be_zero = options.inference in POINT_ESTIMATES and not learns_priors
+        priors = read_priors(tree["priors"][0], tree["priors"][1], tags.n_states, n_words, may_be_zero)
+        if (states := tree["labelled_states"]) is not None:
+            check_stored("the labels", states, np.int32, (n_tokens,), UNKNOWN, tags.n_states - 1)
+        return cls(
+            options,
+            tags,
+            columns,
+            word_counts,
+            priors,
+            learns_priors,
+            n_tokens,
+            str(tree["fingerprint"]),
+            states,
+        )
+
+    @property
+    def n_states(self) -> int:
+        return self.tags.n_states
+
+    @property
+    def table_shapes(self) -> list[tuple[int, int]]:
+        return [
+            ((self.n_states + 1) ** self.options.order, self.n_states),
+            (self.columns.count, self.n_states),
+        ]
+
+    @cached_property
+    def unseen_rule(self) -> UnseenRule:
+        return UnseenRule(self.word_counts, self.columns.tokens if self.options.features else None)
+
+    def check_chain(self, chain: Chain) -> None:
+        state, inference = chain.state, self.options.inference
+        has_path = inference in (*SAMPLERS, "viterbi")
+        if has_path:
+            check_stored(
+                "assignments_", state["assignments"], np.int32, (self.n_tokens,), 0, self.n_states - 1
+            )
+        if inference == "online":
+            check_stored("the number of updates", state["n_updates"], np.int64, (1,), 0, 2**62)
+        for name, shape, scaling in zip(
+            TABLES, self.table_shapes, scalings(self.priors, self.n_states, self.learns_priors), strict=True
+        ):
+            scales = state[f"{name}_scales"]
+            check_stored(
+                f"the {name} prior", scales, np.float64, scaling.rates.shape, scaling.lowest, scaling.highest
+            )
+            check_stored(f"the {name} table", chain.estimates[name], np.float64, shape, 0, 1 + 1e-6)
+            if not has_path:
+                check_stored(
+                    f"the {name} counts", state[f"{name}_counts"], np.float64, shape, 0, float(INT32_MAX) ** 2
+                )
+
+    def check_same_corpus(self, columns: Columns, n_tokens: int, fingerprint: str, job: str) -> None:
+        if (self.columns, self.n_tokens, self.fingerprint) != (columns, n_tokens, fingerprint):
+            raise ValueError(
+                f"{job} needs the same data that the model was fitted on, in the same order, and X is "
+                f"different. The model had {self.n_tokens:,} tokens of {self.columns.count:,} words; X has "
+                f"{n_tokens:,} of {columns.count:,}."
+            )
+
+    def check_resumable(self, wanted: Self) -> list[str]:
+        self.check_same_corpus(wanted.columns, wanted.n_tokens, wanted.fingerprint, "warm_start")
+        ours, theirs = shallow_dict(self.options), shallow_dict(wanted.options)
+        changed = [name for name in ours if ours[name] != theirs[name]]
+        must_stay = {
+            "inference": "inference" not in changed,
+            "order": "order" not in changed,
+            "n_components": self.n_states == wanted.n_states,
+            "y": np.array_equal(np.asarray(self.labelled_states), np.asarray(wanted.labelled_states)),
+            "tag_dictionary": self.tags.has_same_dictionary(wanted.tags),
+        }
+        for name, is_same in must_stay.items():
+            if not is_same:
+                raise ValueError(f"warm_start cannot change {name}. Set warm_start=False to start again.")
+        priors = zip(TABLES, self.priors, wanted.priors, strict=True)
+        return changed + [
+            f"{name}_prior" for name, prior, other in priors if not np.array_equal(prior, other)
+        ]
+
+    def word_classes(self, estimates: Arrays) -> NDArray[np.intp]:
+        """For inference="type", whose emission table holds each word's share of the sweeps in each class."""
+        classes: NDArray[np.intp] = estimates["emission"].argmax(axis=1)
+        return classes
+
+    def emissions(self, estimates: Arrays) -> Floats:
+        """Words x states."""
+        if self.options.inference != "type":
+            return estimates["emission"]
+        table = np.zeros(self.table_shapes[1])
+        table[np.arange(len(table)), self.word_classes(estimates)] = self.word_counts
+        table[:, ~table.any(axis=0)] = (self.word_counts > 0)[:, None]  # a class that no word is in
+        table /= table.sum(axis=0)
+        return table
+
+    def attributes(self, chain: Chain) -> dict[str, Any]:
+        n_states, transitions = self.n_states, chain.estimates["transition"]
+        emission_scales = chain.state["emission_scales"]
+        transition_prior = self.priors[0] * chain.state["transition_scales"][0]
+        emission_prior = self.priors[1] * (
+            emission_scales[:, None] if len(emission_scales) > 1 else emission_scales[0]
+        )
+        attributes = {
+            "startprob_": transitions[-1],
+            "transmat_": transitions[:-1]
+            if self.options.order == 1
+            else transitions.reshape(n_states + 1, -1, n_states),
+            "emissionprob_": self.emissions(chain.estimates).T,
+            "transition_prior_": transition_prior if transition_prior.ndim else float(transition_prior),
+            "emission_prior_": emission_prior if emission_prior.ndim else float(emission_prior),
+            "states_": list(self.tags.names or range(n_states)),
+            "vocabulary_": dict(self.columns.index) if self.columns.tokens else None,
+        }
+        if "assignments" in chain.state:
+            attributes["assignments_"] = chain.state["assignments"]
+        return attributes

@@ -1,0 +1,97 @@
+"""From an HMM's setup and data to the method that the loop runs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._checks import check_memory
+from fastgibbs._inference import lattice
+from fastgibbs._inference.hmm_collapsed import Collapsed
+from fastgibbs._inference.hmm_online import Online
+from fastgibbs._inference.hmm_passes import EM, StochasticEM, Uncollapsed, Variational, Viterbi
+from fastgibbs._inference.hmm_problem import TABLES, Problem
+from fastgibbs._inference.hmm_types import Types
+from fastgibbs._training.loop import Method
+from fastgibbs._training.run import Run
+from fastgibbs._training.schedule import Schedule
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.sequences import Sequences
+from fastgibbs.data.spelling import Spelling
+from fastgibbs.sequences._hmm_setup import HMMSetup, Options
+
+_METHODS: dict[str, Any] = {
+    "collapsed": Collapsed,
+    "uncollapsed": Uncollapsed,
+    "type": Types,
+    "em": EM,
+    "viterbi": Viterbi,
+    "stochastic_em": StochasticEM,
+    "variational": Variational,
+}
+
+# Word classes are a good start for text, but not for a small alphabet whose symbols all states share.
+WORDS_FOR_EACH_CLASS = 10
+
+# About the most that training holds at once: for a token, and for a cell of either table.
+BYTES_PER_TOKEN, BYTES_PER_CELL = 80, 72
+
+
+def make_method(
+    setup: HMMSetup, schedule: Schedule, corpus: Corpus, token_sets: NDArray[np.int32], workers: Workers
+) -> Method[Any]:
+    options, tags, names = setup.options, setup.tags, setup.columns.tokens
+    problem = Problem(
+        corpus,
+        int(options.order),
+        setup.priors,
+        schedule.prior_update,
+        tags.masks,
+        np.maximum(tags.sets_of(names or range(corpus.n_words)), 0),  # a word with no tag has no token
+        token_sets,
+        Spelling.of(names) if names and options.features else Spelling.none(corpus.n_words),
+        _starts_from_types(setup, token_sets),
+        schedule.n_blocks,
+        workers,
+    )
+    if options.inference == "online":
+        n_tokens = int(setup.word_counts.sum())
+        return Online(problem, int(options.batch_size), float(options.learning_decay), n_tokens)
+    method: Method[Any] = _METHODS[options.inference](problem)
+    return method
+
+
+def check_fits_in_memory(options: Options, n_states: int, n_words: int, sequences: Sequences) -> None:
+    n_tokens, order = len(sequences.ids), int(options.order)
+    n_rows = (n_states + 1) ** order + n_words
+    advice = "Use fewer states" + (", or order=1." if order == 2 else ".")
+    if n_words > len(sequences.symbols):
+        advice += " Integer symbols are columns, so number them from 0 without gaps."
+    check_memory(
+        n_tokens * BYTES_PER_TOKEN
+        + n_rows * (n_states + 16) * BYTES_PER_CELL
+        + lattice.scratch_bytes(n_states, order, int(np.diff(sequences.offsets).max())),
+        f"An HMM of order {order} with {n_states:,} states, {n_words:,} words and {n_tokens:,} tokens",
+        advice,
+    )
+
+
+def grown_run(run: Run, earlier: HMMSetup, setup: HMMSetup) -> Run:
+    """An online run whose counts stand for all tokens so far, and have rows for the new words."""
+    chain, growth = run.leader, setup.word_counts.sum() / earlier.word_counts.sum()
+    earlier.check_chain(chain)
+    state = chain.state | {f"{name}_counts": chain.state[f"{name}_counts"] * growth for name in TABLES}
+    new_rows = setup.columns.count - earlier.columns.count
+    state["emission_counts"] = np.pad(state["emission_counts"], ((0, new_rows), (0, 0)))
+    return Run(run.schedule, replace(chain, state=state, estimates={}), None, 0)
+
+
+def _starts_from_types(setup: HMMSetup, token_sets: NDArray[np.int32]) -> bool:
+    if setup.options.init != "auto":
+        return setup.options.init == "types"
+    is_text = np.count_nonzero(setup.word_counts) >= WORDS_FOR_EACH_CLASS * setup.n_states
+    # Where the user has narrowed most tokens down, a word's tags are better left open.
+    is_open = 2 * np.count_nonzero(token_sets) < len(token_sets)
+    return setup.options.inference == "type" or bool(is_text and is_open)

@@ -1,0 +1,351 @@
+"""The Bayesian hidden Markov model."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fastgibbs._checks import check_choice, check_integer, is_auto
+from fastgibbs._estimator import Callback
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.lattice import auto_blocks
+from fastgibbs._model_file import StrPath
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import PRIOR_UPDATES, Schedule, auto_thin, plan
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.labels import read_labels
+from fastgibbs.data.sequences import Sequences, read_sequences
+from fastgibbs.sequences._base import SequenceModel
+from fastgibbs.sequences._hmm_setup import (
+    EXACT_SAMPLERS,
+    POINT_ESTIMATES,
+    SAMPLERS,
+    HMMSetup,
+    Options,
+    read_priors,
+)
+from fastgibbs.sequences._hmm_training import check_fits_in_memory, grown_run, make_method
+from fastgibbs.sequences._tagger import Tagger
+from fastgibbs.sequences._tags import Tags
+
+
+class BayesianHMM(SequenceModel):
+    """A hidden Markov model of symbols with Dirichlet priors, by sampling, mean field or EM.
+
+    `X` holds a list of string tokens, or of integers from 0, for each sequence. It may also be one flat
+    array, cut up by `lengths=`. Results always have an entry for each sequence.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        The number of states, at most 4,096. None takes it from `tag_dictionary` or `y`, or else is 10.
+    order : {1, 2}, default=1
+        How many earlier states a state depends on.
+    inference : str, default="collapsed"
+        The exact samplers are "collapsed", token by token; "uncollapsed", a sequence at a time; and "type",
+        with one state for each word, which is the most accurate for parts of speech. The point estimates are
+        "em", "viterbi", "stochastic_em" and "online". "variational" is mean field.
+    tag_dictionary : dict, default=None
+        `{word: tags}`. Its tags, sorted, are the states. A word that it leaves out may have any of them.
+    features : bool, default=False
+        Use a word's shape and endings as evidence: in "type", in a start from types, and for unseen words.
+    transition_prior : float or array, default=0.1
+        The Dirichlet parameter of each next state, broadcast to (n_components, n_components). Only its
+        scale is learnt. Point estimates add the priors to the counts, and 0 gives maximum likelihood.
+    emission_prior : float or array, default=0.01
+        The same for each word, broadcast to (n_components, n_words). If it is learnt, a number is the start
+        for a value for each state, and an array keeps its proportions.
+    prior_update : {"auto", "optimize", "sample", "fixed"}, default="auto"
+        Optimise the priors during burn-in, sample them throughout (exact samplers only), or keep them as
+        given. "auto" optimises them for the exact samplers, and fixes them for the others.
+    init : {"auto", "types", "random"}, default="auto"
+        Start from a quick clustering of the words, or at random. "auto" takes types for data like text: ten
+        words or more for each state, and most tokens not narrowed down by `tag_dictionary` or `y`.
+    max_iter : int, default=300
+        Sweeps or passes in all, burn-in and earlier warm-started fits included.
+    tol : float, default=1e-6
+        An optimiser stops when a pass changes the objective by less than this share of it. 0 runs all
+        passes. Samplers ignore it.
+    burn_in : int or "auto", default="auto"
+        Sweeps before averaging begins. The temperature moves and the priors are optimised during them.
+        "auto" is half of `max_iter`, or all but one when cooling below 1.
+    thin : int or "auto", default="auto"
+        Average every `thin`-th sweep after burn-in. "auto" is from 1 to 10, by the cost of averaging.
+    temperature : float or (float, float), default=1.0
+        A pair moves geometrically from start to end during burn-in. It anneals the samplers and EM.
+    batch_size : int, default=128
+        Sequences in each minibatch of "online".
+    learning_decay : float, default=0.7
+        From 0.5 to 1. Minibatch t of "online" has the step size (t + 2) ** -learning_decay.
+    n_init : int, default=1
+        Restarts. The one with the highest score on `X_val`, or else the highest objective, is kept.
+    n_blocks : int or "auto", default="auto"
+        How many parts expected counts are summed in, and so the most threads that EM can use.
+    n_jobs : int, default=None
+        Threads: None is one and -1 is all. It never changes a result. "collapsed" and "type" sweep on one.
+    warm_start : bool, default=False
+        Go on from the last fit, or else from `checkpoint`, up to `max_iter`, given the same data.
+    checkpoint : path, default=None
+        Where to save the model from time to time as it trains, and when it stops.
+    random_state : int, RandomState or Generator, default=None
+    verbose : bool or int, default=False
+        Show a progress bar.
+    callbacks : list of callables, default=None
+        Each is called as `callback(model, iteration)` after every sweep, and returns true to stop.
+
+    Attributes
+    ----------
+    startprob_ : array of shape (n_components,)
+    transmat_ : array of shape (n_components, n_components)
+        In order 2 it is (n_components + 1, n_components + 1, n_components), and the index n_components
+        stands for the start.
+    emissionprob_ : array of shape (n_components, n_words)
+    states_ : list
+        Each state's tag, or else its number.
+    assignments_ : array of shape (n_tokens,)
+        Each token's state number in the last sweep, for the samplers and "viterbi".
+    transition_prior_, emission_prior_ : float or array
+        In the shape given; (n_components, 1) for an emission prior learnt from a number.
+    vocabulary_ : dict or None
+        Token to column; None after fitting integers, which are their own columns.
+    n_iter_ : int
+    history_ : dict of arrays
+        `iteration`, `objective`, `transition_prior_mean` and `emission_prior_mean`.
+    """
+
+    _name_in_file = "BayesianHMM"
+    _setup_type = HMMSetup
+
+    states_: list[Any]
+    assignments_: NDArray[np.int32]
+    transition_prior_: float | Floats
+    emission_prior_: float | Floats
+    vocabulary_: dict[str, int] | None
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        order: int = 1,
+        inference: str = "collapsed",
+        tag_dictionary: Mapping[Any, Collection[Any]] | None = None,
+        features: bool = False,
+        transition_prior: ArrayLike = 0.1,
+        emission_prior: ArrayLike = 0.01,
+        prior_update: str = "auto",
+        init: str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        burn_in: int | str = "auto",
+        thin: int | str = "auto",
+        temperature: float | tuple[float, float] = 1.0,
+        batch_size: int = 128,
+        learning_decay: float = 0.7,
+        n_init: int = 1,
+        n_blocks: int | str = "auto",
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        checkpoint: StrPath | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        verbose: bool | int = False,
+        callbacks: Sequence[Callback] | Callback | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.order = order
+        self.inference = inference
+        self.tag_dictionary = tag_dictionary
+        self.features = features
+        self.transition_prior = transition_prior
+        self.emission_prior = emission_prior
+        self.prior_update = prior_update
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.burn_in = burn_in
+        self.thin = thin
+        self.temperature = temperature
+        self.batch_size = batch_size
+        self.learning_decay = learning_decay
+        self.n_init = n_init
+        self.n_blocks = n_blocks
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.verbose = verbose
+        self.callbacks = callbacks
+
+    def fit(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None) -> Self:
+        """Learns the states of `X`. `y` may label some or all of its tokens, with None where unknown.
+
+        `X_val` holds held-out sequences, whose score chooses among the restarts. Ctrl-C stops at the end of
+        the sweep, leaves the model as trained so far, and raises.
+        """
+        return self._fit_sequences(read_sequences(X, lengths), y, X_val)
+
+    def fit_predict(
+        self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None
+    ) -> list[Any]:
+        """Fits, and returns the run's best tag for each token, as `predict` does. Labels in `y` are kept.
+
+        That is the most probable state under the estimates; the last state of a sampler cooled below 1.
+        """
+        sequences = read_sequences(X, lengths)
+        self._fit_sequences(sequences, y, X_val)
+        setup, schedule = self._fit.setup, self._fit.run.schedule
+        inference = setup.options.inference
+        if schedule.is_sampler and schedule.temperature[1] < 1 and inference != "type":
+            return sequences.split(setup.tags.name(self.assignments_))
+        with Workers(self.n_jobs) as workers:
+            decoding = "viterbi" if inference == "viterbi" else "marginal"
+            states = self._tagger(workers).decode(sequences, decoding, setup.labelled_states)
+        return sequences.split(setup.tags.name(states))
+
+    def fit_transform(
+        self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None
+    ) -> list[Floats]:
+        """The same as `fit(X, y).transform(X)`."""
+        sequences = read_sequences(X, lengths)
+        self._fit_sequences(sequences, y, X_val)
+        with Workers(self.n_jobs) as workers:
+            return sequences.split(self._tagger(workers).marginals(sequences))
+
+    def partial_fit(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> Self:
+        """One pass of online EM over more sequences, which may have new words. It needs inference="online".
+
+        The first call fixes the states, the priors and the schedule.
+        """
+        self._check_params()
+        earlier = self._fit if hasattr(self, "_fit") else None
+        if self.inference != "online" or (earlier and earlier.setup.options.inference != "online"):
+            raise ValueError(
+                "partial_fit needs a model with inference='online', unfitted or fitted that way."
+            )
+        sequences = read_sequences(X, lengths)
+        if earlier and not len(sequences.ids):
+            return self
+        setup, corpus = self._read_setup(sequences, y, earlier.setup if earlier else None)
+        run = grown_run(earlier.run, earlier.setup, setup) if earlier else None
+        schedule = run.schedule if run else replace(self._plan(setup), n_init=1)
+        token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
+        with Workers(self.n_jobs) as workers:
+            method = partial(make_method, setup, schedule, corpus, token_sets, workers)
+            self._train(method, setup, schedule, run, max_iter=run.chain.iteration + 1 if run else 1, tol=0)
+        return self
+
+    def sample_posterior(
+        self, X: Any, n_samples: int, thin: int = 1, *, lengths: ArrayLike | None = None
+    ) -> Iterator[NDArray[np.int32]]:
+        """Yields `n_samples` more states like `assignments_`, `thin` sweeps apart. `X` is the training data.
+
+        It continues a copy of an exact sampler's chain, at temperature 1, and leaves the model unchanged.
+        """
+        check_is_fitted(self)
+        n_samples, thin = check_integer("n_samples", n_samples, 0), check_integer("thin", thin, 1)
+        setup, chain = self._fit.setup, self._fit.shown
+        if setup.options.inference not in EXACT_SAMPLERS:
+            raise ValueError(
+                f"sample_posterior needs a model fitted by one of {', '.join(map(repr, EXACT_SAMPLERS))}; "
+                f"inference={setup.options.inference!r} does not sample the posterior."
+            )
+        schedule = self._fit.run.schedule.after_burn_in(chain.iteration)
+        sequences, workers = read_sequences(X, lengths), Workers(self.n_jobs)
+        corpus = sequences.corpus(setup.columns)
+        setup.check_same_corpus(setup.columns, len(corpus.words), corpus.fingerprint(), "sample_posterior")
+        token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
+        method = partial(make_method, setup, schedule, corpus, token_sets, workers)
+        return self._fit.samples(method, schedule, workers, n_samples, thin)
+
+    def _fit_sequences(self, sequences: Sequences, y: Any, X_val: Any) -> Self:
+        self._check_params()
+        setup, corpus = self._read_setup(sequences, y)
+        setup, schedule, resumed = self._starting_point(setup, self._plan(setup))
+        token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
+        held_out = None if X_val is None else _read_held_out(X_val, setup)
+        with Workers(self.n_jobs) as workers:
+
+            def judge(estimates: Arrays) -> float:
+                assert held_out
+                return float(Tagger.of(setup, estimates, workers).scores(held_out).sum())
+
+            self._train(
+                partial(make_method, setup, schedule, corpus, token_sets, workers), setup, schedule, resumed,
+                max_iter=int(self.max_iter), tol=float(self.tol), judge=judge if held_out else None,
+            )  # fmt: skip
+        return self
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._options()
+        check_choice("prior_update", self.prior_update, ("auto", *PRIOR_UPDATES))
+        if self.prior_update == "sample" and self.inference not in EXACT_SAMPLERS:
+            raise ValueError(
+                f"prior_update='sample' needs an exact sampler, one of {', '.join(map(repr, EXACT_SAMPLERS))}. "
+                f"With inference={self.inference!r}, use 'optimize' or 'fixed'."
+            )
+
+    def _options(self) -> Options:
+        return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
+
+    def _prior_update(self) -> str:
+        if is_auto(self.prior_update):
+            return "optimize" if self.inference in EXACT_SAMPLERS else "fixed"
+        return self.prior_update
+
+    def _plan(self, setup: HMMSetup) -> Schedule:
+        n_transitions, n_emissions = (n_rows * n_states for n_rows, n_states in setup.table_shapes)
+        return plan(
+            self.get_params(deep=False) | {"prior_update": self._prior_update()},
+            auto_blocks=auto_blocks(setup.n_tokens, n_transitions),
+            auto_thin=auto_thin(setup.n_tokens, n_transitions + n_emissions),
+            is_sampler=self.inference in SAMPLERS,
+        )
+
+    def _read_setup(
+        self, sequences: Sequences, y: Any, earlier: HMMSetup | None = None
+    ) -> tuple[HMMSetup, Corpus]:
+        """With an `earlier` setup, the data are added to it."""
+        if not len(sequences.ids):
+            raise ValueError(
+                f"X has no tokens to learn from: all of its {len(sequences.offsets) - 1} sequences are empty."
+            )
+        options, labels = earlier.options if earlier else self._options(), read_labels(y, sequences)
+        if options.features and not sequences.has_names:
+            raise ValueError("features=True reads the words' spelling, so X must hold strings, not integers.")
+        tags = (
+            earlier.tags if earlier else Tags.read(self.n_components, self.tag_dictionary, labels, sequences)
+        )
+        columns = sequences.columns(earlier.columns if earlier else None)
+        check_fits_in_memory(options, tags.n_states, columns.count, sequences)
+
+        learns_priors = earlier.learns_priors if earlier else self._prior_update() != "fixed"
+        transition, emission = earlier.priors if earlier else (self.transition_prior, self.emission_prior)
+        may_be_zero = options.inference in POINT_ESTIMATES and not learns_priors
+        priors = read_priors(transition, emission, tags.n_states, columns.count, may_be_zero)
+        corpus = sequences.corpus(columns)
+        word_counts = corpus.word_counts()
+        if earlier:
+            word_counts[: earlier.columns.count] += earlier.word_counts
+        setup = HMMSetup(
+            options, tags, columns, word_counts, priors, learns_priors,
+            len(corpus.words), corpus.fingerprint(), tags.states_of(labels, sequences),
+        )  # fmt: skip
+        return setup, corpus
+
+
+def _read_held_out(X_val: Any, setup: HMMSetup) -> Sequences:
+    """Checked now, and not after the first restart."""
+    try:
+        held_out = read_sequences(X_val)
+        held_out.symbol_columns(setup.columns)
+        setup.tags.token_sets(held_out)
+    except ValueError as error:
+        raise ValueError(f"X_val, read like X, is not valid: {error}") from None
+    if not len(held_out.ids):
+        raise ValueError("X_val has no tokens, so it cannot choose among restarts.")
+    return held_out

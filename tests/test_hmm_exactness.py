@@ -1,0 +1,168 @@
+"""The HMM's samplers against the enumerated posterior of tiny corpora."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from fastgibbs import BayesianHMM
+from fastgibbs.data.spelling import Spelling
+from tests.misfit import misfit
+from tests.reference import hmm as reference
+
+# Runs of one symbol, and a b a b, make neighbouring n-grams the same. Sequences of 0, 1 and 2 tokens are all edge.
+BY_TOKEN = [[0, 0, 0, 1, 0], [], [1, 2], [1]]
+BY_TYPE = [[0, 0, 0, 0, 1, 0, 1, 2], [], [3, 2, 2], [4], [1, 3]]
+N_SAMPLES, THIN = 3000, 3
+
+SAMPLERS = ["collapsed", "uncollapsed", "type"]
+
+
+def problem(inference, has_dictionary):
+    """Sequences, uneven priors, and the dictionary."""
+    sequences = BY_TYPE if inference == "type" else BY_TOKEN
+    n_states, n_words = 3 if has_dictionary or inference == "type" else 2, 5 if inference == "type" else 3
+    rng = np.random.default_rng(0)
+    alpha, beta = rng.uniform(0.3, 1, (n_states, n_states)), rng.uniform(0.6, 2, (n_states, n_words))
+    if inference == "type":
+        alpha += 1  # or a whole word would seldom move
+    return sequences, alpha, beta, {0: {0, 2}, 1: (1, 2), 9: [1]} if has_dictionary else None
+
+
+def fixed_prior_model(alpha, beta, **params):
+    params = {"max_iter": 20, "random_state": 0, "prior_update": "fixed"} | params
+    return BayesianHMM(len(beta), transition_prior=alpha, emission_prior=beta, **params)
+
+
+@cache
+def posterior(inference, order, has_dictionary, temperature=1):
+    sequences, alpha, beta, dictionary = problem(inference, has_dictionary)
+    allowed = [
+        np.isin(range(len(beta)), list((dictionary or {}).get(w, range(3)))) for w in range(beta.shape[1])
+    ]
+    return reference.enumerate_posterior(
+        sequences,
+        order,
+        alpha,
+        beta * np.transpose(allowed),
+        by_type=inference == "type",
+        temperature=temperature,
+    )
+
+
+@pytest.mark.parametrize("has_dictionary", [False, True])
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("inference", SAMPLERS)
+def test_samples_match_the_enumerated_posterior(inference, order, has_dictionary):
+    """On one instruction set: the common suite shows that the others give the same bits."""
+    sequences, alpha, beta, dictionary = problem(inference, has_dictionary)
+    model = fixed_prior_model(alpha, beta, inference=inference, order=order, tag_dictionary=dictionary)
+    samples = model.fit(sequences).sample_posterior(sequences, N_SAMPLES, THIN)
+    assert misfit(samples, *posterior(inference, order, has_dictionary)) < 1
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("shares_counts", [True, False])
+def test_the_check_fails_without_the_correction_for_shared_counts(order, shares_counts):
+    sequences, alpha, beta, _ = problem("collapsed", False)
+    rng, states, samples = np.random.default_rng(0), np.zeros(8, np.int32), []
+    for _ in range(N_SAMPLES * THIN):
+        reference.sweep(sequences, states, order, alpha, beta, rng, shares_counts)
+        samples.append(states.copy())
+    assert (misfit(samples[::THIN], *posterior("collapsed", order, False)) < 1) == shares_counts
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("inference", SAMPLERS)
+def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, inference, order):
+    """Many states are weighed by other code than few. A vanishing prior rules out all but two, in one lane."""
+    sequences, alpha, beta, _ = problem(inference, False)
+    among = [3, 19]
+    wide_alpha, wide_beta = np.full((20, 20), 1e-14), np.ones((20, beta.shape[1]))
+    wide_alpha[:, among], wide_beta[among] = alpha[0, :2], beta[:2]
+    model = fixed_prior_model(wide_alpha, wide_beta, inference=inference, order=order).fit(sequences)
+    states, probabilities = reference.enumerate_posterior(
+        sequences, order, alpha[0, :2], beta[:2], by_type=inference == "type"
+    )
+    n_samples = N_SAMPLES // 3 if inference == "uncollapsed" else N_SAMPLES
+    assert (
+        misfit(model.sample_posterior(sequences, n_samples, THIN), np.take(among, states), probabilities) < 1
+    )
+
+
+@pytest.mark.parametrize("inference", ["collapsed", "uncollapsed"])
+def test_labels_are_conditioned_on(inference):
+    sequences, alpha, beta, _ = problem(inference, False)
+    labels = [None, 1, None, None, 0, None, None, None]
+    model = fixed_prior_model(alpha, beta, inference=inference, order=2).fit(sequences, labels)
+    expected = reference.enumerate_posterior(sequences, 2, alpha, beta, labels=labels)
+    assert misfit(model.sample_posterior(sequences, N_SAMPLES, THIN), *expected) < 1
+
+
+def test_spelling_is_evidence_for_a_type():
+    sequences, alpha, beta, _ = problem("type", False)
+    words = ["Rome", "home", "running", "sing", "slang"]
+    sentences = [[words[word] for word in sequence] for sequence in sequences]
+    model = fixed_prior_model(alpha, beta, inference="type", features=True).fit(sentences)
+    samples = list(model.sample_posterior(sentences, N_SAMPLES, THIN))
+    expected = reference.enumerate_posterior(
+        sequences, 1, alpha, beta, by_type=True, spelling=Spelling.of(words)
+    )
+    assert misfit(samples, *expected) < 1 < misfit(samples, *posterior("type", 1, False))
+
+
+@pytest.mark.parametrize("inference", ["collapsed", "type"])
+def test_a_temperature_raises_the_posterior_to_a_power(inference):
+    sequences, alpha, beta, _ = problem(inference, False)
+    samples = []
+
+    def collect(model, iteration):
+        if iteration % THIN == 0:
+            samples.append(model.assignments_)
+
+    schedule = {"temperature": 2.0, "max_iter": N_SAMPLES * THIN, "thin": 1000, "callbacks": [collect]}
+    fixed_prior_model(alpha, beta, inference=inference, order=2, **schedule).fit(sequences)
+    assert (
+        misfit(samples, *posterior(inference, 2, False, 2.0))
+        < 1
+        < misfit(samples, *posterior(inference, 2, False))
+    )
+
+
+@pytest.mark.parametrize("inference", ["collapsed", "type"])
+def test_cooling_finds_the_most_probable_assignment(inference):
+    sequences, alpha, beta, _ = problem(inference, False)
+    model = fixed_prior_model(alpha, beta, inference=inference, temperature=(2, 0.02), max_iter=500, n_init=8)
+    states, probabilities = posterior(inference, 1, False)
+    np.testing.assert_array_equal(
+        np.concatenate(model.fit_predict(sequences)), states[probabilities.argmax()]
+    )
+
+
+@pytest.mark.parametrize("inference", ["collapsed", "uncollapsed"])
+def test_estimates_are_posterior_means(inference):
+    sequences, alpha, beta, _ = problem(inference, False)
+    states, probabilities = posterior(inference, 1, False)
+    means = [
+        reference.posterior_means(reference.count_tables(sequences, z, *beta.shape, 1), alpha, beta)
+        for z in states
+    ]
+    model = fixed_prior_model(alpha, beta, inference=inference, max_iter=4000, burn_in=100, thin=1).fit(
+        sequences
+    )
+    for estimate, tables in zip(reference.parameters_of(model), zip(*means, strict=True), strict=True):
+        np.testing.assert_allclose(estimate, np.average(tables, 0, probabilities), atol=0.025)
+
+
+@pytest.mark.parametrize("inference", ["collapsed", "uncollapsed"])
+def test_sampled_priors_match_their_posterior(inference):
+    """With every token labelled, each prior's posterior is one-dimensional, and quadrature gives it."""
+    sequences, labels = [[0, 0, 0, 1, 0, 2, 2, 2], [1, 2]], [0, 0, 0, 1, 0, 1, 1, 1, 0, 1]
+    model = BayesianHMM(
+        inference=inference, prior_update="sample", max_iter=6000, burn_in=0, thin=1000, random_state=0
+    )
+    draws = model.fit(sequences, labels).history_["transition_prior_mean"][5:]
+    counts, grid = reference.count_tables(sequences, labels, 2, 3, 1), np.linspace(0.005, 12, 1200)
+    density = np.exp([reference.log_joint(counts, alpha, np.ones((2, 3))) - alpha for alpha in grid])
+    quartiles = np.interp([0.25, 0.5, 0.75], density.cumsum() / density.sum(), grid)
+    np.testing.assert_allclose([np.mean(draws < q) for q in quartiles], [0.25, 0.5, 0.75], atol=0.08)
