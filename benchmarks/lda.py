@@ -105,7 +105,7 @@ def defaults(name: str, repeats: int) -> Iterator[Row]:
 
 def _fit_for_memory(documents: csr_array, n_topics: int, n_sweeps: int) -> tuple[float, int]:
     seconds, model = timed(FixedLDA(n_topics, max_iter=n_sweeps).fit, documents)
-    return seconds, model.components_.nbytes + model.topic_word_.nbytes + model.doc_topic_.nbytes
+    return seconds, model.topic_word_.nbytes + model.doc_topic_.nbytes
 
 
 def scale(name: str, repeats: int) -> Iterator[Row]:

@@ -181,7 +181,8 @@ CASES = {
 
 
 def fitted(model):
-    return {name: value for name, value in vars(model).items() if name.endswith("_")}
+    names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
 
 
 def assert_same_fit(model, other):

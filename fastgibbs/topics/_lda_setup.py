@@ -95,11 +95,9 @@ class LDASetup:
         return [name for name, is_different in differs.items() if is_different]
 
     def attributes(self, chain: Chain) -> dict[str, Any]:
-        topic_word = chain.estimates["word_topic"].T
         word_prior = self.word_prior * chain.state["word_scales"][0]
         attributes = {
-            "components_": topic_word * chain.estimates["topic_sizes"][:, None],
-            "topic_word_": topic_word,
+            "topic_word_": chain.estimates["word_topic"].T,
             "doc_topic_": chain.estimates["doc_topic"],
             "assignments_": chain.state["assignments"],
             "doc_topic_prior_": np.broadcast_to(self.doc_prior, self.n_topics) * chain.state["doc_scales"],

@@ -1,7 +1,7 @@
 """Latent Dirichlet allocation."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -109,7 +109,6 @@ class LDA(TopicModel):
     _setup_type = LDASetup
 
     doc_topic_: Floats
-    components_: Floats
     assignments_: NDArray[np.int32]
     topic_word_prior_: float | Floats
     vocabulary_: dict[str, int] | None
@@ -158,6 +157,13 @@ class LDA(TopicModel):
         self.random_state = random_state
         self.verbose = verbose
         self.callbacks = callbacks
+
+    @cached_property
+    def components_(self) -> Floats:
+        """Made on first use, as it is a second table as large as `topic_word_`."""
+        estimates = self._fit.shown.estimates
+        table: Floats = (estimates["word_topic"] * estimates["topic_sizes"]).T
+        return table
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Learns the topics of `X`. `y` is ignored.
