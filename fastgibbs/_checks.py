@@ -1,7 +1,11 @@
 """Checks of single arguments, and of the memory that a job needs."""
 
 import os
+import sys
+import traceback
+import warnings
 from collections.abc import Collection
+from itertools import takewhile
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -12,6 +16,13 @@ from numpy.typing import DTypeLike, NDArray
 INT32_MAX = 2**31 - 1
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Blames the user's own line, however deep in the package the cause was found."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    depth = sum(1 for _ in takewhile(lambda module: module.startswith("fastgibbs."), modules))
+    warnings.warn(message, category, stacklevel=depth + 1)
 
 
 def is_integer(value: object) -> bool:

@@ -1,7 +1,6 @@
 """What every model shares: running the loop, showing its results, resuming, saving and loading."""
 
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from fastgibbs import _model_file
-from fastgibbs._checks import check_flag, is_auto, is_integer
+from fastgibbs._checks import check_flag, is_auto, is_integer, warn
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.checkpoint import Checkpoints
 from fastgibbs._training.interrupt import deferred_interrupt
@@ -142,10 +141,9 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
                 "Raise max_iter to go on, or set warm_start=False to start again."
             )
         if changed:
-            warnings.warn(
+            warn(
                 f"A warm start keeps the first fit's {', '.join(changed)}. "
                 "Set warm_start=False to start again with the new values.",
-                stacklevel=3,
             )
         return earlier.setup, run.schedule, run
 
@@ -179,11 +177,10 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             and not is_auto(self.burn_in)
             and self.n_iter_ == self.max_iter <= schedule.burn_in
         ):
-            warnings.warn(
+            warn(
                 f"burn_in={schedule.burn_in} takes all of max_iter={self.max_iter}, so the estimates come "
                 "from the last state alone. Raise max_iter or lower burn_in.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
 
     def _run_loop(

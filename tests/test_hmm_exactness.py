@@ -10,7 +10,7 @@ from fastgibbs.data.spelling import Spelling
 from tests.misfit import misfit
 from tests.reference import hmm as reference
 
-# Runs of one symbol, and a b a b, make neighbouring n-grams the same. Sequences of 0, 1 and 2 tokens are all edge.
+# Runs of one symbol, and a b a b, make neighbouring n-grams the same. Short sequences are all edge.
 BY_TOKEN = [[0, 0, 0, 1, 0], [], [1, 2], [1]]
 BY_TYPE = [[0, 0, 0, 0, 1, 0, 1, 2], [], [3, 2, 2], [4], [1, 3]]
 N_SAMPLES, THIN = 3000, 3
@@ -75,7 +75,7 @@ def test_the_check_fails_without_the_correction_for_shared_counts(order, shares_
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("inference", SAMPLERS)
 def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, inference, order):
-    """Many states are weighed by other code than few. A vanishing prior rules out all but two, in one lane."""
+    """Many states are weighed by other code than few. A vanishing prior leaves two, in one lane."""
     sequences, alpha, beta, _ = problem(inference, False)
     among = [3, 19]
     wide_alpha, wide_beta = np.full((20, 20), 1e-14), np.ones((20, beta.shape[1]))

@@ -62,7 +62,8 @@ class Slots:
 class Lattice:
     """Sequences, in which a token has a row of emission weights and a set of states that it may take.
 
-    Tokens with the same row and set are one symbol. `masks` is sets x states, and no set is empty.
+    Tokens with the same row and set are one symbol. `masks` is sets x states; set 0 has them all, and
+    none is empty.
     Call `load` before any job. The public arrays are the kernels'; _kernels/simd/routines.h describes them.
     """
 
@@ -95,11 +96,18 @@ class Lattice:
         self.transitions = aligned_zeros((n_lasts, n_states + 1, width), np.float32)
         self.transposed = aligned_zeros((n_lasts, n_states, width), np.float32)
 
-    def load(self, transitions: Floats, emissions: Floats, temperature: float = 1.0) -> None:
+    def load(
+        self,
+        transitions: Floats,
+        emissions: Floats,
+        temperature: float = 1.0,
+        more_emissions: Floats | None = None,
+    ) -> None:
         """Weights, finite and not negative, which the jobs raise to 1 / temperature.
 
         `transitions` is contexts x states, with the contexts in C order and an index n_states for the
-        start. `emissions` is rows x states, and must not change before `expected_counts`.
+        start. `emissions` is rows x states, and must not change before `expected_counts`. `more_emissions`
+        holds rows that follow those, for the other jobs.
         """
         n_states, power = self._n_states, 1 / temperature
         peak = max(float(transitions.max()), 1e-300)
@@ -111,8 +119,8 @@ class Lattice:
         n_sources = n_states + self.order - 1
         self.transposed[:, :, :n_sources] = floored[:, :n_sources].transpose(0, 2, 1)
         self._transition_weights, self._log_peak = (weights, floored), math.log(peak) * power
-        self._emission_weights, self._is_tempered = emissions, temperature != 1
-        self._workers.split(partial(lattice.load_emissions, self, emissions, power), len(self.peaks))
+        self.weights, self.more_weights, self.inverse_temperature = emissions, more_emissions, power
+        self._workers.split(partial(lattice.load_emissions, self._instruction_set, self), len(self.peaks))
 
     def log_weights(self) -> Floats:
         """The log of each sequence's total weight."""
@@ -152,10 +160,6 @@ class Lattice:
             )  # fmt: skip
             return gradient
 
-        def gather(first: int, last: int) -> None:
-            weights, sums = self._emission_weights, np.empty(self._n_states)
-            lattice.gather_counts(self, slots, weights, self._is_tempered, sums, emission_counts, first, last)
-
         gradient, *others = self._workers.share(run_block, self._blocks)
         for other in others:
             gradient += other
@@ -163,6 +167,7 @@ class Lattice:
         counts, floored = (weights * gradient[:, :, : self._n_states] for weights in self._transition_weights)
         counts = np.where(floored > 1e-9, floored, np.where(counts > 1e-200, counts, 0))
         transition_counts[:] = self._by_last_state(counts).reshape(transition_counts.shape)
+        gather = partial(lattice.gather_counts, self._instruction_set, self, slots, emission_counts)
         self._workers.split(gather, len(emission_counts))
         return log_weights
 
@@ -179,7 +184,7 @@ class Lattice:
             aligned_zeros((n_slots, self.emissions.shape[1]), np.float32),
             np.argsort(symbols[:n_slots], kind="stable").astype(np.int32),
             running_sum(np.bincount(symbols[:n_slots], minlength=n_symbols)),
-            running_sum(np.bincount(self.symbol_rows, minlength=len(self._emission_weights))),
+            running_sum(np.bincount(self.symbol_rows, minlength=len(self.weights))),
             np.bincount(self.symbols[: self._n_tokens], minlength=n_symbols),
         )
 

@@ -64,6 +64,29 @@ cdef extern from "simd/routines.h" nogil:
         float* emission_gradient
         const int32_t* slots
 
+    ctypedef struct fg_emissions:
+        int32_t n_states, width
+        int64_t n_rows
+        double inverse_temperature
+        const double* weights
+        const double* more_weights
+        const int32_t* rows
+        const int32_t* sets
+        const uint8_t* masks
+        double* peaks
+        float* emissions
+        double* log_units
+        int32_t* n_possible
+        uint16_t* possible
+
+    ctypedef struct fg_slots:
+        int64_t n_slots
+        float* gradient
+        const int32_t* by_symbol
+        const int64_t* starts
+        const int64_t* row_starts
+        const int64_t* n_tokens
+
     ctypedef struct fg_hmm_tokens:
         int32_t n_states, order, width
         float inverse_temperature
@@ -118,6 +141,10 @@ cdef extern from "simd/routines.h" nogil:
         void (*lda_fold_in)(const fg_lda_document*) noexcept nogil
         size_t (*lattice_scratch_floats)(const fg_lattice*, int64_t) noexcept nogil
         void (*lattice_run)(const fg_lattice*, int64_t, int64_t, float*) noexcept nogil
+        void (*lattice_load)(const fg_emissions*, int64_t, int64_t, double*) noexcept nogil
+        void (*lattice_gather)(
+            const fg_emissions*, const fg_slots*, double*, int64_t, int64_t, double*
+        ) noexcept nogil
         void (*hmm_sample_tokens)(const fg_hmm_tokens*) noexcept nogil
         void (*hmm_sample_types)(const fg_hmm_tokens*, const fg_hmm_types*) noexcept nogil
 

@@ -9,9 +9,7 @@ BEST_PATH: int
 SAMPLE_PATH: int
 TRANSITION_SHIFT: int
 
-def load_emissions(
-    lattice: object, weights: NDArray[np.float64], inverse_temperature: float, first: int, last: int
-) -> None: ...
+def load_emissions(instruction_set: str, lattice: object, first: int, last: int) -> None: ...
 def scratch_floats(instruction_set: str, lattice: object, longest: int) -> int: ...
 def run(
     instruction_set: str,
@@ -37,12 +35,5 @@ def assign_slots(
     slot_symbols: NDArray[np.int32],
 ) -> int: ...
 def gather_counts(
-    lattice: object,
-    slots: object,
-    weights: NDArray[np.float64],
-    is_tempered: bool,
-    sums: NDArray[np.float64],
-    counts: NDArray[np.float64],
-    first: int,
-    last: int,
+    instruction_set: str, lattice: object, slots: object, counts: NDArray[np.float64], first: int, last: int
 ) -> None: ...

@@ -1,8 +1,9 @@
 """Forward-backward, Viterbi and path sampling, and the tables that go in and come out.
 The arithmetic is in simd/lattice*.h, and simd/routines.h gives each array's shape."""
 
-from libc.math cimport log, pow
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+
+import numpy as np
 
 from .dispatch cimport (
     FG_BEST_PATH,
@@ -12,8 +13,10 @@ from .dispatch cimport (
     FG_SAMPLE_PATH,
     FG_SCORE,
     FG_TRANSITION_SHIFT,
+    fg_emissions,
     fg_lattice,
     fg_routines,
+    fg_slots,
     routines,
 )
 
@@ -21,66 +24,35 @@ SCORE, MARGINALS, GRADIENT = FG_SCORE, FG_MARGINALS, FG_GRADIENT
 LIKELIEST_STATES, BEST_PATH, SAMPLE_PATH = FG_LIKELIEST_STATES, FG_BEST_PATH, FG_SAMPLE_PATH
 TRANSITION_SHIFT = FG_TRANSITION_SHIFT
 
-# A symbol that no state can emit gets this weight in all that it is allowed.
-cdef double SMALLEST_PEAK = 1e-250
-# An emission is left out if it is under 2^-100 of the symbol's largest.
-cdef double SMALLEST_EMISSION = 2.0 ** -100
-# Smaller counts are made 0, before they become denormals and slow every update.
-cdef double SMALLEST_COUNT = 1e-200
-
 cdef enum:
     TOKENS_IN_SLOT = 256  # so that a float32 sum stays accurate
 
 
-def load_emissions(
-    object lattice,  # its `emissions`, `peaks`, `log_units`, `n_possible` and `possible` are written
-    const double[:, ::1] weights,  # (rows, states)
-    double inverse_temperature,
-    Py_ssize_t first,
-    Py_ssize_t last,
-):
-    """Turns the weights of the symbols from `first` up to `last` into the form that `run` takes."""
+cdef fg_emissions view_emissions(object lattice) except *:
+    cdef const double[:, ::1] weights = lattice.weights, more_weights = lattice.more_weights
     cdef const int32_t[::1] rows = lattice.symbol_rows, sets = lattice.symbol_sets
     cdef const uint8_t[:, ::1] masks = lattice.masks
     cdef float[:, ::1] emissions = lattice.emissions
     cdef double[::1] peaks = lattice.peaks, log_units = lattice.log_units
     cdef int32_t[::1] n_possible = lattice.n_possible
     cdef uint16_t[:, ::1] possible = lattice.possible
-    cdef Py_ssize_t symbol, k, n, n_states = weights.shape[1]
-    cdef double peak, unit
-    cdef float cutoff = SMALLEST_EMISSION, ratio
-    cdef const double* row
-    cdef const uint8_t* allowed
-    cdef float* out
+    cdef const double* more = NULL
+    if more_weights is not None:
+        more = &more_weights[0, 0]
+    return fg_emissions(
+        weights.shape[1], emissions.shape[1], weights.shape[0], lattice.inverse_temperature, &weights[0, 0],
+        more, &rows[0], &sets[0], &masks[0, 0],
+        &peaks[0], &emissions[0, 0], &log_units[0], &n_possible[0], &possible[0, 0],
+    )
+
+
+def load_emissions(str instruction_set, object lattice, int64_t first, int64_t last):
+    """Turns the weights of the symbols from `first` up to `last` into the form that `run` takes."""
+    cdef const fg_routines* routine = routines(instruction_set)
+    cdef fg_emissions table = view_emissions(lattice)
+    cdef double[::1] scratch = np.empty(2 * table.width)
     with nogil:
-        for symbol in range(first, last):
-            row, allowed, out = &weights[rows[symbol], 0], &masks[sets[symbol], 0], &emissions[symbol, 0]
-            peak = 0
-            for k in range(n_states):
-                peak = max(peak, row[k] * allowed[k])
-            peaks[symbol] = max(peak, SMALLEST_PEAK)
-            log_units[symbol] = log(peaks[symbol]) * inverse_temperature
-            unit = 1 / peaks[symbol]
-            if peak < SMALLEST_PEAK:
-                for k in range(n_states):
-                    out[k] = allowed[k]
-            elif inverse_temperature == 1:
-                for k in range(n_states):
-                    out[k] = <float>max(row[k] * allowed[k] * unit, SMALLEST_EMISSION / 2)
-            else:
-                for k in range(n_states):
-                    out[k] = <float>pow(row[k] * allowed[k] * unit, inverse_temperature)
-            n = 0
-            for k in range(n_states):
-                ratio = out[k]
-                out[k] = ratio if ratio >= cutoff else 0
-                n += ratio >= cutoff
-            n_possible[symbol] = n
-            if n < n_states:
-                n = 0
-                for k in range(n_states):
-                    possible[symbol, n] = k
-                    n += out[k] > 0
+        routine.lattice_load(&table, first, last, &scratch[0])
 
 
 cdef fg_lattice view(object lattice) except *:
@@ -163,44 +135,22 @@ def assign_slots(
 
 
 def gather_counts(
+    str instruction_set,
     object lattice,
     object slots,  # its `gradient` is read, and left at zero
-    const double[:, ::1] weights,  # (rows, states) as loaded
-    bint is_tempered,
-    double[::1] sums,  # (states) scratch
     double[:, ::1] counts,  # (rows, states), written from row `first` up to `last`
-    Py_ssize_t first,
-    Py_ssize_t last,
+    int64_t first,
+    int64_t last,
 ):
-    """Expected counts: each emission times its gradient, which is summed over slots in a fixed order."""
-    cdef const int32_t[::1] sets = lattice.symbol_sets, by_symbol = slots.by_symbol
-    cdef const int64_t[::1] row_starts = slots.row_starts, starts = slots.starts, n_tokens = slots.n_tokens
-    cdef const uint8_t[:, ::1] masks = lattice.masks
-    cdef const float[:, ::1] emissions = lattice.emissions
-    cdef const double[::1] peaks = lattice.peaks
+    """Expected counts, from the gradient that `run` has left in the slots."""
+    cdef const fg_routines* routine = routines(instruction_set)
+    cdef fg_emissions table = view_emissions(lattice)
+    cdef const int32_t[::1] by_symbol = slots.by_symbol
+    cdef const int64_t[::1] starts = slots.starts, row_starts = slots.row_starts, n_tokens = slots.n_tokens
     cdef float[:, ::1] gradient = slots.gradient
-    cdef Py_ssize_t row, symbol, slot, k, n_states = weights.shape[1]
-    cdef double unit, count, most
-    cdef float* terms
+    cdef fg_slots filled = fg_slots(
+        by_symbol.shape[0], &gradient[0, 0], &by_symbol[0], &starts[0], &row_starts[0], &n_tokens[0]
+    )
+    cdef double[::1] scratch = np.empty(2 * table.width)
     with nogil:
-        for row in range(first, last):
-            for k in range(n_states):
-                counts[row, k] = 0
-            for symbol in range(row_starts[row], row_starts[row + 1]):
-                for k in range(n_states):
-                    sums[k] = 0
-                for slot in range(starts[symbol], starts[symbol + 1]):
-                    terms = &gradient[by_symbol[slot], 0]
-                    for k in range(n_states):
-                        sums[k] += terms[k]
-                        terms[k] = 0
-                unit, most = 1 / peaks[symbol], n_tokens[symbol]
-                if is_tempered or peaks[symbol] == SMALLEST_PEAK:
-                    for k in range(n_states):
-                        sums[k] *= emissions[symbol, k]
-                else:  # the weights themselves, so that one too small for a float can still grow
-                    for k in range(n_states):
-                        sums[k] *= weights[row, k] * masks[sets[symbol], k] * unit
-                for k in range(n_states):
-                    count = sums[k] if sums[k] < most else most
-                    counts[row, k] += count if count > SMALLEST_COUNT else 0
+        routine.lattice_gather(&table, &filled, &counts[0, 0], first, last, &scratch[0])

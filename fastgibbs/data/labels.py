@@ -46,7 +46,7 @@ def read_labels(y: Any, sequences: Sequences) -> Labels | None:
                 f"y has the label {label!r} for {sequences.place_of(int(np.argmax(ids == number)))}. Labels "
                 "must be all strings, or all whole numbers from 0; write None where one is unknown."
             )
-    names: list[Any] = sorted(map(str if is_named else int, known))  # type: ignore[type-var]
+    names: list[Any] = sorted(map(str if is_named else int, known))
     places = {name: place for place, name in enumerate(names)}
     return Labels(names, np.array([places.get(label, UNKNOWN) for label in distinct], np.int32)[ids])
 

@@ -1,7 +1,6 @@
 """What a fitted HMM says of its states and of new sequences."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,7 +79,8 @@ class SequenceModel(Model[HMMSetup]):
         """
         check_is_fitted(self)
         setup, (transitions, emissions) = self._fit.setup, self._parameters()
-        check_probabilities(transitions, emissions)
+        check_probabilities(transitions)
+        check_probabilities(emissions, "emissionprob_")
         offsets = running_sum(read_lengths([lengths] if is_integer(lengths) else lengths))
         check_memory(32.0 * offsets[-1], f"A sample of {offsets[-1]:,} tokens", "Draw fewer at a time.")
         seed = read_seed(self.random_state if random_state is None else random_state)
@@ -103,9 +103,7 @@ class SequenceModel(Model[HMMSetup]):
 
     def _tagger(self, workers: Workers) -> Tagger:
         check_is_fitted(self)
-        transitions, emissions = self._parameters()
-        tagger = Tagger.of(self._fit.setup, self._fit.shown.estimates, workers)
-        return replace(tagger, transitions=transitions, emissions=emissions)
+        return Tagger.of(self._fit.setup, self._fit.shown.estimates, workers, self._parameters())
 
     def _parameters(self) -> tuple[Floats, Floats]:
         """Contexts x states, and words x states. The attributes are the user's to change, and the kernels

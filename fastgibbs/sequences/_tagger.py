@@ -24,9 +24,14 @@ class Tagger:
     workers: Workers
 
     @classmethod
-    def of(cls, setup: HMMSetup, estimates: Arrays, workers: Workers) -> "Tagger":
+    def of(
+        cls, setup: HMMSetup, estimates: Arrays, workers: Workers, tables: tuple[Floats, Floats] | None = None
+    ) -> "Tagger":
+        """`tables` replaces the estimates' own transitions and emissions."""
         classes = setup.word_classes(estimates) if setup.options.inference == "type" else None
-        return cls(setup, estimates["transition"], setup.emissions(estimates), classes, workers)
+        return cls(
+            setup, *(tables or (estimates["transition"], setup.emissions(estimates))), classes, workers
+        )
 
     def scores(self, sequences: Sequences) -> Floats:
         if not len(sequences.ids):
@@ -49,29 +54,29 @@ class Tagger:
         return lattice.best_path()[0] if decoding == "viterbi" else lattice.likeliest_states()
 
     def _lattice(self, sequences: Sequences, labelled_states: NDArray[np.int32] | None = None) -> Lattice:
-        """Its rows are the distinct symbols of these sequences, so a small batch costs little."""
-        setup, columns = self.setup, sequences.symbol_columns(self.setup.columns)
-        weights = np.ascontiguousarray(self.emissions[columns], np.float64)
-        is_seen = (columns != UNSEEN) & (weights.sum(axis=1) != 0)
-        if (unseen := np.flatnonzero(~is_seen)).size:
-            weights[unseen] = setup.unseen_rule.emissions(
-                [sequences.symbols[n] for n in unseen], self.emissions
-            )
-        check_probabilities(self.transitions, weights)
-
+        """It reads only the words of these sequences, so a small batch costs little."""
+        setup, rows = self.setup, sequences.symbol_columns(self.setup.columns)
+        is_seen = rows != UNSEEN
+        gaps = np.flatnonzero(is_seen & (setup.word_counts[rows] == 0))  # among integer symbols
+        is_seen[gaps] = self.emissions[rows[gaps]].any(axis=1)
         token_sets = setup.tags.token_sets(sequences, labelled_states)
         if self.word_classes is not None:
-            is_bound = is_seen[sequences.ids]
-            if labelled_states is not None:
-                is_bound &= labelled_states < 0
-            token_sets[is_bound] = 1 + self.word_classes[columns[sequences.ids[is_bound]]]
-        order = int(setup.options.order)
-        lattice = Lattice(sequences.offsets, sequences.ids, token_sets, setup.tags.masks, order, self.workers)
-        lattice.load(self.transitions, weights)
+            bound_sets = np.where(is_seen, 1 + self.word_classes[rows], 0)[sequences.ids]
+            is_bound = bound_sets > 0 if labelled_states is None else (bound_sets > 0) & (labelled_states < 0)
+            np.copyto(token_sets, bound_sets, where=is_bound)
+
+        guesses = None
+        if (unseen := np.flatnonzero(~is_seen)).size:
+            guesses = setup.unseen_rule.emissions([sequences.symbols[n] for n in unseen], self.emissions)
+            rows[unseen] = len(self.emissions) + np.arange(len(guesses))
+        order, masks = int(setup.options.order), setup.tags.masks
+        lattice = Lattice(sequences.offsets, rows[sequences.ids], token_sets, masks, order, self.workers)
+        check_probabilities(self.transitions)
+        lattice.load(self.transitions, np.ascontiguousarray(self.emissions), more_emissions=guesses)
+        check_probabilities(lattice.peaks, "emissionprob_")
         return lattice
 
 
-def check_probabilities(transitions: Floats, emissions: Floats) -> None:
-    for name, table in (("startprob_ and transmat_", transitions), ("emissionprob_", emissions)):
-        if not 0 <= table.min() <= table.max() <= 1 + 1e-6:
-            raise ValueError(f"{name} must hold probabilities, from 0 to 1.")
+def check_probabilities(table: Floats, name: str = "startprob_ and transmat_") -> None:
+    if not 0 <= table.min() <= table.max() <= 1 + 1e-6:
+        raise ValueError(f"{name} must hold probabilities, from 0 to 1.")

@@ -1,6 +1,5 @@
 """What the user knows of the states: their names, a dictionary of each word's tags, and labels."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import check_integer, check_stored, is_integer
+from fastgibbs._checks import check_integer, check_stored, is_integer, warn
 from fastgibbs._inference.hmm_problem import MAX_STATES
 from fastgibbs.data.labels import UNKNOWN, Labels
 from fastgibbs.data.sequences import Sequences, number_items
@@ -40,10 +39,7 @@ class Tags:
         if dictionary:
             tags = cls._from_dictionary(dictionary, sequences)
             if wanted not in (None, tags.n_states):
-                warnings.warn(
-                    f"tag_dictionary sets {tags.n_states} states, so n_components={wanted} is ignored.",
-                    stacklevel=4,
-                )
+                warn(f"tag_dictionary sets {tags.n_states} states, so n_components={wanted} is ignored.")
             return tags
         n_states, names = _states_of_labels(labels, wanted) if labels else (wanted or DEFAULT_STATES, None)
         return cls(n_states, names, [], np.empty(0, np.int32), np.empty((0, n_states), bool))
@@ -116,9 +112,9 @@ class Tags:
         states = {name: state for state, name in enumerate(self.names or range(self.n_states))}
         for number, name in enumerate(labels.names):
             if name not in states:
+                place = sequences.place_of(int(np.argmax(labels.ids == number)))
                 raise ValueError(
-                    f"y has the label {name!r} for {sequences.place_of(int(np.argmax(labels.ids == number)))}, "
-                    f"but the model's states are {list(states)!r:.200}."
+                    f"y has the label {name!r} for {place}, but the model's states are {list(states)!r:.200}."
                 )
         return np.array([*(states[name] for name in labels.names), UNKNOWN], np.int32)[labels.ids]
 
@@ -159,7 +155,7 @@ def _read_entry(entry: tuple[Any, Any]) -> frozenset[Any]:
 
 
 def _states_of_labels(labels: Labels, wanted: int | None) -> tuple[int, list[Any] | None]:
-    """Integers are the states' own numbers. Strings name the first states, and any others get made-up names."""
+    """Integers are the states' own numbers. Strings name the first states; others get made-up names."""
     last = labels.names[-1]
     needed = len(labels.names) if isinstance(last, str) else last + 1
     if needed > (wanted or MAX_STATES):

@@ -42,10 +42,8 @@ class UnseenRule:
             members = [self._groups.get(group, []) for group in places]
             sizes = np.array(list(map(len, members)))
             columns = np.array([word for words in members for word in words], np.int64)
-            sums = (
-                csr_array((np.ones(len(columns)), columns, running_sum(sizes)), (len(sizes), len(rarest)))
-                @ rarest
-            )
+            holds = csr_array((np.ones(len(columns)), columns, running_sum(sizes)), (len(sizes), len(rarest)))
+            sums = np.asarray(holds @ rarest)
             rows = [places[own[level]] for own in groups]
             result = (sums[rows] + WIDER_GROUP_WORDS * result) / (sizes[rows, None] + WIDER_GROUP_WORDS)
         return result

@@ -285,7 +285,7 @@ class BayesianHMM(SequenceModel):
         check_choice("prior_update", self.prior_update, ("auto", *PRIOR_UPDATES))
         if self.prior_update == "sample" and self.inference not in EXACT_SAMPLERS:
             raise ValueError(
-                f"prior_update='sample' needs an exact sampler, one of {', '.join(map(repr, EXACT_SAMPLERS))}. "
+                f"prior_update='sample' needs an exact sampler: {', '.join(map(repr, EXACT_SAMPLERS))}. "
                 f"With inference={self.inference!r}, use 'optimize' or 'fixed'."
             )
 

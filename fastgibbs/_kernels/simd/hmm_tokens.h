@@ -10,8 +10,9 @@
    its denominator drops out. Two of the others can be the same only where b = c, and k is a or b;
    the later one then finds the earlier one already counted.
 
-   The next token leaves out the same n-grams but the first, and one more. So a step of the sweep
-   counts one n-gram and takes out one, whatever the order. */
+   Most tokens keep their state. So the counts stay as they are while a token is weighed, and what
+   it added to them is subtracted on the way. Then nothing is written, and the processor can go on
+   to the next token before this one is decided. */
 
 /* Up to four small fractions are multiplied; this keeps their product a normal float. */
 #define WEIGHT_SCALE 0x1p60f
@@ -22,10 +23,15 @@
 #define NO_STATE (-1) /* past the end of the sequence */
 
 typedef struct {
-    int64_t a, b, c, d;
-    const int32_t *emissions;
+    int64_t a, b, old, c, d;
+    int32_t *emissions;
     const float *emission_priors;
 } hmm_token;
+
+/* Names for a token's n-grams, and for the contexts of the last two; negative where it has none. */
+typedef struct {
+    int64_t ngrams[3], contexts[2];
+} token_cells;
 
 FG_INLINE int64_t ngram_row(const fg_hmm_tokens *hmm, int64_t older, int64_t newer, int order) {
     return ((order == 2 ? older * (hmm->n_states + 1) : 0) + newer) * hmm->width;
@@ -46,40 +52,73 @@ FG_INLINE void count_context(const fg_hmm_tokens *hmm, int64_t x, int64_t y, int
     if (order == 2 && x < hmm->n_states) hmm->contexts_by_first[context_row(hmm, y, order) + x] += change;
 }
 
-/* Takes out the n-gram that ends at position t, with its context, unless that is the start's. */
-FG_INLINE void take_ngram(const fg_hmm_tokens *hmm, const uint16_t *states, int64_t t, int order) {
-    int64_t x = t >= 2 ? states[t - 2] : hmm->n_states, y = t >= 1 ? states[t - 1] : hmm->n_states;
-    count_ngram(hmm, x, y, states[t], -1, order);
-    if (t) count_context(hmm, x, y, -1, order);
+FG_INLINE void count_token(const fg_hmm_tokens *hmm, const hmm_token *token, int64_t k, int change,
+                           int order) {
+    token->emissions[k] += change;
+    hmm->totals[k] += change;
+    count_ngram(hmm, token->a, token->b, k, change, order);
+    if (token->c == NO_STATE) return;
+    count_ngram(hmm, token->b, k, token->c, change, order);
+    count_context(hmm, token->b, k, change, order);
+    if (token->d == NO_STATE) return;
+    count_ngram(hmm, k, token->c, token->d, change, order);
+    count_context(hmm, k, token->c, change, order);
 }
 
-FG_INLINE float weigh_state(const fg_hmm_tokens *hmm, const hmm_token *token, int64_t k, int order) {
-    const int64_t a = token->a, b = token->b, c = token->c, d = token->d, width = hmm->width;
+FG_INLINE token_cells cells_of(const fg_hmm_tokens *hmm, const hmm_token *token, int64_t k, int order) {
+    const int64_t b = token->b, c = token->c, d = token->d;
+    return (token_cells){
+        {ngram_row(hmm, token->a, b, order) + k, c == NO_STATE ? -1 : ngram_row(hmm, b, k, order) + c,
+         d == NO_STATE ? -1 : ngram_row(hmm, k, c, order) + d},
+        {context_row(hmm, b, order) + k, d == NO_STATE ? -1 : context_row(hmm, k, order) + c}};
+}
+
+/* What to add to the count of cell n: the earlier cells that are the same, less the old state's. */
+FG_INLINE int32_t correction(const int64_t *cells, const int64_t *old_cells, int n_cells, int n) {
+    int32_t change = 0;
+    for (int m = 0; m < n_cells; m++) change += (m < n && cells[m] == cells[n]) - (old_cells[m] == cells[n]);
+    return change;
+}
+
+/* `are_apart` promises that b, c and the old state all differ, so that no two cells are the same. */
+FG_INLINE float weigh_state(const fg_hmm_tokens *hmm, const hmm_token *token, int64_t k, int are_apart,
+                            int order) {
+    const int64_t b = token->b, c = token->c, d = token->d, width = hmm->width;
+    const token_cells now = cells_of(hmm, token, k, order), old = cells_of(hmm, token, token->old, order);
+    const int32_t own = k == token->old;
+#define CORRECTED(count, kind, n_cells, n) \
+    (float)((count) + (are_apart ? -own : correction(now.kind, old.kind, n_cells, n)))
     float weight =
-        ((float)hmm->by_last[ngram_row(hmm, a, b, order) + k] + hmm->prior_by_last[b * width + k]) *
+        (CORRECTED(hmm->by_last[now.ngrams[0]], ngrams, order + 1, 0) + hmm->prior_by_last[b * width + k]) *
         WEIGHT_SCALE;
-    weight *= ((float)token->emissions[k] + token->emission_priors[k]) /
-              ((float)hmm->totals[k] + hmm->total_priors[k]);
+    weight *= ((float)(token->emissions[k] - own) + token->emission_priors[k]) /
+              ((float)(hmm->totals[k] - own) + hmm->total_priors[k]);
     if (c == NO_STATE) return weight;
-
-    const int all_alike = (b == k) & (k == c);
-    int32_t count = hmm->by_middle[ngram_row(hmm, b, c, order) + k] + (all_alike & (order == 1 || a == b));
-    int32_t total = hmm->contexts_by_last[context_row(hmm, b, order) + k];
-    weight *= ((float)count + hmm->prior_by_middle[c * width + k]) / ((float)total + hmm->context_priors[k]);
+    weight *=
+        (CORRECTED(hmm->by_middle[ngram_row(hmm, b, c, order) + k], ngrams, order + 1, 1) +
+         hmm->prior_by_middle[c * width + k]) /
+        (CORRECTED(hmm->contexts_by_last[now.contexts[0]], contexts, order, 0) + hmm->context_priors[k]);
     if (d == NO_STATE) return weight;
-
-    count = hmm->by_first[ngram_row(hmm, c, d, order) + k] + ((k == a) & (c == b) & (d == k)) +
-            (all_alike & (d == c));
-    total = hmm->contexts_by_first[context_row(hmm, c, order) + k] + all_alike;
-    return weight *
-           (((float)count + hmm->prior_by_last[c * width + d]) / ((float)total + hmm->context_priors[c]));
+    return weight * ((CORRECTED(hmm->by_first[ngram_row(hmm, c, d, order) + k], ngrams, order + 1, 2) +
+                      hmm->prior_by_last[c * width + d]) /
+                     (CORRECTED(hmm->contexts_by_first[context_row(hmm, c, order) + k], contexts, order, 1) +
+                      hmm->context_priors[c]));
 }
 
 FG_INLINE vec smoothed(const int32_t *counts, vec priors) { return vec_add(vec_load_wide(counts), priors); }
 
-/* weigh_state for every state, but as if no two n-grams were the same. */
-FG_INLINE void weigh_states(const fg_hmm_tokens *hmm, const hmm_token *token, int order) {
-    const int64_t a = token->a, b = token->b, c = token->c, d = token->d, width = hmm->width;
+/* Zero in that lane, if it is one, and 1 in the others. */
+FG_INLINE vec all_but(uint64_t lane) {
+    static const float ones[2 * FG_LANES] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0,
+                                             1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    return vec_load(ones + (lane < FG_LANES ? FG_LANES - 1 - lane : FG_LANES));
+}
+
+/* weigh_state with no correction, which is right for all but the token's neighbours. The old state
+   gets 0. Returns the sum. */
+FG_INLINE float weigh_other_states(const fg_hmm_tokens *hmm, const hmm_token *token, int order, int width) {
+    const int64_t a = token->a, b = token->b, c = token->c, d = token->d;
+    vec sums = vec_splat(0);
     for (int k = 0; k < width; k += FG_LANES) {
         vec weights = smoothed(hmm->by_last + ngram_row(hmm, a, b, order) + k,
                                vec_load(hmm->prior_by_last + b * width + k));
@@ -98,72 +137,90 @@ FG_INLINE void weigh_states(const fg_hmm_tokens *hmm, const hmm_token *token, in
                                                   vec_splat(hmm->prior_by_last[c * width + d])),
                                          smoothed(hmm->contexts_by_first + context_row(hmm, c, order) + k,
                                                   vec_splat(hmm->context_priors[c]))));
+        weights = vec_mul(weights, all_but((uint64_t)(token->old - k)));
         vec_store(hmm->weights + k, weights);
+        sums = k ? vec_add(sums, weights) : weights;
     }
+    return vec_first(vec_last(vec_scan(sums)));
 }
 
-/* Only weights that all underflow could lead to a state that is ruled out; the token then stays put. */
-FG_INLINE int draw_state(const fg_hmm_tokens *hmm, const hmm_token *token, const uint16_t *allowed,
-                         int n_allowed, int old, uint64_t bits, int order) {
-    const int is_few = n_allowed <= FEW_STATES, width = is_few ? FG_LANES : hmm->width;
-    float *weights = hmm->weights;
-    if (is_few) {
-        vec_store(weights, vec_splat(0));
-        for (int n = 0; n < n_allowed; n++) weights[n] = weigh_state(hmm, token, allowed[n], order);
+FG_INLINE int draw_tempered(const fg_hmm_tokens *hmm, int width, uint64_t *stream) {
+    if (hmm->inverse_temperature != 1) temper(hmm->weights, width, hmm->inverse_temperature);
+    return draw_weighted(hmm->weights, width / FG_LANES, fg_next(stream));
+}
+
+/* In both draws, only weights that all underflow could lead to a state that is ruled out; the token
+   then stays put. */
+FG_INLINE int64_t draw_among_few(const fg_hmm_tokens *hmm, const hmm_token *token, const uint16_t *allowed,
+                                 int n_allowed, uint64_t *stream, int order) {
+    vec_store(hmm->weights, vec_splat(0));
+    for (int n = 0; n < n_allowed; n++) hmm->weights[n] = weigh_state(hmm, token, allowed[n], 0, order);
+    const int place = draw_tempered(hmm, FG_LANES, stream);
+    return place < n_allowed ? allowed[place] : token->old;
+}
+
+FG_INLINE int64_t draw_among_all(const fg_hmm_tokens *hmm, const hmm_token *token, uint64_t *stream,
+                                 int order, int width) {
+    const int64_t old = token->old;
+    const float others = weigh_other_states(hmm, token, order, width);
+    const int are_apart = (token->b != old) & (token->c != old) & (token->b != token->c);
+    if (are_apart && hmm->inverse_temperature == 1) {
+        const float kept = weigh_state(hmm, token, old, 1, order);
+        if (!FG_RARELY((kept + others) * fg_fraction(fg_next(stream)) > kept)) return old;
     } else {
-        weigh_states(hmm, token, order);
-        if (token->b == token->c) {
-            weights[token->b] = weigh_state(hmm, token, token->b, order);
-            if (order == 2 && token->a < hmm->n_states)
-                weights[token->a] = weigh_state(hmm, token, token->a, order);
+        const int64_t near[5] = {old, token->b, token->c, token->a, token->d};
+        for (int n = 0; n < 2 * order + 1; n++) {
+            const int64_t k = (uint64_t)near[n] < (uint64_t)hmm->n_states ? near[n] : old;
+            hmm->weights[k] = weigh_state(hmm, token, k, 0, order);
         }
     }
-    if (hmm->inverse_temperature != 1) temper(weights, width, hmm->inverse_temperature);
-    int place = draw_weighted(weights, width / FG_LANES, bits);
-    if (is_few) return place < n_allowed ? allowed[place] : old;
-    return FG_RARELY(token->emission_priors[place] == 0) ? old : place;
+    const int state = draw_tempered(hmm, width, stream);
+    return FG_RARELY(token->emission_priors[state] == 0) ? old : state;
 }
 
-FG_INLINE void sample_sequence(const fg_hmm_tokens *hmm, int64_t sequence, int order) {
-    const int64_t start = hmm->offsets[sequence], length = hmm->offsets[sequence + 1] - start,
-                  width = hmm->width;
+FG_INLINE void sample_sequence(const fg_hmm_tokens *hmm, int64_t sequence, int order, int width) {
+    const int64_t start = hmm->offsets[sequence], length = hmm->offsets[sequence + 1] - start;
     const int32_t *words = hmm->words + start;
     uint16_t *states = hmm->states + start;
     uint64_t stream = fg_stream(hmm->key, (uint64_t)sequence);
     hmm_token token = {.a = hmm->n_states, .b = hmm->n_states};
-    for (int64_t t = 0; t < order && t < length; t++) take_ngram(hmm, states, t, order);
-
     for (int64_t t = 0; t < length; t++) {
-        if (t + order < length) take_ngram(hmm, states, t + order, order);
         for (int k = 0; k < width; k += FG_LANES)
-            FG_PREFETCH(hmm->emissions + words[t + FG_LOOK_AHEAD / 2] * width + k);
+            FG_PREFETCH(hmm->emissions + (int64_t)words[t + FG_LOOK_AHEAD / 2] * width + k);
         const int64_t *set = hmm->set_starts + hmm->token_sets[start + t];
-        int state = states[t], n_allowed = (int)(set[1] - set[0]);
+        const int n_allowed = (int)(set[1] - set[0]);
+        token.old = states[t];
         if (n_allowed > 1) {
-            int32_t *emissions = hmm->emissions + words[t] * width;
-            emissions[state]--;
-            hmm->totals[state]--;
             token.c = t + 1 < length ? states[t + 1] : NO_STATE;
             token.d = order == 2 && t + 2 < length ? states[t + 2] : NO_STATE;
-            token.emissions = emissions;
-            token.emission_priors = hmm->emission_priors + hmm->emission_prior_rows[words[t]] * width;
-            state =
-                draw_state(hmm, &token, hmm->set_states + set[0], n_allowed, state, fg_next(&stream), order);
-            states[t] = (uint16_t)state;
-            emissions[state]++;
-            hmm->totals[state]++;
+            token.emissions = hmm->emissions + (int64_t)words[t] * width;
+            token.emission_priors =
+                hmm->emission_priors + (int64_t)hmm->emission_prior_rows[words[t]] * width;
+            const int64_t state =
+                n_allowed <= FEW_STATES
+                    ? draw_among_few(hmm, &token, hmm->set_states + set[0], n_allowed, &stream, order)
+                    : draw_among_all(hmm, &token, &stream, order, width);
+            if (FG_RARELY(state != token.old)) {
+                count_token(hmm, &token, token.old, -1, order);
+                count_token(hmm, &token, state, 1, order);
+                token.old = states[t] = (uint16_t)state;
+            }
         }
-        count_ngram(hmm, token.a, token.b, state, 1, order);
-        if (t + 1 < length) count_context(hmm, token.b, state, 1, order);
         token.a = token.b;
-        token.b = state;
+        token.b = token.old;
     }
 }
 
-static void hmm_sample_tokens(const fg_hmm_tokens *shared) {
-    const fg_hmm_tokens hmm = *shared; /* which the compiler then knows that no count overwrites */
-    FG_FLUSH_DENORMALS_BEGIN
+FG_INLINE void sample_sequences(const fg_hmm_tokens *shared, int order, int width) {
+    fg_hmm_tokens hmm = *shared; /* which the compiler then knows that no count overwrites */
+    hmm.width = width;
     for (int64_t sequence = 0; sequence < hmm.n_sequences; sequence++)
-        hmm.order == 2 ? sample_sequence(&hmm, sequence, 2) : sample_sequence(&hmm, sequence, 1);
+        sample_sequence(&hmm, sequence, order, width);
+}
+
+static void hmm_sample_tokens(const fg_hmm_tokens *hmm) {
+#define SAMPLE_SEQUENCES(order, width) sample_sequences(hmm, order, width)
+    FG_FLUSH_DENORMALS_BEGIN
+    WITH_SHAPE(hmm, SAMPLE_SEQUENCES);
     FG_FLUSH_DENORMALS_END
 }

@@ -83,6 +83,34 @@ typedef struct {
     const int32_t *slots;        /* (tokens) */
 } fg_lattice;
 
+/* A model's emission weights, and a lattice's, which are made from them. A symbol is a row of weights
+   and a set of the states that it may take; set 0 is all of them. */
+typedef struct {
+    int32_t n_states, width;
+    int64_t n_rows;
+    double inverse_temperature;
+    const double *weights;      /* (n_rows, n_states) */
+    const double *more_weights; /* the rows after those */
+    const int32_t *rows, *sets; /* (symbols) */
+    const uint8_t *masks;       /* (sets, n_states) */
+    double *peaks;              /* (symbols) the largest allowed weight, or one that is negative or NaN */
+    /* As in fg_lattice: */
+    float *emissions;
+    double *log_units;
+    int32_t *n_possible;
+    uint16_t *possible;
+} fg_emissions;
+
+/* The rows of fg_lattice's emission gradient. Each belongs to one symbol, and symbols are sorted by row. */
+typedef struct {
+    int64_t n_slots;
+    float *gradient;           /* (n_slots, width) */
+    const int32_t *by_symbol;  /* (n_slots) */
+    const int64_t *starts;     /* (symbols + 1) in `by_symbol` */
+    const int64_t *row_starts; /* (rows + 1) each row's first symbol */
+    const int64_t *n_tokens;   /* (symbols) */
+} fg_slots;
+
 /* An HMM with its parameters integrated out. An n-gram of states is (x, y, z), and its context
    is (x, y); in order 1, x is always 0. Before a sequence begins, the state is n_states.
    Each table is kept in every order in which the sampler reads it. */
@@ -172,6 +200,10 @@ typedef struct {
     size_t (*lattice_scratch_floats)(const fg_lattice *lattice, int64_t longest);
     /* The sequences from `first` up to `last`. `scratch` is aligned to 64 bytes. */
     void (*lattice_run)(const fg_lattice *lattice, int64_t first, int64_t last, float *scratch);
+    /* The symbols from `first` up to `last`; then the rows of `counts`. `scratch` is (2, width). */
+    void (*lattice_load)(const fg_emissions *table, int64_t first, int64_t last, double *scratch);
+    void (*lattice_gather)(const fg_emissions *table, const fg_slots *slots, double *counts, int64_t first,
+                           int64_t last, double *scratch);
     void (*hmm_sample_tokens)(const fg_hmm_tokens *hmm);
     void (*hmm_sample_types)(const fg_hmm_tokens *hmm, const fg_hmm_types *types);
 } fg_routines;
