@@ -15,10 +15,10 @@ from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs.data.corpus import running_sum
 
-# The search for a start: its sweeps, its priors, and how much hotter each of its tokens makes a word.
-SEARCH_SWEEPS = 30
-SEARCH_PRIORS = (0.1, 0.01)
-FIRST_HEAT, LAST_HEAT = 0.2, 0.01
+# The search for a start. It is longer where the classes are the answer than where tokens can leave them.
+QUICK_SEARCH_SWEEPS, FULL_SEARCH_SWEEPS = 24, 160
+SEARCH_PRIORS = (1.0, 0.003)
+FIRST_HEAT, LAST_HEAT = 0.5, 0.05  # how much hotter each of its tokens makes a word
 
 
 @dataclass(kw_only=True)
@@ -65,7 +65,8 @@ class Types(HMMMethod):
         self._instruction_set, self._words = dispatch.chosen(), Words(problem)
 
     def init(self, step: Step) -> TypeState:
-        classes = search_classes(self.problem, step) if self.problem.starts_from_types else self._seed(step)
+        problem = self.problem
+        classes = search_classes(problem, step, FULL_SEARCH_SWEEPS) if problem.starts_from_types else self._seed(step)
         return self._count(classes, self._unit_scales())
 
     def step(self, state: TypeState, step: Step, heat: float = 0.0, search: int = 0) -> None:
@@ -128,8 +129,8 @@ class Types(HMMMethod):
         )
 
 
-def search_classes(problem: Problem, step: Step) -> NDArray[np.int32]:
-    """Good classes, quickly, to start any method from.
+def search_classes(problem: Problem, step: Step, n_sweeps: int = QUICK_SEARCH_SWEEPS) -> NDArray[np.int32]:
+    """Good classes to start any method from.
 
     A frequent word's posterior is so sharp that sampling never moves it from a first, poor class. So each
     word is heated in step with its tokens, and all are cooled together.
@@ -142,8 +143,10 @@ def search_classes(problem: Problem, step: Step) -> NDArray[np.int32]:
         replace(problem, order=1, priors=priors, prior_update="optimize", starts_from_types=False)
     )
     state = sampler.init(step)
-    for sweep, heat in enumerate([*np.geomspace(FIRST_HEAT, LAST_HEAT, SEARCH_SWEEPS - 2), 0, 0]):
+    for sweep, heat in enumerate([*np.geomspace(FIRST_HEAT, LAST_HEAT, n_sweeps - 2), 0, 0]):
         sampler.step(state, step, heat, sweep)
+        if sweep >= n_sweeps // 4 and sweep % 4 == 0:  # not before the classes have taken shape
+            sampler.tune(state, step)
     return state.classes[:-1]
 
 

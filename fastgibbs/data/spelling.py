@@ -14,7 +14,7 @@ LONGEST_ENDING = 3
 
 # How many words it takes a class to outweigh the whole vocabulary's shares of shapes, and of each ending
 # given the one a letter shorter.
-CONCENTRATIONS = (1.0, 5.0, 20.0, 50.0)
+CONCENTRATIONS = (0.3, 1.0, 5.0, 20.0)
 
 # By Unicode's general category, so that every script has them. Marks belong to the letter before.
 _KINDS = {"Lu": "A", "Lt": "A", "Ll": "a", "Lo": "o", "Nd": "9", "Nl": "9", "No": "9", "Pd": "-"}

@@ -33,7 +33,9 @@ _METHODS: dict[str, Any] = {
 }
 
 # Word classes are a good start for text, but not for a small alphabet whose symbols all states share.
+# Even there they suit the methods that are too greedy or too slow to leave a random start.
 WORDS_FOR_EACH_CLASS = 10
+NEED_A_GOOD_START = ("viterbi", "online")
 
 # About the most that training holds at once: for a token, and for a cell of either table.
 BYTES_PER_TOKEN, BYTES_PER_CELL = 80, 72
@@ -91,7 +93,8 @@ def grown_run(run: Run, earlier: HMMSetup, setup: HMMSetup) -> Run:
 def _starts_from_types(setup: HMMSetup, token_sets: NDArray[np.int32]) -> bool:
     if setup.options.init != "auto":
         return setup.options.init == "types"
-    is_text = np.count_nonzero(setup.word_counts) >= WORDS_FOR_EACH_CLASS * setup.n_states
+    words_needed = 1 if setup.options.inference in NEED_A_GOOD_START else WORDS_FOR_EACH_CLASS
+    has_words = np.count_nonzero(setup.word_counts) >= words_needed * setup.n_states
     # Where the user has narrowed most tokens down, a word's tags are better left open.
     is_open = 2 * np.count_nonzero(token_sets) < len(token_sets)
-    return setup.options.inference == "type" or bool(is_text and is_open)
+    return setup.options.inference == "type" or bool(has_words and is_open)
