@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from fastgibbs._inference import lattice as lattice_module
 from fastgibbs._inference.lattice import Lattice
+from fastgibbs._kernels import lattice as kernel
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
 from tests.misfit import misfit
@@ -72,7 +72,7 @@ def test_every_job_equals_brute_force(instruction_set, order, density, temperatu
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("n_states", [1, 15, 16, 17, 45, 48, 64, 90])
 def test_every_width_and_many_segments_equal_numpy(instruction_set, monkeypatch, n_states, order, density):
-    monkeypatch.setattr(lattice_module, "MOST_SEGMENT_POSITIONS", 9)
+    monkeypatch.setattr(kernel, "MOST_SEGMENT_POSITIONS", 9)
     tables, sequences = random_tables(n_states, order, density), random_sequences([9, 19, 0, 1, 10])
     lattice = loaded(sequences, *tables)
     log_weights, marginals, _ = zip(
@@ -95,7 +95,7 @@ def test_every_width_and_many_segments_equal_numpy(instruction_set, monkeypatch,
 
 @pytest.mark.parametrize("order", [1, 2])
 def test_sampled_paths_match_their_weights_across_segments(monkeypatch, order):
-    monkeypatch.setattr(lattice_module, "MOST_SEGMENT_POSITIONS", 2)
+    monkeypatch.setattr(kernel, "MOST_SEGMENT_POSITIONS", 2)
     tables, (words,) = random_tables(3, order), random_sequences([5])
     samples = loaded([words] * 20_000, *tables).sample_path(key=7).reshape(-1, 5).astype(np.int32)
     paths, weights = reference.all_paths(words, *tables)

@@ -66,7 +66,11 @@ class Types(HMMMethod):
 
     def init(self, step: Step) -> TypeState:
         problem = self.problem
-        classes = search_classes(problem, step, FULL_SEARCH_SWEEPS) if problem.starts_from_types else self._seed(step)
+        classes = (
+            search_classes(problem, step, FULL_SEARCH_SWEEPS)
+            if problem.starts_from_types
+            else self._seed(step)
+        )
         return self._count(classes, self._unit_scales())
 
     def step(self, state: TypeState, step: Step, heat: float = 0.0, search: int = 0) -> None:

@@ -18,8 +18,8 @@ from fastgibbs.data.corpus import renumber, running_sum
 # can hold. Order 2 may need two such steps in a row, and so has the root of it.
 SMALLEST_TRANSITION = 1e-30
 
-# A segment's layers should stay in the cache, and a float32 sum over its positions should stay accurate.
-SEGMENT_BYTES, MOST_SEGMENT_POSITIONS = 2**20, 2048
+# A segment's layers should stay in the cache.
+SEGMENT_BYTES = 2**19
 
 # A job is worth a thread of its own from about this many tokens.
 THREAD_TOKENS = 2000
@@ -77,12 +77,12 @@ class Lattice:
         workers: Workers,
         n_blocks: int = 1,
     ) -> None:
-        n_sets, n_states = masks.shape
+        n_sets, n_states = int(token_sets.max()) + 1, masks.shape[1]
         self.offsets, self.order, self.masks, self.counting = offsets, order, masks.view(np.uint8), _COUNTING
         self._n_states, self._n_tokens, self._workers = n_states, len(token_rows), workers
         self._instruction_set, self._blocks = dispatch.chosen(), self._cut(n_blocks)
         self.segment = min(
-            max(SEGMENT_BYTES // (2 * _layer_bytes(n_states, order)), 8), MOST_SEGMENT_POSITIONS
+            max(SEGMENT_BYTES // (2 * _layer_bytes(n_states, order)), 8), lattice.MOST_SEGMENT_POSITIONS
         )
 
         keys, symbols = renumber(token_rows * np.int64(n_sets) + token_sets if n_sets > 1 else token_rows)

@@ -9,6 +9,7 @@ cdef extern from "simd/routines.h" nogil:
         FG_LANES
         FG_LOOK_AHEAD
         FG_TRANSITION_SHIFT
+        FG_MOST_SEGMENT_POSITIONS
 
     enum:
         FG_SCORE

@@ -8,6 +8,7 @@ GRADIENT: int
 BEST_PATH: int
 SAMPLE_PATH: int
 TRANSITION_SHIFT: int
+MOST_SEGMENT_POSITIONS: int
 
 def load_emissions(instruction_set: str, lattice: object, first: int, last: int) -> None: ...
 def scratch_floats(instruction_set: str, lattice: object, longest: int) -> int: ...

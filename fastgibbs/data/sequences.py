@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
-from itertools import chain, count, pairwise
+from itertools import chain, count, pairwise, repeat
 from numbers import Real
 from typing import Any
 
@@ -58,9 +58,8 @@ class Sequences:
         self._check_kind(columns)
         symbols: list[Any] = self.symbols
         if self.has_names:
-            index = columns.index
-            return np.array([index.get(name, UNSEEN) for name in symbols], np.int32)
-        numbers = np.array(symbols, np.int64)
+            return np.fromiter(map(columns.index.get, symbols, repeat(UNSEEN)), np.int32, len(symbols))
+        numbers = np.fromiter(symbols, np.int64, len(symbols))
         return np.where(numbers < columns.count, numbers, UNSEEN).astype(np.int32)
 
     def corpus(self, columns: Columns) -> Corpus:
@@ -161,8 +160,9 @@ def _number_tokens(parts: list[Any], offsets: NDArray[np.int64]) -> Sequences:
         except TypeError:  # the search below names the token
             pass
         else:
-            if all(isinstance(symbol, str) for symbol in symbols):
-                return Sequences(list(map(str, symbols)), ids, offsets)
+            kinds = set(map(type, symbols))
+            if all(issubclass(kind, str) for kind in kinds):
+                return Sequences(symbols if kinds == {str} else list(map(str, symbols)), ids, offsets)
             if all(map(is_symbol_number, symbols)):
                 return Sequences(list(map(int, symbols)), ids, offsets)
 

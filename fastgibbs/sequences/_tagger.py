@@ -70,7 +70,7 @@ class Tagger:
             guesses = setup.unseen_rule.emissions([sequences.symbols[n] for n in unseen], self.emissions)
             rows[unseen] = len(self.emissions) + np.arange(len(guesses))
         order, masks = int(setup.options.order), setup.tags.masks
-        lattice = Lattice(sequences.offsets, rows[sequences.ids], token_sets, masks, order, self.workers)
+        lattice = Lattice(sequences.offsets, rows.take(sequences.ids), token_sets, masks, order, self.workers)
         check_probabilities(self.transitions)
         lattice.load(self.transitions, np.ascontiguousarray(self.emissions), more_emissions=guesses)
         check_probabilities(lattice.peaks, "emissionprob_")

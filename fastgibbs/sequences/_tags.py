@@ -120,7 +120,7 @@ class Tags:
 
     def token_sets(self, sequences: Sequences, states: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
         """Raises ValueError for a sequence that has no allowed path."""
-        sets = self.sets_of(sequences.symbols)[sequences.ids]
+        sets = self.sets_of(sequences.symbols).take(sequences.ids)
         if (impossible := np.flatnonzero(sets == NO_TAG)).size:
             raise ValueError(
                 f"tag_dictionary allows no tag for {sequences.place_of(int(impossible[0]))}. List its tags, "

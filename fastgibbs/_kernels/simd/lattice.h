@@ -2,14 +2,7 @@
 
    A long sequence is cut into segments. The forward pass keeps the layer before each one, and the
    way back works each segment out again from there, so memory grows as the root of the length. */
-#include "lattice_backward.h"
-
-FG_INLINE uint16_t choose_state(const fg_lattice *lattice, lattice_walk *walk) {
-    int state = lattice->job == FG_BEST_PATH
-                    ? place_of_largest(walk->row, lattice->width)
-                    : draw_weighted(walk->row, lattice->width / FG_LANES, fg_next(&walk->stream));
-    return (uint16_t)(state < lattice->n_states ? state : 0);
-}
+#include "lattice_strands.h"
 
 /* Chooses the segment's states from last to first, each given those after it. Layer t decides the
    state at t in order 1, and the state before that in order 2. */
@@ -19,7 +12,8 @@ static void trace_segment(const fg_lattice *lattice, lattice_walk *walk) {
     for (int64_t t = walk->last - 1; t >= walk->first; t--) {
         const float *weights = walk->forward + (t - walk->first) * walk->layer;
         const int is_last = t == walk->length - 1;
-        if (is_last) path[t] = choose_state(lattice, walk); /* from weigh_last_state */
+        if (is_last)
+            path[t] = choose_state(lattice, walk->row, walk->start + t, width); /* see weigh_last_state */
         if (lag ? t == 0 : is_last) continue;
         if (lag) {
             state_list rows = possible_at(lattice, walk, t - 1);
@@ -31,11 +25,9 @@ static void trace_segment(const fg_lattice *lattice, lattice_walk *walk) {
         if (!is_last) {
             const float *onward = lattice->transposed +
                                   ((int64_t)(lag ? path[t] : 0) * lattice->n_states + path[t + 1]) * width;
-            for (int k = 0; k < width; k += FG_LANES)
-                vec_store(walk->row + k, vec_mul(vec_load(weights + k),
-                                                 vec_mul(vec_load(onward + k), vec_splat(TRANSITION_UNIT))));
+            weigh_onward(walk->row, weights, onward, width);
         }
-        path[t - lag] = choose_state(lattice, walk);
+        path[t - lag] = choose_state(lattice, walk->row, walk->start + t - lag, width);
     }
 }
 
@@ -53,7 +45,8 @@ FG_INLINE int64_t segment_for(const fg_lattice *lattice, int64_t length) {
 }
 
 FG_INLINE int64_t working_floats(const fg_lattice *lattice, int64_t segment) {
-    return (2 * segment + 1) * layer_floats(lattice) + lattice->width + (segment / FG_LANES + 1) * FG_LANES;
+    return (2 * segment + N_STRANDS) * layer_floats(lattice) + 2 * lattice->width +
+           (segment / FG_LANES + 1) * FG_LANES;
 }
 
 static size_t lattice_scratch_floats(const fg_lattice *lattice, int64_t longest) {
@@ -97,18 +90,27 @@ static void lattice_run(const fg_lattice *lattice, int64_t first, int64_t last, 
     lattice_walk walk = {.layer = layer_floats(lattice), .forward = scratch};
     walk.arriving = walk.forward + room * walk.layer;
     walk.backward = walk.arriving + room * walk.layer;
-    walk.row = walk.backward + walk.layer;
-    walk.scales = walk.row + lattice->width;
+    walk.row = walk.backward + N_STRANDS * walk.layer;
+    walk.scales = walk.row + 2 * lattice->width;
     float *kept = scratch + working_floats(lattice, room);
     kept[(int64_t)lattice->n_states * (lattice->order == 2 ? lattice->width + 1 : 1)] = 1;
 
     FG_FLUSH_DENORMALS_BEGIN
     for (int64_t sequence = first; sequence < last; sequence++) {
+        int64_t end = sequence;
+        while (lattice->order == 1 && end < last &&
+               lattice->offsets[end + 1] - lattice->offsets[sequence] <= lattice->segment)
+            end++;
+        if (end > sequence) {
+            walk.before = kept;
+            run_strands(lattice, walk, sequence, end);
+            sequence = end - 1;
+            continue;
+        }
         walk.start = lattice->offsets[sequence];
         walk.length = lattice->offsets[sequence + 1] - walk.start;
         walk.segment = segment_for(lattice, walk.length);
         walk.symbols = lattice->symbols + walk.start;
-        walk.stream = fg_stream(lattice->key, (uint64_t)sequence);
         lattice->log_weights[sequence] = walk.length ? run_sequence(lattice, &walk, kept) : 0;
     }
     FG_FLUSH_DENORMALS_END

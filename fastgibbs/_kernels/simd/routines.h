@@ -56,6 +56,9 @@ enum { FG_SCORE, FG_MARGINALS, FG_LIKELIEST_STATES, FG_GRADIENT, FG_BEST_PATH, F
 /* The transitions of a lattice are stored times 2 to this power, and are then at least 1. */
 #define FG_TRANSITION_SHIFT 100
 
+/* The most that fg_lattice.segment may be. */
+#define FG_MOST_SEGMENT_POSITIONS 2048
+
 /* Sequences of symbols under a chain of states. A path weighs the product of its transitions and
    emissions. A transition goes from state i, or in order 2 from i and then j, to state k. In
    order 1, j is always 0. Before a sequence begins, the state is n_states. */
