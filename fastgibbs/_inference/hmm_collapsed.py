@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._inference.hmm_counts import KernelCounts, KernelPriors
+from fastgibbs._inference.hmm_counts import KernelCounts
 from fastgibbs._inference.hmm_method import HMMMethod, State, stored_pair
 from fastgibbs._inference.hmm_problem import Pair, Problem
 from fastgibbs._inference.hmm_start import start_states
@@ -38,7 +38,7 @@ class Collapsed(HMMMethod):
         problem = self.problem
         state.tallies = []
         hmm.sample_tokens(
-            self._instruction_set, state.kernel_counts, KernelPriors.of(problem, state.scales),
+            self._instruction_set, state.kernel_counts, self._kernel_priors(state),
             1 / step.temperature, step.key("states"), problem.corpus.offsets, self._words,
             problem.token_sets, self._set_starts, self._set_states, state.states,
         )  # fmt: skip

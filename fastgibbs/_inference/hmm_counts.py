@@ -22,7 +22,7 @@ class KernelCounts:
             aligned_zeros((n_olders, width), np.int32) for _ in range(2)
         )
         self.emissions = aligned_zeros((corpus.n_words, width), np.int32)
-        self.weights = aligned_zeros((width,), np.float32)
+        self.weights = aligned_zeros((5 * width,), np.float32)
 
         hmm.count_states(corpus.offsets, corpus.words, states, self.by_last, self.emissions)
         ngrams = self.by_last[:, :, :n_states]

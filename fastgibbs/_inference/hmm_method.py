@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference import dirichlet, updates
+from fastgibbs._inference.hmm_counts import KernelPriors
 from fastgibbs._inference.hmm_problem import TABLES, Pair, Problem
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
@@ -17,6 +18,7 @@ class State:
     scales: Pair  # the priors are these times those given
     states: NDArray[np.uint16] | None = None  # (tokens) where the counts are those of one path
     tallies: list[dirichlet.Counts] = field(default_factory=list)  # until the counts change
+    kernel_priors: KernelPriors | None = None  # until the scales change
 
 
 class HMMMethod:
@@ -26,6 +28,7 @@ class HMMMethod:
         self.problem = problem
 
     def tune(self, state: State, step: Step) -> None:
+        state.kernel_priors = None
         for n, (tally, scaling) in enumerate(zip(self._tally(state), self.problem.scalings, strict=True)):
             if self.problem.prior_update == "sample":
                 state.scales[n] = dirichlet.sample_scales(tally, state.scales[n], scaling, step, TABLES[n])
@@ -56,6 +59,10 @@ class HMMMethod:
     def _objective(self, state: State) -> float:
         """log p(words, states | priors), with the parameters integrated out, whatever the temperature."""
         return sum(map(dirichlet.Counts.log_likelihood, self._tally(state), state.scales))
+
+    def _kernel_priors(self, state: State) -> KernelPriors:
+        state.kernel_priors = state.kernel_priors or KernelPriors.of(self.problem, state.scales)
+        return state.kernel_priors
 
     def _unit_scales(self) -> Pair:
         return [np.ones_like(scaling.rates) for scaling in self.problem.scalings]

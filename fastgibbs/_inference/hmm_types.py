@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._inference import updates
 from fastgibbs._inference.count_rows import aligned_zeros, round_up
-from fastgibbs._inference.hmm_counts import KernelCounts, KernelPriors
+from fastgibbs._inference.hmm_counts import KernelCounts
 from fastgibbs._inference.hmm_method import HMMMethod, State, stored_pair
 from fastgibbs._inference.hmm_problem import TABLES, Pair, Problem
 from fastgibbs._kernels import dispatch, hmm
@@ -77,7 +77,7 @@ class Types(HMMMethod):
         state.tallies = []
         if len(self._words.moved):
             hmm.sample_types(
-                self._instruction_set, state.kernel_counts, KernelPriors.of(self.problem, state.scales),
+                self._instruction_set, state.kernel_counts, self._kernel_priors(state),
                 1 / step.temperature, step.key("classes", search), self._words, self.problem.spelling,
                 heat, state.classes, state.trait_counts,
             )  # fmt: skip
@@ -124,8 +124,8 @@ class Types(HMMMethod):
     def _count(self, classes: NDArray[np.integer], scales: Pair) -> TypeState:
         problem = self.problem
         counts = KernelCounts(problem, classes.astype(np.uint16)[problem.corpus.words])
-        trait_counts = aligned_zeros((len(problem.spelling.parents), len(counts.weights)), np.int32)
-        trait_counts[0] = np.bincount(classes, minlength=len(counts.weights))
+        trait_counts = aligned_zeros((len(problem.spelling.parents), len(counts.totals)), np.int32)
+        trait_counts[0] = np.bincount(classes, minlength=len(counts.totals))
         np.add.at(trait_counts, (problem.spelling.traits, classes[:, None]), 1)
         with_gap = np.append(classes, problem.n_states).astype(np.int32)
         return TypeState(

@@ -1,3 +1,4 @@
+#define FG_ANY_WIDTH
 #include "vec_baseline.h"
 #define FG_TABLE fg_baseline
 #include "bodies.h"

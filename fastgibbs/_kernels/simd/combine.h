@@ -7,11 +7,17 @@ typedef struct {
     int is_counting; /* the states are 0, 1, 2 and so on, and a loop need not read them */
 } state_list;
 
+#ifndef VEC_KEEP_IN_REGISTER
+#define VEC_KEEP_IN_REGISTER(a) ((void)0)
+#endif
+
+FG_INLINE vec with_term(vec total, vec term, int maximize) {
+    return maximize ? vec_larger(total, term) : vec_add(total, term);
+}
+
 FG_INLINE void combine_row(vec *totals, const float *row, float factor, int n_vectors, int maximize) {
-    for (int v = 0; v < n_vectors; v++) {
-        vec term = vec_mul(vec_splat(factor), vec_load(row + v * FG_LANES));
-        totals[v] = maximize ? vec_larger(totals[v], term) : vec_add(totals[v], term);
-    }
+    for (int v = 0; v < n_vectors; v++)
+        totals[v] = with_term(totals[v], vec_mul(vec_splat(factor), vec_load(row + v * FG_LANES)), maximize);
 }
 
 FG_INLINE void combine_vectors(float *out, const float *rows, int64_t row_stride, const float *factors,
@@ -47,8 +53,14 @@ FG_INLINE void combine_pair_vectors(float *const out[2], int k, const float *row
     vec totals[2][3];
     for (int v = 0; v < n_vectors; v++) totals[0][v] = totals[1][v] = vec_splat(0);
     for (int64_t i = 0; i < n_rows; i++) {
-        combine_row(totals[0], rows + i * row_stride + k, factors[0][i * factor_stride], n_vectors, maximize);
-        combine_row(totals[1], rows + i * row_stride + k, factors[1][i * factor_stride], n_vectors, maximize);
+        const vec pair[2] = {vec_splat(factors[0][i * factor_stride]),
+                             vec_splat(factors[1][i * factor_stride])};
+        for (int v = 0; v < n_vectors; v++) {
+            vec row = vec_load(rows + i * row_stride + k + v * FG_LANES);
+            VEC_KEEP_IN_REGISTER(row);
+            totals[0][v] = with_term(totals[0][v], vec_mul(pair[0], row), maximize);
+            totals[1][v] = with_term(totals[1][v], vec_mul(pair[1], row), maximize);
+        }
     }
     for (int v = 0; v < n_vectors; v++) vec_store(out[0] + k + v * FG_LANES, totals[0][v]);
     for (int v = 0; v < n_vectors; v++) vec_store(out[1] + k + v * FG_LANES, totals[1][v]);

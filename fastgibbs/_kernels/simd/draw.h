@@ -54,10 +54,11 @@ FG_INLINE float largest_weight(const float *weights, int n) {
 /* The first, if there are several. */
 FG_INLINE int place_of_largest(const float *weights, int n) {
     vec largest = vec_splat(largest_weight(weights, n));
-    int found = 0;
-    for (int k = n - FG_LANES; k >= 0; k -= FG_LANES) {
-        int lane = vec_first_at_least(vec_load(weights + k), largest);
-        found = lane < FG_LANES ? k + lane : found;
+    int found = 0, is_ahead = -1; /* a mask, as a branch here could not be predicted */
+    for (int k = 0; k < n; k += FG_LANES) {
+        const int lane = vec_first_at_least(vec_load(weights + k), largest);
+        found += lane & is_ahead;
+        is_ahead &= -(lane / FG_LANES);
     }
     return found;
 }

@@ -107,37 +107,44 @@ FG_INLINE float weigh_state(const fg_hmm_tokens *hmm, const hmm_token *token, in
 
 FG_INLINE vec smoothed(const int32_t *counts, vec priors) { return vec_add(vec_load_wide(counts), priors); }
 
-/* Zero in that lane, if it is one, and 1 in the others. */
-FG_INLINE vec all_but(uint64_t lane) {
-    static const float ones[2 * FG_LANES] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0,
-                                             1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-    return vec_load(ones + (lane < FG_LANES ? FG_LANES - 1 - lane : FG_LANES));
+/* The rows of hmm->weights after the first. The last two are 1, but for a 0 where they meet. */
+enum { INVERSE_TOTALS = 1, INVERSE_CONTEXTS, ALL_BUT_ONE };
+
+/* Denominators change only when a token moves. The contexts' serve order 1. */
+FG_INLINE void invert_totals(const fg_hmm_tokens *hmm, int64_t k) {
+    hmm->weights[INVERSE_TOTALS * hmm->width + k] =
+        WEIGHT_SCALE / ((float)hmm->totals[k] + hmm->total_priors[k]);
+    hmm->weights[INVERSE_CONTEXTS * hmm->width + k] =
+        1 / ((float)hmm->contexts_by_last[k] + hmm->context_priors[k]);
 }
 
 /* weigh_state with no correction, which is right for all but the token's neighbours. The old state
    gets 0. Returns the sum. */
 FG_INLINE float weigh_other_states(const fg_hmm_tokens *hmm, const hmm_token *token, int order, int width) {
     const int64_t a = token->a, b = token->b, c = token->c, d = token->d;
+    const float *all_but_old = hmm->weights + (ALL_BUT_ONE + 1) * width - token->old;
     vec sums = vec_splat(0);
     for (int k = 0; k < width; k += FG_LANES) {
-        vec weights = smoothed(hmm->by_last + ngram_row(hmm, a, b, order) + k,
-                               vec_load(hmm->prior_by_last + b * width + k));
-        weights = vec_mul(vec_mul(weights, vec_splat(WEIGHT_SCALE)),
-                          vec_div(smoothed(token->emissions + k, vec_load(token->emission_priors + k)),
-                                  smoothed(hmm->totals + k, vec_load(hmm->total_priors + k))));
-        if (c != NO_STATE)
-            weights =
-                vec_mul(weights, vec_div(smoothed(hmm->by_middle + ngram_row(hmm, b, c, order) + k,
-                                                  vec_load(hmm->prior_by_middle + c * width + k)),
-                                         smoothed(hmm->contexts_by_last + context_row(hmm, b, order) + k,
-                                                  vec_load(hmm->context_priors + k))));
+        vec weights = vec_mul(smoothed(token->emissions + k, vec_load(token->emission_priors + k)),
+                              vec_load(hmm->weights + INVERSE_TOTALS * width + k));
+        weights = vec_mul(weights, smoothed(hmm->by_last + ngram_row(hmm, a, b, order) + k,
+                                            vec_load(hmm->prior_by_last + b * width + k)));
+        if (c != NO_STATE) {
+            const vec onward = smoothed(hmm->by_middle + ngram_row(hmm, b, c, order) + k,
+                                        vec_load(hmm->prior_by_middle + c * width + k));
+            weights = vec_mul(
+                weights,
+                order == 1 ? vec_mul(onward, vec_load(hmm->weights + INVERSE_CONTEXTS * width + k))
+                           : vec_div(onward, smoothed(hmm->contexts_by_last + context_row(hmm, b, order) + k,
+                                                      vec_load(hmm->context_priors + k))));
+        }
         if (d != NO_STATE)
             weights =
                 vec_mul(weights, vec_div(smoothed(hmm->by_first + ngram_row(hmm, c, d, order) + k,
                                                   vec_splat(hmm->prior_by_last[c * width + d])),
                                          smoothed(hmm->contexts_by_first + context_row(hmm, c, order) + k,
                                                   vec_splat(hmm->context_priors[c]))));
-        weights = vec_mul(weights, all_but((uint64_t)(token->old - k)));
+        weights = vec_mul(weights, vec_load(all_but_old + k));
         vec_store(hmm->weights + k, weights);
         sums = k ? vec_add(sums, weights) : weights;
     }
@@ -162,14 +169,16 @@ FG_INLINE int64_t draw_among_few(const fg_hmm_tokens *hmm, const hmm_token *toke
 FG_INLINE int64_t draw_among_all(const fg_hmm_tokens *hmm, const hmm_token *token, uint64_t *stream,
                                  int order, int width) {
     const int64_t old = token->old;
-    const float others = weigh_other_states(hmm, token, order, width);
+    const float fraction = fg_fraction(fg_next(stream)),
+                others = weigh_other_states(hmm, token, order, width);
     const int are_apart = (token->b != old) & (token->c != old) & (token->b != token->c);
     if (are_apart && hmm->inverse_temperature == 1) {
         const float kept = weigh_state(hmm, token, old, 1, order);
-        if (!FG_RARELY((kept + others) * fg_fraction(fg_next(stream)) > kept)) return old;
+        if (!FG_RARELY((kept + others) * fraction > kept)) return old;
     } else {
-        const int64_t near[5] = {old, token->b, token->c, token->a, token->d};
-        for (int n = 0; n < 2 * order + 1; n++) {
+        /* In order 1, only a neighbour that is not like the old state can be left to correct. */
+        const int64_t near[5] = {old, token->b == old ? token->c : token->b, token->c, token->a, token->d};
+        for (int n = 0; n < (order == 1 ? 2 : 5); n++) {
             const int64_t k = (uint64_t)near[n] < (uint64_t)hmm->n_states ? near[n] : old;
             hmm->weights[k] = weigh_state(hmm, token, k, 0, order);
         }
@@ -203,6 +212,8 @@ FG_INLINE void sample_sequence(const fg_hmm_tokens *hmm, int64_t sequence, int o
             if (FG_RARELY(state != token.old)) {
                 count_token(hmm, &token, token.old, -1, order);
                 count_token(hmm, &token, state, 1, order);
+                invert_totals(hmm, token.old);
+                invert_totals(hmm, state);
                 token.old = states[t] = (uint16_t)state;
             }
         }
@@ -214,6 +225,8 @@ FG_INLINE void sample_sequence(const fg_hmm_tokens *hmm, int64_t sequence, int o
 FG_INLINE void sample_sequences(const fg_hmm_tokens *shared, int order, int width) {
     fg_hmm_tokens hmm = *shared; /* which the compiler then knows that no count overwrites */
     hmm.width = width;
+    for (int k = 0; k < width; k++) invert_totals(&hmm, k);
+    for (int k = 0; k < 2 * width; k++) hmm.weights[ALL_BUT_ONE * width + k] = k != width;
     for (int64_t sequence = 0; sequence < hmm.n_sequences; sequence++)
         sample_sequence(&hmm, sequence, order, width);
 }

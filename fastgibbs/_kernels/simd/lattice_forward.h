@@ -56,6 +56,7 @@ FG_INLINE float emit(const fg_lattice *lattice, int64_t token, state_list rows, 
     prefetch_floats(lattice->emissions + coming * width, width);
     FG_PREFETCH(lattice->possible + coming * lattice->n_states);
     FG_PREFETCH(lattice->n_possible + coming);
+    FG_PREFETCH(lattice->log_units + coming);
     const float *emissions = lattice->emissions + (int64_t)lattice->symbols[token] * width;
     vec peaks = vec_splat(0);
     for (int n = 0; n < rows.n; n++) {
@@ -106,9 +107,9 @@ FG_INLINE void forward_steps(const fg_lattice *lattice, lattice_walk *walk, int 
 }
 
 static double forward_segment(const fg_lattice *lattice, lattice_walk *walk) {
-#define FORWARD(order, width)                                                    \
-    lattice->job == FG_BEST_PATH ? forward_steps(lattice, walk, order, width, 1) \
-                                 : forward_steps(lattice, walk, order, width, 0)
+#define FORWARD(order, width)                                                     \
+    (lattice->job == FG_BEST_PATH ? forward_steps(lattice, walk, order, width, 1) \
+                                  : forward_steps(lattice, walk, order, width, 0))
     WITH_SHAPE(lattice, FORWARD);
     return log_taken_out(lattice, walk->symbols + walk->first, walk->scales, walk->last - walk->first);
 }

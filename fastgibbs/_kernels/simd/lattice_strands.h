@@ -118,6 +118,10 @@ static void run_strands(const fg_lattice *shared, lattice_walk walk, int64_t fir
     walk.first = 0;
     walk.last = offsets[last] - walk.start;
 
+    for (int64_t token = walk.start; token < offsets[last]; token += 16) { /* a cache line at a time */
+        FG_PREFETCH(lattice.symbols + token);
+        if (lattice.job == FG_GRADIENT) FG_PREFETCH(lattice.slots + token);
+    }
     uint8_t is_first[FG_MOST_SEGMENT_POSITIONS + 1];
     lattice_strands run = {.is_first = memset(is_first, 0, walk.last)};
     for (int64_t sequence = first; sequence <= last; sequence++) is_first[offsets[sequence] - walk.start] = 1;

@@ -141,7 +141,7 @@ typedef struct {
     const float *emission_priors;       /* (distinct priors, width) zero where a state is ruled out */
     const int32_t *emission_prior_rows; /* (words) */
     const float *total_priors;          /* (width) summed over the words; never zero */
-    float *weights;                     /* (width) scratch */
+    float *weights;                     /* (5, width) scratch */
 } fg_hmm_tokens;
 
 /* Some n-grams of one word, in which n_states + 1 stands for the word's own class. */
@@ -172,7 +172,11 @@ typedef struct {
     int64_t *exponents;           /* (2, width) scratch */
 } fg_hmm_types;
 
-/* Calls a routine with constants for the order and the common widths, so each gets an unrolled copy. */
+/* Calls a routine with constants for the order and the common widths, so each gets an unrolled copy.
+   The plain C build does without, as its copies would take most of the time to compile. */
+#ifdef FG_ANY_WIDTH
+#define WITH_SHAPE(chain, call) ((chain)->order == 2 ? call(2, (chain)->width) : call(1, (chain)->width))
+#else
 #define WITH_SHAPE(chain, call)          \
     do {                                 \
         if ((chain)->order == 2) {       \
@@ -191,6 +195,7 @@ typedef struct {
         else                             \
             call(1, (chain)->width);     \
     } while (0)
+#endif
 
 typedef struct {
     size_t (*lda_scratch_bytes)(const fg_lda_round *round);

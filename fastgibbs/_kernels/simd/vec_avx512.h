@@ -3,6 +3,9 @@
 
 typedef __m512 vec;
 
+/* GCC would load a vector again for each use. */
+#define VEC_KEEP_IN_REGISTER(a) __asm__("" : "+v"(a))
+
 FG_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
 FG_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
 FG_INLINE vec vec_load_wide(const int32_t *p) { return _mm512_cvtepi32_ps(_mm512_loadu_si512(p)); }
