@@ -45,13 +45,18 @@ def speed(name: str, repeats: int) -> Iterator[Row]:
     em = BaumWelch(init="random", max_iter=1).fit(sentences)
     words = np.array([[em.vocabulary_[word]] for word in chain(*sentences)])
     lengths, peer = list(map(len, sentences)), peers.hmmlearn_model(em, N_PASSES)
-    models = [BaumWelch(), TimedHMM(), TimedHMM(order=2)]
+    models = [BaumWelch(), TimedHMM(inference="em"), TimedHMM(), TimedHMM(order=2)]
     times = [[fit_seconds(model, sentences) for model in models] for _ in range(repeats)]
     with threadpool_limits(1):
         peer_seconds, _ = timed(peer.fit, words, lengths)
     times += [[fit_seconds(model, sentences) for model in models] for _ in range(repeats)]
     unit = 1e9 / (N_PASSES * len(words))
-    labels = {"An EM pass": 40, "A collapsed sweep, order 1,": 150, "A collapsed sweep, order 2,": 60}
+    labels = {
+        "An EM pass": 40,
+        "An EM pass with the default priors": 40,
+        "A collapsed sweep, order 1,": 150,
+        "A collapsed sweep, order 2,": 60,
+    }
     for (label, target), seconds in zip(labels.items(), np.median(times, axis=0), strict=True):
         yield Row.speedup(
             f"{label} against hmmlearn's pass", seconds * unit, peer_seconds * unit, "ns a token", target
@@ -69,10 +74,18 @@ def speed(name: str, repeats: int) -> Iterator[Row]:
         gap <= 1e-4,
     )
 
-    seconds = medians(
-        5 * repeats, lambda: timed(em.predict, sentences)[0], lambda: timed(peer.predict, words, lengths)[0]
+    numbered = BaumWelch(init="random", max_iter=1 + N_PASSES).fit(words, lengths=lengths)
+    jobs = (
+        partial(numbered.predict, words, lengths=lengths),
+        partial(peer.predict, words, lengths),
+        partial(em.predict, sentences),
     )
-    yield Row.speedup("Viterbi `predict`", *np.multiply(seconds, 1e9 / len(words)), "ns a token", 20)
+    seconds = medians(10 * repeats, *(lambda job=job: timed(job)[0] for job in jobs))
+    from_integers, theirs, from_strings = np.multiply(seconds, 1e9 / len(words))
+    yield Row.speedup("Viterbi `predict`", from_integers, theirs, "ns a token", 20)
+    yield Row.speedup(
+        "The same, when we alone must look up strings", from_strings, theirs, "ns a token", None
+    )
 
 
 def threads(name: str, repeats: int) -> Iterator[Row]:

@@ -19,15 +19,15 @@ class Row:
     is_met: bool
 
     @classmethod
-    def speedup(cls, measure: str, ours: float, theirs: float, unit: str, target: float) -> "Row":
+    def speedup(cls, measure: str, ours: float, theirs: float, unit: str, target: float | None) -> "Row":
         ratio = theirs / ours
         return cls(
             measure,
             _quantity(ours, unit),
             _quantity(theirs, unit),
             f"{ratio:.2f}x",
-            f"{target}x",
-            ratio >= target,
+            f"{target}x" if target else "",
+            ratio >= (target or 0),
         )
 
     @classmethod

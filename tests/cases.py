@@ -99,7 +99,11 @@ def recount_hmm(model, sentences):
     transitions, emissions = hmm_reference.posterior_means(counts, *priors)
     objective = hmm_reference.log_joint(counts, *priors)
     if model.inference == "type":
-        emissions = counts[1] / counts[1].sum(axis=1, keepdims=True)
+        is_used = counts[1].any(axis=1)
+        transitions, emissions = transitions * is_used, counts[1] + ~is_used[:, None]
+        transitions, emissions = (
+            table / table.sum(axis=-1, keepdims=True) for table in (transitions, emissions)
+        )
     if model.features:
         spelling = Spelling.of(list(model.vocabulary_))
         objective += hmm_reference.spelling_log_likelihood(spelling, counts[1].argmax(axis=0), shape[0])
@@ -169,7 +173,7 @@ CASES = {
         "collapsed", None, order=2, tag_dictionary=SMALL_DICTIONARY, temperature=(2, 0.5)
     ),
     "hmm-uncollapsed": hmm_case("uncollapsed", None, tag_dictionary=SMALL_DICTIONARY),
-    "hmm-type": hmm_case("type", order=2),
+    "hmm-type": hmm_case("type", 6, order=2, emission_prior=0.5, prior_update="fixed"),
     "hmm-type-features": hmm_case("type", features=True),
     "hmm-em": hmm_case("em", 18),
     "hmm-em-annealed": hmm_case("em", order=2, temperature=(1.5, 1), transition_prior=0, emission_prior=0),

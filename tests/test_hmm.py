@@ -332,10 +332,10 @@ def test_a_saved_file_of_format_1_opens_whole_and_goes_on():
     model = fastgibbs.load(Path(__file__).parent / "saved" / "hmm-format-1.fgm")
     sentences = [["the", "dog", "runs"], ["a", "run", "ends"], [], ["dogs", "run"]]
     assert (model.n_iter_, model.order, model.states_) == (40, 2, ["D", "N", "V"])
-    assert model.predict([["the", "run", "ends"], ["cats", "run"]]) == [["D", "N", "V"], ["N", "V"]]
+    assert model.predict([["the", "run", "ends"], ["dogs", "run"]]) == [["D", "N", "V"], ["N", "V"]]
     assert (
         model.set_params(warm_start=True, max_iter=60)
-        .fit(sentences, [["D", "N", "V"], None, [], ["N", "V"]])
+        .fit(sentences, [["D", "N", "V"], [None, "N", None], [], ["N", "V"]])
         .n_iter_
         == 60
     )

@@ -61,15 +61,30 @@ def test_samples_match_the_enumerated_posterior(inference, order, has_dictionary
     assert misfit(samples, *posterior(inference, order, has_dictionary)) < 1
 
 
+# One shared count matters most on one short run, under small priors.
+RUN, RUN_ALPHA, RUN_BETA = [[0, 0, 0, 1, 0]], np.array([0.1, 0.15]), np.array([[1.0, 0.7], [0.8, 1.5]])
+RUN_THIN = 6
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("n_states", [2, 7])
+def test_counts_that_neighbours_share_are_corrected(order, n_states):
+    """Few states and many are weighed by different code. A vanishing prior leaves two of the many."""
+    alpha, beta = np.full(n_states, 1e-14), np.ones((n_states, 2))
+    alpha[:2], beta[:2] = RUN_ALPHA, RUN_BETA
+    samples = fixed_prior_model(alpha, beta, order=order).fit(RUN).sample_posterior(RUN, 4 * N_SAMPLES, RUN_THIN)
+    assert misfit(samples, *reference.enumerate_posterior(RUN, order, RUN_ALPHA, RUN_BETA)) < 1
+
+
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("shares_counts", [True, False])
 def test_the_check_fails_without_the_correction_for_shared_counts(order, shares_counts):
-    sequences, alpha, beta, _ = problem("collapsed", False)
-    rng, states, samples = np.random.default_rng(0), np.zeros(8, np.int32), []
-    for _ in range(N_SAMPLES * THIN):
-        reference.sweep(sequences, states, order, alpha, beta, rng, shares_counts)
+    rng, states, samples = np.random.default_rng(0), np.zeros(5, np.int32), []
+    for _ in range(N_SAMPLES * RUN_THIN):
+        reference.sweep(RUN, states, order, RUN_ALPHA, RUN_BETA, rng, shares_counts)
         samples.append(states.copy())
-    assert (misfit(samples[::THIN], *posterior("collapsed", order, False)) < 1) == shares_counts
+    expected = reference.enumerate_posterior(RUN, order, RUN_ALPHA, RUN_BETA)
+    assert (misfit(samples[::RUN_THIN], *expected) < 1) == shares_counts
 
 
 @pytest.mark.parametrize("order", [1, 2])

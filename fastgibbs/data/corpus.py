@@ -70,9 +70,8 @@ def renumber(keys: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.i
         distinct, places = np.unique(keys, return_inverse=True)
         return distinct.astype(np.int64), places.astype(np.int32)
     is_present = np.zeros(int(keys.max()) + 1, bool)  # far quicker than sorting
-    keys = keys.astype(np.intp, copy=False)
     is_present[keys] = True
-    distinct, places = np.flatnonzero(is_present), np.empty(len(is_present), np.int32)
+    distinct, places = np.flatnonzero(is_present).astype(np.int64), np.empty(len(is_present), np.int32)
     places[distinct] = np.arange(len(distinct))
     return distinct, places.take(keys)
 

@@ -103,7 +103,7 @@ class SequenceModel(Model[HMMSetup]):
 
     def _tagger(self, workers: Workers) -> Tagger:
         check_is_fitted(self)
-        return Tagger.of(self._fit.setup, self._fit.shown.estimates, workers, self._parameters())
+        return Tagger(self._fit.setup, *self._parameters(), workers)
 
     def _parameters(self) -> tuple[Floats, Floats]:
         """Contexts x states, and words x states. The attributes are the user's to change, and the kernels

@@ -165,23 +165,22 @@ class HMMSetup:
             f"{name}_prior" for name, prior, other in priors if not np.array_equal(prior, other)
         ]
 
-    def word_classes(self, estimates: Arrays) -> NDArray[np.intp]:
-        """For inference="type", whose emission table holds each word's share of the sweeps in each class."""
-        classes: NDArray[np.intp] = estimates["emission"].argmax(axis=1)
-        return classes
-
-    def emissions(self, estimates: Arrays) -> Floats:
-        """Words x states."""
+    def tables(self, estimates: Arrays) -> tuple[Floats, Floats]:
+        """Contexts x states, and words x states."""
+        transitions, emissions = estimates["transition"], estimates["emission"]
         if self.options.inference != "type":
-            return estimates["emission"]
-        table = np.zeros(self.table_shapes[1])
-        table[np.arange(len(table)), self.word_classes(estimates)] = self.word_counts
-        table[:, ~table.any(axis=0)] = (self.word_counts > 0)[:, None]  # a class that no word is in
-        table /= table.sum(axis=0)
-        return table
+            return transitions, emissions
+        # The estimate is each word's share of the sweeps in each class, and the word goes to the largest.
+        classes, emissions = emissions.argmax(axis=1), np.zeros(emissions.shape)
+        emissions[np.arange(len(classes)), classes] = self.word_counts
+        # A class with no word needs a row that sums to 1, but nothing may lead there.
+        is_used = emissions.any(axis=0)
+        emissions[:, ~is_used] = (self.word_counts > 0)[:, None]
+        transitions = np.maximum(transitions, 1e-300) * is_used
+        return transitions / transitions.sum(axis=1, keepdims=True), emissions / emissions.sum(axis=0)
 
     def attributes(self, chain: Chain) -> dict[str, Any]:
-        n_states, transitions = self.n_states, chain.estimates["transition"]
+        n_states, (transitions, emissions) = self.n_states, self.tables(chain.estimates)
         emission_scales = chain.state["emission_scales"]
         transition_prior = self.priors[0] * chain.state["transition_scales"][0]
         emission_prior = self.priors[1] * (
@@ -192,7 +191,7 @@ class HMMSetup:
             "transmat_": transitions[:-1]
             if self.options.order == 1
             else transitions.reshape(n_states + 1, -1, n_states),
-            "emissionprob_": self.emissions(chain.estimates).T,
+            "emissionprob_": emissions.T,
             "transition_prior_": transition_prior if transition_prior.ndim else float(transition_prior),
             "emission_prior_": emission_prior if emission_prior.ndim else float(emission_prior),
             "states_": list(self.tags.names or range(n_states)),

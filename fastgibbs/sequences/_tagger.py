@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from fastgibbs._checks import check_memory
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lattice import Lattice
-from fastgibbs._training.run import Arrays
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import UNSEEN
 from fastgibbs.data.sequences import Sequences
@@ -20,18 +19,7 @@ class Tagger:
     setup: HMMSetup
     transitions: Floats  # (contexts, states)
     emissions: Floats  # (words, states)
-    word_classes: NDArray[np.intp] | None  # (words) where each has only one
     workers: Workers
-
-    @classmethod
-    def of(
-        cls, setup: HMMSetup, estimates: Arrays, workers: Workers, tables: tuple[Floats, Floats] | None = None
-    ) -> "Tagger":
-        """`tables` replaces the estimates' own transitions and emissions."""
-        classes = setup.word_classes(estimates) if setup.options.inference == "type" else None
-        return cls(
-            setup, *(tables or (estimates["transition"], setup.emissions(estimates))), classes, workers
-        )
 
     def scores(self, sequences: Sequences) -> Floats:
         if not len(sequences.ids):
@@ -60,11 +48,6 @@ class Tagger:
         gaps = np.flatnonzero(is_seen & (setup.word_counts[rows] == 0))  # among integer symbols
         is_seen[gaps] = self.emissions[rows[gaps]].any(axis=1)
         token_sets = setup.tags.token_sets(sequences, labelled_states)
-        if self.word_classes is not None:
-            bound_sets = np.where(is_seen, 1 + self.word_classes[rows], 0)[sequences.ids]
-            is_bound = bound_sets > 0 if labelled_states is None else (bound_sets > 0) & (labelled_states < 0)
-            np.copyto(token_sets, bound_sets, where=is_bound)
-
         guesses = None
         if (unseen := np.flatnonzero(~is_seen)).size:
             guesses = setup.unseen_rule.emissions([sequences.symbols[n] for n in unseen], self.emissions)

@@ -65,7 +65,8 @@ class BayesianHMM(SequenceModel):
         given. "auto" optimises them for the exact samplers, and fixes them for the others.
     init : {"auto", "types", "random"}, default="auto"
         Start from a quick clustering of the words, or at random. "auto" takes types for data like text: ten
-        words or more for each state, and most tokens not narrowed down by `tag_dictionary` or `y`.
+        words or more for each state (one for "viterbi" and "online"), and most tokens not narrowed down by
+        `tag_dictionary` or `y`.
     max_iter : int, default=300
         Sweeps or passes in all, burn-in and earlier warm-started fits included.
     tol : float, default=1e-6
@@ -271,7 +272,7 @@ class BayesianHMM(SequenceModel):
 
             def judge(estimates: Arrays) -> float:
                 assert held_out
-                return float(Tagger.of(setup, estimates, workers).scores(held_out).sum())
+                return float(Tagger(setup, *setup.tables(estimates), workers).scores(held_out).sum())
 
             self._train(
                 partial(make_method, setup, schedule, corpus, token_sets, workers), setup, schedule, resumed,
