@@ -73,7 +73,7 @@ def renumber(keys: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.i
     is_present[keys] = True
     distinct, places = np.flatnonzero(is_present).astype(np.int64), np.empty(len(is_present), np.int32)
     places[distinct] = np.arange(len(distinct))
-    return distinct, places.take(keys)
+    return distinct, np.take(places, keys).astype(np.int32, copy=False)
 
 
 def running_sum(sizes: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:
