@@ -30,7 +30,7 @@ _COUNTING = np.arange(2**16, dtype=np.uint16)
 def auto_blocks(n_tokens: int, n_transitions: int) -> int:
     """A power of two, so that it divides among threads. More blocks keep more threads busy, but each has
     its own sums for the transitions and for the symbols in it."""
-    affordable = min(math.sqrt(n_tokens / 5000), 2**24 / n_transitions, 128)
+    affordable = min(math.sqrt(n_tokens / 4000), 2**24 / n_transitions, 128)
     return 1 << max(math.floor(math.log2(affordable)), 0)
 
 
