@@ -74,9 +74,14 @@ static size_t carve_task(const fg_lda_round *round, char *base, lda_task *task) 
 /* The scratch begins with room for the tasks on offer; each group's own arrays follow. */
 #define OFFER_BYTES ((MAX_SLOTS * sizeof(lda_task) + 63) / 64 * 64)
 
+/* A processor reads ahead to the end of a page, and also by the stride from one task to the next.
+   Lest it take the lines that another thread is writing, each thread's share of the groups is
+   followed by a gap as long as the share, and a page more. */
+#define PAGE_BYTES 4096
+
 static size_t lda_scratch_bytes(const fg_lda_round *round) {
     lda_task task;
-    return OFFER_BYTES + round->n_blocks * carve_task(round, NULL, &task);
+    return OFFER_BYTES + round->n_blocks * (2 * carve_task(round, NULL, &task) + PAGE_BYTES);
 }
 
 /* A thread looks for idle ones after this many tokens of each task. */
@@ -93,13 +98,15 @@ static void lda_sample(const fg_lda_round *round, fg_progress *progress, char *s
     for (int32_t n_shares_done = 0;;) {
         while (n_running < slots_for(round->width) && n_shares_done < n_threads) {
             int64_t share = (thread + n_shares_done) % n_threads;
-            int64_t group = share * round->n_blocks / n_threads + fg_claim(progress + 1 + share);
+            int64_t first = share * round->n_blocks / n_threads;
+            int64_t group = first + fg_claim(progress + 1 + share);
             if (group >= (share + 1) * round->n_blocks / n_threads) {
                 if (n_running) break;
                 n_shares_done++;
                 continue;
             }
-            carve_task(round, scratch + OFFER_BYTES + group * task_bytes, tasks + n_running);
+            size_t gaps = first * task_bytes + share * PAGE_BYTES;
+            carve_task(round, scratch + OFFER_BYTES + group * task_bytes + gaps, tasks + n_running);
             if (begin_task(round, tasks + n_running, (int32_t)group))
                 n_running++;
             else
