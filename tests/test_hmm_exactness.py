@@ -72,7 +72,9 @@ def test_counts_that_neighbours_share_are_corrected(order, n_states):
     """Few states and many are weighed by different code. A vanishing prior leaves two of the many."""
     alpha, beta = np.full(n_states, 1e-14), np.ones((n_states, 2))
     alpha[:2], beta[:2] = RUN_ALPHA, RUN_BETA
-    samples = fixed_prior_model(alpha, beta, order=order).fit(RUN).sample_posterior(RUN, 4 * N_SAMPLES, RUN_THIN)
+    samples = (
+        fixed_prior_model(alpha, beta, order=order).fit(RUN).sample_posterior(RUN, 4 * N_SAMPLES, RUN_THIN)
+    )
     assert misfit(samples, *reference.enumerate_posterior(RUN, order, RUN_ALPHA, RUN_BETA)) < 1
 
 
