@@ -15,10 +15,11 @@ demo: .venv/built
 test: .venv/built
 	$(BIN)/python -m pytest
 
+# cython-lint looks for pycodestyle on the PATH.
 lint: .venv/linters
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint fastgibbs
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint fastgibbs
 	$(BIN)/mypy
 
 # For a part of the table: make bench ARGS="lda sweeps --corpus nips"
