@@ -1,10 +1,52 @@
 """Fast, exact and reproducible Bayesian models for text."""
 
-from fastgibbs import metrics
-from fastgibbs._config import show_config
-from fastgibbs._loading import load
-from fastgibbs._version import __version__
-from fastgibbs.sequences.hmm import BayesianHMM
-from fastgibbs.topics.lda import LDA
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["LDA", "BayesianHMM", "__version__", "load", "metrics", "show_config"]
+from fastgibbs._version import __version__
+
+# scikit-learn takes a second or two to import, which `fastgibbs --help` and `symmetrize` need not wait for.
+_HOMES = {
+    "LDA": "topics.lda",
+    "BayesianHMM": "sequences.hmm",
+    "IBM1": "alignment.ibm1",
+    "HMMAligner": "alignment.hmm_aligner",
+    "symmetrize": "alignment",
+    "load": "_loading",
+    "show_config": "_config",
+}
+
+if TYPE_CHECKING:
+    from fastgibbs import alignment, metrics
+    from fastgibbs._config import show_config
+    from fastgibbs._loading import load
+    from fastgibbs.alignment import symmetrize
+    from fastgibbs.alignment.hmm_aligner import HMMAligner
+    from fastgibbs.alignment.ibm1 import IBM1
+    from fastgibbs.sequences.hmm import BayesianHMM
+    from fastgibbs.topics.lda import LDA
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(import_module(f"fastgibbs.{_HOMES[name]}"), name)
+        if name in __all__:
+            return import_module(f"fastgibbs.{name}")
+        raise AttributeError(f"module 'fastgibbs' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+__all__ = [
+    "IBM1",
+    "LDA",
+    "BayesianHMM",
+    "HMMAligner",
+    "__version__",
+    "alignment",
+    "load",
+    "metrics",
+    "show_config",
+    "symmetrize",
+]

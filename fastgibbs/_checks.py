@@ -6,7 +6,7 @@ import traceback
 import warnings
 from collections.abc import Collection
 from itertools import takewhile
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,13 @@ def check_integer(name: str, value: Any, low: int, high: int = INT32_MAX, altern
         otherwise = f", or {alternative}" if alternative else ""
         raise ValueError(f"{name} must be an integer from {low} to {high:,}{otherwise}; got {value!r}.")
     return int(value)
+
+
+def check_number(name: str, value: Any, low: float, high: float, alternative: str = "") -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not low <= float(value) <= high:
+        otherwise = f", or {alternative}" if alternative else ""
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}{otherwise}; got {value!r}.")
+    return float(value)
 
 
 def integer_or_auto(name: str, value: Any, auto: int, low: int, high: int = INT32_MAX) -> int:

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from fastgibbs import _model_file
-from fastgibbs._checks import check_flag, is_auto, is_integer, warn
+from fastgibbs._checks import check_flag, check_integer, is_auto, is_integer, warn
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.checkpoint import Checkpoints
 from fastgibbs._training.interrupt import deferred_interrupt
@@ -118,6 +118,9 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
                 f"callbacks must be a list of functions of (model, iteration); got {self.callbacks!r}."
             )
 
+    def _max_iter(self) -> int:
+        return check_integer("max_iter", self.max_iter, 1)
+
     def _callbacks(self) -> list[Callback]:
         if self.callbacks is None:
             return []
@@ -135,10 +138,10 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         changed = earlier.setup.check_resumable(setup) + run.schedule.overruled(schedule, self.get_params())
         for chain in run.chains:
             earlier.setup.check_chain(chain)
-        if self.max_iter < run.chain.iteration:
+        if self._max_iter() < run.chain.iteration:
             raise ValueError(
-                f"max_iter={self.max_iter} counts all sweeps, and this model has had {run.chain.iteration}. "
-                "Raise max_iter to go on, or set warm_start=False to start again."
+                f"max_iter={self.max_iter!r} counts all sweeps, and this model has had "
+                f"{run.chain.iteration}. Raise max_iter to go on, or set warm_start=False to start again."
             )
         if changed:
             warn(
@@ -175,10 +178,10 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         if (
             schedule.is_sampler
             and not is_auto(self.burn_in)
-            and self.n_iter_ == self.max_iter <= schedule.burn_in
+            and self.n_iter_ == self._max_iter() <= schedule.burn_in
         ):
             warn(
-                f"burn_in={schedule.burn_in} takes all of max_iter={self.max_iter}, so the estimates come "
+                f"burn_in={schedule.burn_in} takes all of max_iter={max_iter}, so the estimates come "
                 "from the last state alone. Raise max_iter or lower burn_in.",
                 ConvergenceWarning,
             )

@@ -4,10 +4,12 @@ from typing import Any
 
 from fastgibbs._estimator import Model, read_model
 from fastgibbs._model_file import StrPath
+from fastgibbs.alignment.hmm_aligner import HMMAligner
+from fastgibbs.alignment.ibm1 import IBM1
 from fastgibbs.sequences.hmm import BayesianHMM
 from fastgibbs.topics.lda import LDA
 
-MODELS: list[type[Model[Any]]] = [LDA, BayesianHMM]
+MODELS: list[type[Model[Any]]] = [LDA, BayesianHMM, IBM1, HMMAligner]
 
 
 def load(path: StrPath, **params: Any) -> Any:

@@ -13,7 +13,7 @@ from fastgibbs._inference.lattice import Lattice, auto_blocks
 from fastgibbs._inference.updates import Blend
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
-from fastgibbs.data.corpus import renumber, running_sum
+from fastgibbs.data.corpus import renumber
 
 
 @dataclass
@@ -64,10 +64,7 @@ class Online(Passes):
     def _batch_lattice(self, batch: NDArray[np.intp]) -> tuple[NDArray[np.int64], Lattice]:
         """The batch's distinct words, and a lattice whose rows are those."""
         problem, corpus = self.problem, self.problem.corpus
-        starts = corpus.offsets[batch]
-        lengths = corpus.offsets[batch + 1] - starts
-        offsets = running_sum(lengths)
-        tokens = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        tokens, offsets = corpus.tokens_of(batch)
         words, rows = renumber(corpus.words[tokens])
         n_blocks = min(auto_blocks(len(tokens), self._weights[0].size), problem.n_blocks)
         sets = problem.token_sets[tokens]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._inference.dirichlet import Floats, Scaling, distinct_priors
 from fastgibbs._inference.lattice import Lattice
-from fastgibbs._inference.table import Table
+from fastgibbs._inference.table import DenseTable
 from fastgibbs._kernels import hmm
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, renumber
@@ -64,18 +64,21 @@ class Problem:
         return scalings(self.priors, self.n_states, self.prior_update != "fixed")
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[DenseTable]:
         n_states, n_sets = self.n_states, len(self.masks)
         by_state = np.broadcast_to(self.priors[0], (n_states, n_states))
         bases = np.vstack(
             [by_state, by_state[0] if (by_state == by_state[0]).all() else by_state.mean(axis=0)]
         )
         last_states = np.arange((n_states + 1) ** self.order, dtype=np.int32) % (n_states + 1)
-        transitions = Table(bases, np.ones(bases.shape, bool), last_states, 1, self.workers)
+        transitions = DenseTable(bases, np.ones(bases.shape, bool), last_states, 1, self.workers)
 
         bases, rows = distinct_priors(self.priors[1], n_states, self.corpus.n_words)
         keys, rows = renumber(rows * np.int64(n_sets) + self.word_sets)
-        return [transitions, Table(bases[keys // n_sets], self.masks[keys % n_sets], rows, 0, self.workers)]
+        return [
+            transitions,
+            DenseTable(bases[keys // n_sets], self.masks[keys % n_sets], rows, 0, self.workers),
+        ]
 
     def empty_tables(self) -> list[Floats]:
         return [np.empty(table.shape) for table in self.tables]

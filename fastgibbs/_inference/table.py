@@ -1,5 +1,6 @@
 """The layout and prior of a table of multinomials, for the updates that all models share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -21,7 +22,51 @@ CHUNK_CELLS = 2**16
 NEGLIGIBLE_COUNT = 1e-10
 
 
-class Table:
+class Table(ABC):
+    """Arrays whose cells each belong to one multinomial. Work goes by chunks of their rows."""
+
+    base_sums: Floats  # (multinomials) the prior's sum, before its scale
+    _chunks: list[slice]
+    _workers: Workers
+
+    def each(self, work: Callable[[slice], Result]) -> list[Result]:
+        """Calls work(rows) on every chunk."""
+        parts = self._workers.split(
+            lambda first, last: list(map(work, self._chunks[first:last])), len(self._chunks)
+        )
+        return [result for part in parts for result in part]
+
+    def totals(self, counts: NDArray[Any]) -> Floats:
+        return self.reduce(np.add, counts.__getitem__)
+
+    @abstractmethod
+    def reduce(self, operation: np.ufunc, values: Callable[[slice], NDArray[Any]]) -> Floats:
+        """Each multinomial's sum or maximum of the cells that values(rows) gives."""
+
+    @abstractmethod
+    def add_to_totals(self, totals: Floats, rows: Rows, counts: Floats) -> None: ...
+
+    @abstractmethod
+    def spread(self, values: NDArray[Any], rows: Rows) -> NDArray[Any]:
+        """From a value for each multinomial, an array that broadcasts to the cells of those rows."""
+
+    @abstractmethod
+    def prior(self, scales: Floats, rows: Rows) -> Floats:
+        """An array that broadcasts to the cells of those rows."""
+
+    @abstractmethod
+    def uniform(self, rows: Rows) -> Floats:
+        """Even shares of the allowed cells; of all cells, in a multinomial that allows none."""
+
+    @abstractmethod
+    def mean_prior(self, scales: Floats) -> float: ...
+
+    @abstractmethod
+    def tally(self, counts: NDArray[Any], n_scales: int) -> dirichlet.Counts:
+        """The counts as the priors' likelihood needs them."""
+
+
+class DenseTable(Table):
     """Arrays of rows x columns, whose multinomials run down the columns (axis 0) or along the rows (axis 1).
 
     A cell's prior is bases[prior_rows[row], column] times a scale: one for all, or on axis 0 one for each
@@ -43,35 +88,21 @@ class Table:
         self._chunks = [slice(first, first + size) for first in range(0, n_rows, size)]
         self.base_sums = self._sum_distinct(self.bases)
 
-    def each(self, work: Callable[[slice], Result]) -> list[Result]:
-        """Calls work(rows) on every chunk."""
-        parts = self._workers.split(
-            lambda first, last: list(map(work, self._chunks[first:last])), len(self._chunks)
-        )
-        return [result for part in parts for result in part]
-
     def reduce(self, operation: np.ufunc, values: Callable[[slice], NDArray[Any]]) -> Floats:
-        """Each multinomial's sum or maximum of the cells that values(rows) gives."""
         parts = self.each(lambda rows: operation.reduce(values(rows), self._axis, np.float64))
         result: Floats = np.concatenate(parts) if self._axis else operation.reduce(parts)
         return result
-
-    def totals(self, counts: NDArray[Any]) -> Floats:
-        return self.reduce(np.add, counts.__getitem__)
 
     def add_to_totals(self, totals: Floats, rows: Rows, counts: Floats) -> None:
         totals[rows if self._axis else slice(None)] += counts.sum(axis=self._axis)
 
     def spread(self, values: NDArray[Any], rows: Rows) -> NDArray[Any]:
-        """From a value for each multinomial, an array that broadcasts to the cells of those rows."""
         return values[rows, None] if self._axis else values
 
     def prior(self, scales: Floats, rows: Rows) -> Floats:
-        """An array that broadcasts to the cells of those rows."""
         return (self.bases if len(self.bases) == 1 else self.bases[self.prior_rows[rows]]) * scales
 
     def uniform(self, rows: Rows) -> Floats:
-        """Even shares of the allowed cells; of all cells, in a multinomial that allows none."""
         sizes = self.spread(self._sizes, rows)
         shares: Floats = np.where(
             sizes, self._allowed[self.prior_rows[rows]] / np.maximum(sizes, 1), 1 / self.shape[self._axis]
@@ -82,7 +113,7 @@ class Table:
         return float((self.base_sums * scales).sum() / self._sizes.sum())
 
     def tally(self, counts: NDArray[Any], n_scales: int) -> dirichlet.Counts:
-        """The counts as the priors' likelihood needs them. Alike cells of integers are merged."""
+        """Alike cells of integers are merged."""
         n_columns, is_whole = self.shape[1], counts.dtype.kind == "i"
         rows, columns = np.divmod(np.flatnonzero(counts > (0 if is_whole else NEGLIGIBLE_COUNT)), n_columns)
         values, cells = counts[rows, columns], self.prior_rows[rows].astype(np.int64) * n_columns + columns

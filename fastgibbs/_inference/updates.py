@@ -36,7 +36,8 @@ def log_prior(table: Table, weights: Floats, scales: Floats) -> float:
     def work(rows: slice) -> float:
         prior = table.prior(scales, rows)
         logs = np.log(weights[rows] if prior.all() else weights[rows] + (prior == 0))
-        return float(np.einsum("ij,ij", np.broadcast_to(prior, logs.shape), logs))
+        axes = list(range(logs.ndim))
+        return float(np.einsum(np.broadcast_to(prior, logs.shape), axes, logs, axes, []))
 
     return sum(table.each(work)) if table.base_sums.any() else 0.0
 

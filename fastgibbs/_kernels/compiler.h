@@ -25,6 +25,13 @@
 #define FG_TARGET_END
 #endif
 
+/* Before a short loop, so that arrays which it indexes can live in registers. */
+#if defined(__GNUC__)
+#define FG_UNROLL FG_PRAGMA(GCC unroll 16)
+#else
+#define FG_UNROLL
+#endif
+
 /* In integers, as the address may lie past the array, where a pointer may not point. */
 #define FG_PREFETCH_AHEAD(address, bytes) FG_PREFETCH((const void *)((uintptr_t)(address) + (bytes)))
 

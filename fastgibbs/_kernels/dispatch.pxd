@@ -8,6 +8,8 @@ cdef extern from "simd/routines.h" nogil:
     enum:
         FG_LANES
         FG_LOOK_AHEAD
+        FG_LONGEST_JUMP
+        FG_JUMP_KINDS
         FG_TRANSITION_SHIFT
         FG_MOST_SEGMENT_POSITIONS
 
@@ -136,6 +138,21 @@ cdef extern from "simd/routines.h" nogil:
         double* products
         int64_t* exponents
 
+    ctypedef struct fg_direction:
+        const int32_t* words
+        const int64_t* offsets
+        const float* factors
+        const float* nulls
+        const float* jumps
+        double* jump_counts
+
+    ctypedef struct fg_alignment:
+        fg_direction[2] directions
+        float null_probability
+        int32_t uses_jumps, is_training
+        float* cells
+        double* log_weights
+
     ctypedef struct fg_routines:
         size_t (*lda_scratch_bytes)(const fg_lda_round*) noexcept nogil
         void (*lda_sample)(const fg_lda_round*, fg_progress*, char*, int32_t, int32_t) noexcept nogil
@@ -148,6 +165,8 @@ cdef extern from "simd/routines.h" nogil:
         ) noexcept nogil
         void (*hmm_sample_tokens)(const fg_hmm_tokens*) noexcept nogil
         void (*hmm_sample_types)(const fg_hmm_tokens*, const fg_hmm_types*) noexcept nogil
+        size_t (*align_scratch_floats)(int64_t, int64_t) noexcept nogil
+        void (*align_pairs)(const fg_alignment*, int64_t, int64_t, float*) noexcept nogil
 
 
 cdef const fg_routines* routines(str name) except NULL

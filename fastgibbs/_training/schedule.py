@@ -96,7 +96,8 @@ class Schedule:
     def overruled(self, wanted: "Schedule", params: dict[str, Any]) -> list[str]:
         """The parameters that ask outright for another schedule than this one."""
         names = ("n_init", "n_blocks", "burn_in", "thin", "temperature", "prior_update")
-        changed = [n for n in names if not is_auto(params[n]) and getattr(self, n) != getattr(wanted, n)]
+        given = [name for name in names if not is_auto(params.get(name, "auto"))]
+        changed = [name for name in given if getattr(self, name) != getattr(wanted, name)]
         if is_integer(params["random_state"]) and self.seed != wanted.seed:
             changed.append("random_state")
         inflates = params.get("inflate_priors", "auto")

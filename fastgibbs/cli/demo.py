@@ -1,5 +1,6 @@
 """Learn topics from the docstrings of Python's standard library."""
 
+import argparse
 import ast
 import gc
 import os
@@ -10,9 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
-from fastgibbs import LDA
+import fastgibbs
 from fastgibbs._kernels import dispatch
 
 N_TOPICS = 20
@@ -32,7 +32,13 @@ BOILERPLATE = """argument arguments called default does function given method me
 objects optional return returned returns self specified true false use used using value values"""
 
 
-def run() -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It takes none."""
+
+
+def run(args: argparse.Namespace) -> None:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer  # slow, so only now
+
     instruction_set = dispatch.chosen()
     library = Path(sysconfig.get_path("stdlib"))
     gc.freeze()  # or each collection during parsing walks all that the imports made
@@ -48,7 +54,7 @@ def run() -> None:
     )
 
     start = time.perf_counter()
-    model = LDA(N_TOPICS, random_state=0).fit(counts)
+    model = fastgibbs.LDA(N_TOPICS, random_state=0).fit(counts)
     seconds = time.perf_counter() - start
 
     shares = model.components_.sum(axis=1) / model.components_.sum()

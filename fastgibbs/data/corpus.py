@@ -46,6 +46,22 @@ class Corpus:
         tokens.count_words(self.words, counts)
         return counts
 
+    def take(self, items: NDArray[np.intp]) -> "Corpus":
+        tokens, offsets = self.tokens_of(items)
+        return Corpus(self.words[tokens], offsets, self.n_words)
+
+    def tokens_of(self, items: NDArray[np.intp]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Where those items' tokens are, and the items' offsets among them."""
+        starts = self.offsets[items]
+        lengths = self.offsets[items + 1] - starts
+        offsets = running_sum(lengths)
+        return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths), offsets
+
+    def sum_by_item(self, by_token: NDArray[np.float64]) -> NDArray[np.float64]:
+        sums, has_tokens = np.zeros(len(self.offsets) - 1), self.lengths > 0
+        sums[has_tokens] = np.add.reduceat(by_token, self.offsets[:-1][has_tokens])
+        return sums
+
     def to_counts(self) -> csr_array:
         """Leaves out unseen words."""
         seen = self.words != UNSEEN
@@ -74,6 +90,13 @@ def renumber(keys: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.i
     distinct, places = np.flatnonzero(is_present).astype(np.int64), np.empty(len(is_present), np.int32)
     places[distinct] = np.arange(len(distinct))
     return distinct, np.take(places, keys).astype(np.int32, copy=False)
+
+
+def even_bounds(offsets: NDArray[np.int64], n_parts: int) -> list[int]:
+    """Bounds of at most `n_parts` runs of items, with about equal sizes. Every item is in one."""
+    targets = -(-int(offsets[-1]) * np.arange(1, n_parts) // n_parts)
+    inner = np.searchsorted(offsets, targets)
+    return sorted({0, *inner[offsets[inner] < offsets[-1]].tolist(), len(offsets) - 1})
 
 
 def running_sum(sizes: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:

@@ -29,6 +29,12 @@ class Sequences:
     ids: NDArray[np.int32]
     offsets: NDArray[np.int64]
 
+    @classmethod
+    def of_used(cls, symbols: list[Any], ids: NDArray[np.int32], offsets: NDArray[np.int64]) -> "Sequences":
+        """Without the symbols that no token has."""
+        used, ids = renumber(ids)
+        return cls(list(map(symbols.__getitem__, used.tolist())), ids, offsets)
+
     @property
     def has_names(self) -> bool:
         return bool(self.symbols) and isinstance(self.symbols[0], str)

@@ -2,25 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import INT32_MAX, check_choice, check_flag, check_integer, check_stored
+from fastgibbs._checks import INT32_MAX, check_choice, check_flag, check_integer, check_number, check_stored
 from fastgibbs._inference.dirichlet import Floats, read_prior
 from fastgibbs._inference.hmm_problem import TABLES, Pair, scalings
+from fastgibbs._inference.names import POINT_ESTIMATES, Inferences
 from fastgibbs._training.run import Arrays, Chain, shallow_dict
 from fastgibbs.data.columns import Columns
 from fastgibbs.data.labels import UNKNOWN
 from fastgibbs.sequences._tags import Tags
 from fastgibbs.sequences._unseen import UnseenRule
 
-EXACT_SAMPLERS = ("collapsed", "uncollapsed", "type")
-SAMPLERS = (*EXACT_SAMPLERS, "stochastic_em")
-POINT_ESTIMATES = ("em", "viterbi", "stochastic_em", "online")
-INFERENCES = (*EXACT_SAMPLERS, *POINT_ESTIMATES, "variational")
+INFERENCES = Inferences(exact_samplers=("collapsed", "uncollapsed", "type"))
 
 
 def read_priors(transition: Any, emission: Any, n_states: int, n_words: int, may_be_zero: bool) -> Pair:
@@ -47,13 +44,12 @@ class Options:
     learning_decay: float
 
     def __post_init__(self) -> None:
-        check_choice("inference", self.inference, INFERENCES)
+        check_choice("inference", self.inference, INFERENCES.names)
         check_integer("order", self.order, 1, 2)
         check_flag("features", self.features)
         check_choice("init", self.init, ("auto", "types", "random"))
         check_integer("batch_size", self.batch_size, 1)
-        if not isinstance(self.learning_decay, Real) or not 0.5 <= float(self.learning_decay) <= 1:
-            raise ValueError(f"learning_decay must be a number from 0.5 to 1; got {self.learning_decay!r}.")
+        check_number("learning_decay", self.learning_decay, 0.5, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +114,7 @@ class HMMSetup:
 
     def check_chain(self, chain: Chain) -> None:
         state, inference = chain.state, self.options.inference
-        has_path = inference in (*SAMPLERS, "viterbi")
+        has_path = INFERENCES.keeps_assignments(inference)
         if has_path:
             check_stored(
                 "assignments_", state["assignments"], np.int32, (self.n_tokens,), 0, self.n_states - 1

@@ -9,26 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from fastgibbs._checks import check_choice, check_integer, is_auto
+from fastgibbs._checks import check_integer, is_auto
 from fastgibbs._estimator import Callback
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lattice import auto_blocks
+from fastgibbs._inference.names import POINT_ESTIMATES, check_online
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.run import Arrays
-from fastgibbs._training.schedule import PRIOR_UPDATES, Schedule, auto_thin, plan
+from fastgibbs._training.schedule import Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.labels import read_labels
 from fastgibbs.data.sequences import Sequences, read_sequences
 from fastgibbs.sequences._base import SequenceModel
-from fastgibbs.sequences._hmm_setup import (
-    EXACT_SAMPLERS,
-    POINT_ESTIMATES,
-    SAMPLERS,
-    HMMSetup,
-    Options,
-    read_priors,
-)
+from fastgibbs.sequences._hmm_setup import INFERENCES, HMMSetup, Options, read_priors
 from fastgibbs.sequences._hmm_training import check_fits_in_memory, grown_run, make_method
 from fastgibbs.sequences._tagger import Tagger
 from fastgibbs.sequences._tags import Tags
@@ -223,10 +217,7 @@ class BayesianHMM(SequenceModel):
         """
         self._check_params()
         earlier = self._fit if hasattr(self, "_fit") else None
-        if self.inference != "online" or (earlier and earlier.setup.options.inference != "online"):
-            raise ValueError(
-                "partial_fit needs a model with inference='online', unfitted or fitted that way."
-            )
+        check_online(self.inference, earlier.setup.options.inference if earlier else None)
         sequences = read_sequences(X, lengths)
         if earlier and not len(sequences.ids):
             return self
@@ -249,11 +240,7 @@ class BayesianHMM(SequenceModel):
         check_is_fitted(self)
         n_samples, thin = check_integer("n_samples", n_samples, 0), check_integer("thin", thin, 1)
         setup, chain = self._fit.setup, self._fit.shown
-        if setup.options.inference not in EXACT_SAMPLERS:
-            raise ValueError(
-                f"sample_posterior needs a model fitted by one of {', '.join(map(repr, EXACT_SAMPLERS))}; "
-                f"inference={setup.options.inference!r} does not sample the posterior."
-            )
+        INFERENCES.check_samples_posterior(setup.options.inference)
         schedule = self._fit.run.schedule.after_burn_in(chain.iteration)
         sequences, workers = read_sequences(X, lengths), Workers(self.n_jobs)
         corpus = sequences.corpus(setup.columns)
@@ -283,19 +270,14 @@ class BayesianHMM(SequenceModel):
     def _check_params(self) -> None:
         super()._check_params()
         self._options()
-        check_choice("prior_update", self.prior_update, ("auto", *PRIOR_UPDATES))
-        if self.prior_update == "sample" and self.inference not in EXACT_SAMPLERS:
-            raise ValueError(
-                f"prior_update='sample' needs an exact sampler: {', '.join(map(repr, EXACT_SAMPLERS))}. "
-                f"With inference={self.inference!r}, use 'optimize' or 'fixed'."
-            )
+        INFERENCES.check_prior_update(self.inference, self._prior_update())
 
     def _options(self) -> Options:
         return Options(**{field.name: getattr(self, field.name) for field in fields(Options)})
 
     def _prior_update(self) -> str:
         if is_auto(self.prior_update):
-            return "optimize" if self.inference in EXACT_SAMPLERS else "fixed"
+            return "optimize" if self.inference in INFERENCES.exact_samplers else "fixed"
         return self.prior_update
 
     def _plan(self, setup: HMMSetup) -> Schedule:
@@ -304,7 +286,7 @@ class BayesianHMM(SequenceModel):
             self.get_params(deep=False) | {"prior_update": self._prior_update()},
             auto_blocks=auto_blocks(setup.n_tokens, n_transitions),
             auto_thin=auto_thin(setup.n_tokens, n_transitions + n_emissions),
-            is_sampler=self.inference in SAMPLERS,
+            is_sampler=INFERENCES.is_sampler(self.inference),
         )
 
     def _read_setup(

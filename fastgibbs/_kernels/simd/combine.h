@@ -7,10 +7,6 @@ typedef struct {
     int is_counting; /* the states are 0, 1, 2 and so on, and a loop need not read them */
 } state_list;
 
-#ifndef VEC_KEEP_IN_REGISTER
-#define VEC_KEEP_IN_REGISTER(a) ((void)0)
-#endif
-
 FG_INLINE vec with_term(vec total, vec term, int maximize) {
     return maximize ? vec_larger(total, term) : vec_add(total, term);
 }

@@ -197,6 +197,30 @@ typedef struct {
     } while (0)
 #endif
 
+/* Jumps of up to this many tokens either way have a weight each, and all further ones share the last. */
+#define FG_LONGEST_JUMP 7
+#define FG_JUMP_KINDS (2 * FG_LONGEST_JUMP + 2)
+
+/* One side of the sentence pairs, and the model that is given that side and emits the other. */
+typedef struct {
+    const int32_t *words;   /* (given tokens) */
+    const int64_t *offsets; /* (pairs + 1); a pair has tokens on both sides or on neither */
+    const float *factors;   /* (given words) an emission is its cell's weight times this */
+    const float *nulls;     /* (emitted words) the null word's emissions */
+    const float *jumps;     /* (FG_JUMP_KINDS) positive, and none below the last */
+    double *jump_counts;    /* (2, FG_JUMP_KINDS) added to: taken and offered, as in align_chain.h */
+} fg_direction;
+
+typedef struct {
+    fg_direction directions[2]; /* given the source, and given the target */
+    float null_probability;
+    int32_t uses_jumps, is_training;
+    /* Targets x sources for each pair in turn. Their weights are replaced: in training by the product of
+       the directions' link posteriors, and otherwise by the mean, as sources x targets. */
+    float *cells;
+    double *log_weights; /* (pairs) written: the mean of the directions' */
+} fg_alignment;
+
 typedef struct {
     size_t (*lda_scratch_bytes)(const fg_lda_round *round);
     /* Called by up to `n_threads` threads at once; returns when every task of the round is done.
@@ -214,6 +238,9 @@ typedef struct {
                            int64_t last, double *scratch);
     void (*hmm_sample_tokens)(const fg_hmm_tokens *hmm);
     void (*hmm_sample_types)(const fg_hmm_tokens *hmm, const fg_hmm_types *types);
+    size_t (*align_scratch_floats)(int64_t n_sources, int64_t n_targets);
+    /* The pairs from `first` up to `last`. `scratch` is aligned to 64 bytes. */
+    void (*align_pairs)(const fg_alignment *job, int64_t first, int64_t last, float *scratch);
 } fg_routines;
 
 enum { FG_BASELINE, FG_NEON, FG_AVX2, FG_AVX512, FG_N_INSTRUCTION_SETS };

@@ -1,0 +1,21 @@
+from libc.stdint cimport int32_t, int64_t, uint16_t
+
+
+cdef extern from "compiler.h" nogil:
+    void prefetch "FG_PREFETCH_AHEAD"(const void* address, int n_bytes)
+
+
+# A target token with all that a pass needs of its pair, so that reading it chases no pointer.
+cdef packed struct Occurrence:
+    int64_t cell  # its first cell, where each pair has targets x sources of them
+    int32_t source  # its pair's first source token
+    int32_t token
+    uint16_t n_sources
+    uint16_t n_targets
+    uint16_t position
+    uint16_t unused
+
+
+# Successive occurrences of a word lie in far-apart pairs, so memory is asked for this many ahead.
+cdef enum:
+    AHEAD = 12

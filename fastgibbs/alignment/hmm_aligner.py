@@ -1,0 +1,195 @@
+"""The HMM word aligner."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._checks import check_number
+from fastgibbs._estimator import Callback
+from fastgibbs._inference.aligner_agreement import Agreement, stored_parameters
+from fastgibbs._inference.aligner_passes import Passes, Singles
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._kernels import links as link_kernels
+from fastgibbs._model_file import StrPath
+from fastgibbs._training.schedule import Schedule, read_seed
+from fastgibbs._training.workers import Workers
+from fastgibbs.alignment._base import Aligner, Translations
+from fastgibbs.alignment._hmm_aligner_setup import HMMAlignerSetup, Options, Text
+from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.links import Links
+from fastgibbs.data.pairs import Pairs
+
+
+class HMMAligner(Aligner[HMMAlignerSetup]):
+    """Aligns the words of sentence pairs by two HMMs, one for each direction, that are trained to agree.
+
+    X is a list of (source tokens, target tokens). Links need no symmetrising. Nothing is random.
+
+    Parameters
+    ----------
+    threshold : float, default=0.45
+        `predict` keeps the links whose posterior, averaged over both directions, is above this. Raise it for
+        precision and lower it for recall; that needs no new fit.
+    fold_case : bool, default=True
+        Treat words that differ only in case as one.
+    prefixes : sequence of int, default=(3, 5)
+        Words share evidence with those that begin with the same letters, for each of these lengths. That
+        serves inflected, rare and unseen words. () uses whole words alone.
+    translation_prior : float, default=1e-4
+        Added to the count of every pair of words or prefixes.
+    spelling_prior : float, default=0.5
+        Added too where both are spelt alike, accents aside: names, numbers, punctuation and cognates.
+    null_probability : float, default=0.2
+        The prior chance that a token has no link.
+    ibm1_iter : int, default=4
+        The first passes ignore word order, and so train IBM Model 1.
+    max_iter : int, default=9
+        Passes in all, those of IBM Model 1 and of earlier warm-started fits included.
+    tol : float, default=0
+        Stop when a pass changes the objective by less than this share of it. 0 runs all passes.
+    n_jobs : int, default=None
+        Threads: None is one and -1 is all. It never changes a result.
+    warm_start : bool, default=False
+        Go on from the last fit, or else from `checkpoint`, up to `max_iter`, given the same data.
+    checkpoint : path, default=None
+        Where to save the model from time to time as it trains, and when it stops.
+    random_state : int, RandomState or Generator, default=None
+        It changes nothing, and is here so that the aligners can stand in for each other.
+    verbose : bool or int, default=False
+        Show a progress bar.
+    callbacks : list of callables, default=None
+        Each is called as `callback(model, iteration)` after every pass, and returns true to stop.
+
+    Attributes
+    ----------
+    source_vocabulary_, target_vocabulary_ : dict
+        Word to number, after case folding.
+    jump_weights_ : array of shape (2, 16)
+        From source to target, and back: the weights of jumps from -7 to 7, and of each longer one.
+    n_iter_ : int
+    history_ : dict of arrays
+        `iteration`, and `objective`: the `score` that each pass found, before its update.
+    """
+
+    _name_in_file = "HMMAligner"
+    _setup_type = HMMAlignerSetup
+
+    jump_weights_: Floats
+
+    def __init__(
+        self,
+        *,
+        threshold: float = 0.45,
+        fold_case: bool = True,
+        prefixes: Sequence[int] = (3, 5),
+        translation_prior: float = 1e-4,
+        spelling_prior: float = 0.5,
+        null_probability: float = 0.2,
+        ibm1_iter: int = 4,
+        max_iter: int = 9,
+        tol: float = 0.0,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        checkpoint: StrPath | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        verbose: bool | int = False,
+        callbacks: Sequence[Callback] | Callback | None = None,
+    ) -> None:
+        self.threshold = threshold
+        self.fold_case = fold_case
+        self.prefixes = prefixes
+        self.translation_prior = translation_prior
+        self.spelling_prior = spelling_prior
+        self.null_probability = null_probability
+        self.ibm1_iter = ibm1_iter
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.verbose = verbose
+        self.callbacks = callbacks
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._threshold()
+        self._max_iter()
+        Options.read(self.get_params(deep=False))
+        if self.random_state is not None:
+            read_seed(self.random_state)
+
+    def _threshold(self) -> float:
+        return check_number("threshold", self.threshold, 0, 1)
+
+    def _fit_pairs(self, pairs: Pairs, workers: Workers) -> Passes:
+        options = Options.read(self.get_params(deep=False))
+        text = Text.read(pairs, options, workers)
+        # Burn-in keeps `tol` from ending the run before the jumps are learnt.
+        schedule = Schedule(0, 1, 1, options.ibm1_iter, 1, 0, (1.0, 1.0), "fixed", is_sampler=False)
+        setup, schedule, resumed = self._starting_point(HMMAlignerSetup.of(options, text), schedule)
+        passes, log_shares = setup.passes(text)
+        method = partial(
+            Agreement, passes, text.pattern, setup.word_counts, setup.options.priors, setup.options.ibm1_iter,
+            float(log_shares.sum()),
+        )  # fmt: skip
+        self._train(method, setup, schedule, resumed, max_iter=self._max_iter(), tol=float(self.tol))
+        return passes
+
+    def _fit_links(self, pairs: Pairs) -> Links:
+        """The index that training built serves again."""
+        self._check_params()
+        pairs.check_trainable()
+        with Workers(self.n_jobs) as workers:
+            return self._decode(self._load(self._fit_pairs(pairs, workers)))
+
+    def _load(self, passes: Passes) -> Passes:
+        passes.load(stored_parameters(self._fit.shown.state), self._fit.setup.options.priors)
+        return passes
+
+    def _read(self, pairs: Pairs, workers: Workers) -> tuple[Passes, Floats]:
+        passes, log_shares = self._fit.setup.passes(Text.read(pairs, self._fit.setup.options, workers))
+        return self._load(passes), log_shares
+
+    def _decode(self, passes: Passes) -> Links:
+        threshold = self._threshold()
+
+        def find_links(cells: Singles, first: int, last: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+            codes, sizes = np.empty(len(cells) + 1, np.uint32), np.empty(last - first, np.int64)
+            n_sources, n_targets = (lengths[first:last] for lengths in passes.lengths)
+            return codes[
+                : link_kernels.above(cells, n_sources, n_targets, threshold, codes, sizes)
+            ].copy(), sizes
+
+        codes, sizes = map(np.concatenate, zip(*passes.posteriors(find_links), strict=True))
+        return Links(codes, running_sum(sizes))
+
+    def _links(self, pairs: Pairs, workers: Workers) -> Links:
+        return self._decode(self._read(pairs, workers)[0])
+
+    def _scores(self, pairs: Pairs, workers: Workers) -> Floats:
+        passes, log_shares = self._read(pairs, workers)
+        passes.posteriors(lambda *_: None)
+        return passes.log_weights + log_shares
+
+    def _posteriors(self, pairs: Pairs, workers: Workers) -> Floats:
+        passes, _ = self._read(pairs, workers)
+        offsets = passes.text.cell_offsets
+        result = np.empty(offsets[-1])
+        passes.posteriors(lambda cells, first, last: np.copyto(result[offsets[first] : offsets[last]], cells))
+        return result
+
+    def _as_array(self, cells: Floats, n_sources: int, n_targets: int) -> Floats:
+        return cells.reshape(n_sources, n_targets)
+
+    def _translations(self) -> Translations:
+        """Each source word's expected links, as shares."""
+        vocabularies, parameters = self._fit.setup.vocabularies, stored_parameters(self._fit.shown.state)
+        totals = np.maximum(parameters.linked[0], 1e-300)[vocabularies.pattern.sources]
+        return Translations(*vocabularies.words, vocabularies.pattern, parameters.counts / totals)
+
+    def _source_row(self, word: str | None) -> int:
+        setup = self._fit.setup
+        return -1 if word is None else setup.vocabularies.source.index.get(setup.options.fold(word), -1)

@@ -1,0 +1,127 @@
+"""Align the words of parallel text: one line of i-j links out for each line in."""
+
+import argparse
+import sys
+from typing import Any
+
+import fastgibbs
+from fastgibbs._checks import warn
+from fastgibbs.cli import _options
+from fastgibbs.cli._lexicon import lexicon_text
+from fastgibbs.cli._output import check_outputs, link_lines, tell, write
+from fastgibbs.data.bitext import read_file_pairs
+from fastgibbs.data.lines import STANDARD_INPUT, name_of
+from fastgibbs.data.link_files import read_link_file
+from fastgibbs.data.links import Links
+from fastgibbs.data.pairs import Pairs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-i", "--input", metavar="FILE", help="'source ||| target' lines of tokens (default: standard input)")
+    add("-s", "--source", metavar="FILE", help="with --target, a file for each side. Any file may be gzipped")
+    add("-t", "--target", metavar="FILE")
+    add("-o", "--output", metavar="FILE", help="for the links (default: standard output)")
+    add("--save", metavar="FILE", help="save the trained model")
+    add("--load", metavar="FILE", help="align by a saved model, without training")
+    add(
+        "--lexicon",
+        metavar="FILE",
+        help="write each word's translations: between tabs, or for a spreadsheet if FILE ends in .csv",
+    )
+    add("--gold", metavar="FILE", help="score the first lines against these links: i-j sure, ipj possible")
+    add("--gold-one-based", action="store_true", help="the gold links count from 1")
+    add(
+        "--threshold",
+        type=_options.between(float, 0, 1),
+        metavar="P",
+        help="keep links more probable than this: higher for precision (default: 0.45)",
+    )
+    add("--keep-case", action="store_true", help="do not treat words that differ in case as one")
+    add(
+        "--prefixes",
+        type=_options.between(int, 1, 1000),
+        nargs="*",
+        metavar="N",
+        help="words that begin with the same N letters share evidence; give no N for whole words alone (default: 3 5)",
+    )
+    _options.add_training_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    paths = _input_paths(args)
+    if args.load and (args.keep_case or args.prefixes is not None):
+        raise ValueError(
+            "--keep-case and --prefixes apply to training, and a model from --load keeps its own."
+        )
+    outputs = {"--output": args.output, "--save": args.save, "--lexicon": args.lexicon}
+    check_outputs(outputs, [*paths, args.gold, args.load])
+    pairs = read_file_pairs(*paths, args.encoding)
+    gold = _read_gold(args, pairs) if args.gold else None
+    if not args.quiet:
+        tell(f"Read {len(pairs):,} pairs: {len(pairs.source.ids):,} and {len(pairs.target.ids):,} tokens.")
+
+    model = _make_model(args)
+    if args.load:
+        links = model._predict_links(pairs)
+    else:
+        links = train_and_align(model, pairs, needs_model=bool(args.save or args.lexicon))
+    try:
+        write(args.output, link_lines(links))
+    finally:  # training is not lost to a closed pipe
+        if args.save:
+            model.save(args.save)
+        if args.lexicon:
+            write(args.lexicon, [lexicon_text(model.lexicon(), args.lexicon.lower().endswith(".csv"))])
+    if gold:
+        _tell_scores(links, *gold)
+
+
+def train_and_align(model: Any, pairs: Pairs, needs_model: bool) -> Links:
+    if not len(pairs.target.ids) and not needs_model:
+        warn("No line has tokens on both sides, so there are no links.")
+        return Links.none(len(pairs))
+    links: Links = model._fit_links(pairs)
+    return links
+
+
+def _input_paths(args: argparse.Namespace) -> tuple[str, str | None]:
+    if (args.source is None) != (args.target is None) or (args.source is not None and args.input is not None):
+        raise ValueError("Give either -i with 'source ||| target' lines, or both -s and -t.")
+    if args.source is None and args.input is None and sys.stdin.isatty():
+        raise ValueError("Name the text with -i, or with -s and -t, or pipe it in.")
+    path = next(path for path in (args.input, args.source, STANDARD_INPUT) if path is not None)
+    if [path, args.target, args.gold].count(STANDARD_INPUT) > 1:
+        raise ValueError("Only one file can come from standard input.")
+    return path, args.target
+
+
+def _read_gold(args: argparse.Namespace, pairs: Pairs) -> tuple[Links, Links]:
+    sure, possible = read_link_file(args.gold, args.encoding, args.gold_one_based, pairs.shapes)
+    if not len(possible):
+        raise ValueError(f"{name_of(args.gold)} has no links to score against.")
+    return sure, possible
+
+
+def _make_model(args: argparse.Namespace) -> Any:
+    model = fastgibbs.load(args.load) if args.load else fastgibbs.HMMAligner(fold_case=not args.keep_case)
+    if not isinstance(model, fastgibbs.HMMAligner | fastgibbs.IBM1):
+        raise ValueError(
+            f"{args.load} holds a model of another kind, {type(model).__name__}, not an aligner."
+        )
+    if args.threshold is not None and isinstance(model, fastgibbs.IBM1):
+        raise ValueError(
+            f"{args.load} holds an IBM1, which gives each token its best link and has no --threshold."
+        )
+    chosen = {name: value for name in ("threshold", "prefixes") if (value := getattr(args, name)) is not None}
+    return model.set_params(n_jobs=_options.threads(args), verbose=not args.quiet, **chosen)
+
+
+def _tell_scores(links: Links, sure: Links, possible: Links) -> None:
+    from fastgibbs.metrics._alignment import score_links  # slow, so only now
+
+    scores = score_links(sure, links.part(0, len(sure)), possible)
+    tell(
+        f"First {len(sure):,} pairs against gold: precision {scores.precision:.4f}, recall {scores.recall:.4f}, "
+        f"alignment error rate {scores.error_rate:.4f}"
+    )

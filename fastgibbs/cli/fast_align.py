@@ -1,0 +1,119 @@
+"""Stand in for fast_align, with its flags and output. `align` is far more accurate."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+import fastgibbs
+from fastgibbs.cli import _options
+from fastgibbs.cli._output import link_lines, write
+from fastgibbs.cli.align import train_and_align
+from fastgibbs.data.bitext import read_file_pairs
+from fastgibbs.data.links import Links
+from fastgibbs.data.pairs import Pairs
+
+_USE_ALIGN = "`fastgibbs align` has --save, --load and --lexicon."
+_LACKING = {
+    ("-p", "-c", "--conditional_probabilities"): _USE_ALIGN,
+    ("-f", "--force_align"): _USE_ALIGN,
+    ("-m", "--mean_srclen_multiplier"): _USE_ALIGN,
+    ("-t", "--beam_threshold"): _USE_ALIGN,
+    ("-b", "--thread_buffer_size"): "Leave it out.",
+}
+
+# So large that no count moves the table from uniform.
+_FLAT_PRIOR = 1e16
+
+
+class _Refuse(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, _: Any, __: Any, flag: str | None = None) -> NoReturn:
+        parser.error(f"fast_align's {flag} is not supported. {self.const}")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, between = parser.add_argument, _options.between
+    add("-i", "--input", required=True, metavar="FILE", help="'source ||| target' lines; - is standard input")
+    add("-d", "--favor_diagonal", action="store_true", help="prefer links near the diagonal")
+    add("-o", "--optimize_tension", action="store_true", help="learn how strongly")
+    add("-v", "--variational_bayes", action="store_true", help="put a Dirichlet prior on the translations")
+    add(
+        "-r",
+        "--reverse",
+        action="store_true",
+        help="let the target explain the source; links stay source-target",
+    )
+    add(
+        "-I",
+        "--iterations",
+        type=between(int, 1, 10**6),
+        default=5,
+        metavar="N",
+        help="passes, the last of which aligns (default: 5)",
+    )
+    add(
+        "-s", "--print_scores", action="store_true", help="end each line with ' ||| ' and its log-probability"
+    )
+    add("-N", "--no_null_word", action="store_true", help="link every word")
+    add(
+        "-q",
+        "--p0",
+        type=between(float, 0, 0.999),
+        default=0.08,
+        help="the null word's probability under -d (default: 0.08)",
+    )
+    add(
+        "-a",
+        "--alpha",
+        type=between(float, 1e-16, 1e16),
+        default=0.01,
+        help="the prior of -v (default: 0.01)",
+    )
+    add(
+        "-T",
+        "--diagonal_tension",
+        type=between(float, 0, 100),
+        default=4.0,
+        metavar="T",
+        help="the strength of -d, or its start (default: 4)",
+    )
+    _options.add_training_flags(parser)
+    for flags, advice in _LACKING.items():
+        add(*flags, action=_Refuse, nargs="?", const=advice, help=argparse.SUPPRESS)
+
+
+def run(args: argparse.Namespace) -> None:
+    pairs = read_file_pairs(args.input, None, args.encoding)
+    pairs = pairs.reversed() if args.reverse else pairs
+    model = fastgibbs.IBM1(
+        inference="variational" if args.variational_bayes else "em",
+        translation_prior=args.alpha if args.variational_bayes else 0,
+        diagonal=args.favor_diagonal,
+        tension=args.diagonal_tension,
+        learn_tension=args.optimize_tension,
+        null_probability=args.p0 if args.favor_diagonal else None,
+        null_weight=0 if args.no_null_word else 1,
+        max_iter=args.iterations - 1,
+        tol=0,
+        n_jobs=_options.threads(args),
+        verbose=not args.quiet,
+    )
+    if args.iterations == 1:
+        model.set_params(inference="em", translation_prior=_FLAT_PRIOR, learn_tension=False, max_iter=1)
+    # fast_align lists the links by the position of the word that is explained.
+    links = train_and_align(model, pairs, needs_model=False).reversed().sorted()
+    links = links if args.reverse else links.reversed()
+    has_scores = args.print_scores and len(pairs.target.ids)
+    write(None, _scored_lines(links, pairs, model) if has_scores else link_lines(links))
+
+
+def _scored_lines(links: Links, pairs: Pairs, model: Any) -> Iterator[bytes]:
+    """fast_align's score includes the target's length, as a Poisson count."""
+    from scipy.stats import poisson  # slow, so only now
+
+    n_sources, n_targets = np.diff(pairs.source.offsets), np.diff(pairs.target.offsets)
+    ratio = np.mean(n_targets[n_sources > 0] / n_sources[n_sources > 0])
+    scores = model.score_samples(pairs) + poisson.logpmf(n_targets, 0.05 + ratio * n_sources)
+    for line, score, length in zip(links.to_text().splitlines(), scores, n_targets, strict=True):
+        yield b"%s ||| %g\n" % (line, score) if length else b"\n"

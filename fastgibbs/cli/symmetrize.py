@@ -1,0 +1,37 @@
+"""Combine the links of two directions, as fast_align's atools does."""
+
+import argparse
+
+from fastgibbs.alignment._symmetrize import HEURISTICS, combine
+from fastgibbs.cli import _options
+from fastgibbs.cli._output import check_outputs, link_lines, write
+from fastgibbs.data.lines import STANDARD_INPUT, check_same_length
+from fastgibbs.data.link_files import read_link_file
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-i", "--input_1", required=True, metavar="FILE", help="the forward links; - is standard input")
+    add(
+        "-j", "--input_2", required=True, metavar="FILE", help="the reverse links, also source position first"
+    )
+    add(
+        "-c",
+        "--command",
+        choices=HEURISTICS,
+        type=str.lower,
+        default=HEURISTICS[-1],
+        help="(default: %(default)s)",
+    )
+    add("-o", "--output", metavar="FILE", help="(default: standard output)")
+    _options.add_encoding(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    paths = args.input_1, args.input_2
+    if set(paths) == {STANDARD_INPUT}:
+        raise ValueError("Only one file can come from standard input.")
+    check_outputs({"--output": args.output}, paths)
+    forward, reverse = (read_link_file(path, args.encoding)[1] for path in paths)
+    check_same_length(paths[0], len(forward), paths[1], len(reverse))
+    write(args.output, link_lines(combine(forward, reverse, args.command)))

@@ -1,0 +1,62 @@
+"""Parallel text in files: `source ||| target` lines, or a file for each side."""
+
+import numpy as np
+
+from fastgibbs._model_file import StrPath
+from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.lines import check_same_length, name_of, read_lines
+from fastgibbs.data.pairs import Pairs
+from fastgibbs.data.sequences import Sequences
+
+SEPARATOR = "|||"
+
+
+def read_bitext(
+    path: StrPath, target_path: StrPath | None = None, *, encoding: str = "utf-8"
+) -> list[tuple[list[str], list[str]]]:
+    """A (source tokens, target tokens) pair for each line of a file of `source ||| target` lines, or of
+    two parallel files. They may be gzipped. A blank line gives an empty pair."""
+    sources, targets = (
+        side.split(np.array(side.symbols, object)[side.ids].tolist())
+        for side in _read_sides(path, target_path, encoding)
+    )
+    return list(zip(sources, targets, strict=True))
+
+
+def read_file_pairs(path: StrPath, target_path: StrPath | None, encoding: str) -> Pairs:
+    return Pairs.of(
+        *_read_sides(path, target_path, encoding),
+        lambda numbers: f"line {', '.join(str(number + 1) for number in numbers)} of {name_of(path)}",
+    )
+
+
+def _read_sides(path: StrPath, target_path: StrPath | None, encoding: str) -> tuple[Sequences, Sequences]:
+    lines = read_lines(path, encoding)
+    if target_path is None:
+        return _split_at_separator(lines, name_of(path))
+    targets = read_lines(target_path, encoding)
+    check_same_length(path, len(lines.offsets) - 1, target_path, len(targets.offsets) - 1)
+    return lines, targets
+
+
+def _split_at_separator(lines: Sequences, name: str) -> tuple[Sequences, Sequences]:
+    words: list[object] = list(lines.symbols)
+    separators = np.flatnonzero(lines.ids == (words.index(SEPARATOR) if SEPARATOR in words else -1))
+    lengths = np.diff(lines.offsets)
+    n_separators = np.diff(np.searchsorted(separators, lines.offsets))
+    if (wrong := np.flatnonzero(n_separators != (lengths > 0))).size:
+        raise ValueError(
+            f"Line {wrong[0] + 1} of {name} has {n_separators[wrong[0]] or 'no'} {SEPARATOR!r} separators, and "
+            f"needs one with a space on either side: source {SEPARATOR} target. For text that is split "
+            "another way or holds that token, give each side in a file of its own."
+        )
+    parts = np.zeros((len(lengths), 3), np.int64)  # each line's source, separator and target
+    parts[lengths > 0, 0] = separators - lines.offsets[:-1][lengths > 0]
+    parts[:, 1] = n_separators
+    parts[:, 2] = lengths - parts[:, 0] - n_separators
+    token_parts = np.repeat(np.tile(np.arange(3, dtype=np.int8), len(lengths)), parts.ravel())
+    source, target = (
+        Sequences.of_used(words, lines.ids[token_parts == part], running_sum(parts[:, part]))
+        for part in (0, 2)
+    )
+    return source, target

@@ -1,0 +1,112 @@
+"""What an aligner accepts as X: (source tokens, target tokens) pairs."""
+
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._checks import INT32_MAX, warn
+from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.sequences import Sequences, number_items
+
+# A pair costs the product of its lengths, so one runaway line could outweigh a corpus.
+LONGEST_SENTENCE = 2000
+
+_TOKENISE = "Pass (source tokens, target tokens) pairs, such as [(s.split(), t.split()) for s, t in texts]."
+_PLACES_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A pair with an empty side, or one past the limit, keeps its place but has no tokens here."""
+
+    source: Sequences
+    target: Sequences
+    shapes: NDArray[np.int64]  # (pairs, 2) the lengths as given
+
+    @classmethod
+    def of(cls, source: Sequences, target: Sequences, name_places: Callable[[list[int]], str]) -> "Pairs":
+        shapes = np.column_stack([np.diff(source.offsets), np.diff(target.offsets)])
+        is_too_long = (shapes > LONGEST_SENTENCE).any(axis=1)
+        if n_long := np.count_nonzero(is_too_long):
+            others = f" and {n_long - _PLACES_NAMED:,} more" if n_long > _PLACES_NAMED else ""
+            warn(
+                f"Left unaligned, as a side has over {LONGEST_SENTENCE:,} tokens: "
+                f"{name_places(np.flatnonzero(is_too_long)[:_PLACES_NAMED].tolist())}{others}. "
+                "Split long pairs into sentences."
+            )
+        is_kept = shapes.all(axis=1) & ~is_too_long
+        return cls(_keep(source, is_kept), _keep(target, is_kept), shapes)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def reversed(self) -> "Pairs":
+        return Pairs(self.target, self.source, self.shapes[:, ::-1])
+
+    def check_trainable(self) -> None:
+        if not len(self.target.ids):
+            raise ValueError(
+                f"There is nothing to learn from: none of the {len(self):,} pairs has from 1 to "
+                f"{LONGEST_SENTENCE:,} tokens on both sides."
+            )
+
+
+def read_pairs(X: Any) -> Pairs:
+    if isinstance(X, Pairs):
+        return X
+    if isinstance(X, str | bytes | Mapping | Set) or not isinstance(X, Iterable):
+        raise ValueError(f"X is a {type(X).__name__}, not a list of pairs. {_TOKENISE}")
+    items = list(np.asarray(X) if hasattr(X, "__array__") else X)
+    is_plain = set(map(type, items)) <= {list, tuple} and set(map(len, items)) <= {2}
+    sentences = list(chain.from_iterable(items)) if is_plain else []
+    if not is_plain or not set(map(type, sentences)) <= {list, tuple}:
+        sentences = [side for number, pair in enumerate(items) for side in _read_pair(number, pair)]
+    return Pairs.of(
+        _number_side(sentences[0::2]),
+        _number_side(sentences[1::2]),
+        lambda numbers: f"pair {', '.join(map(str, numbers))} of X",
+    )
+
+
+def _in_order(items: Any) -> list[Any] | None:
+    if isinstance(items, str | bytes | Mapping | Set) or not isinstance(items, Iterable):
+        return None
+    return list(items)
+
+
+def _read_pair(number: int, pair: Any) -> list[Any]:
+    sides = list(map(_in_order, _in_order(pair) or []))
+    if len(sides) != 2 or None in sides:
+        raise ValueError(f"Pair {number} of X is {pair!r:.80}, not two lists of tokens. {_TOKENISE}")
+    return sides
+
+
+def _number_side(sentences: list[Any]) -> Sequences:
+    offsets = running_sum(np.fromiter(map(len, sentences), np.int64, len(sentences)))
+    if offsets[-1] > INT32_MAX:
+        raise ValueError(f"A side of X has {offsets[-1]:,} tokens, past the limit of {INT32_MAX:,}.")
+    try:
+        words, ids = number_items(chain.from_iterable(sentences), int(offsets[-1]))
+        return Sequences(list(map(str.__str__, words)), ids, offsets)
+    except TypeError:
+        number, token = next(
+            (n, token) for n, tokens in enumerate(sentences) for token in tokens if not isinstance(token, str)
+        )
+        raise ValueError(
+            f"Pair {number} of X holds {token!r:.80}, but an aligner's tokens must be strings. "
+            "Pass the words, or str() of their numbers."
+        ) from None
+
+
+def _keep(side: Sequences, is_kept: NDArray[np.bool_]) -> Sequences:
+    """A word that only the other pairs had would still count towards the vocabulary's size."""
+    lengths = np.diff(side.offsets)
+    if not lengths[~is_kept].any():
+        return side
+    return Sequences.of_used(
+        side.symbols, side.ids[np.repeat(is_kept, lengths)], running_sum(lengths * is_kept)
+    )
