@@ -1,5 +1,6 @@
 """The table of (model, method) pairs that the common suite runs on, and the data that tests share."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -7,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastgibbs import LDA, BayesianHMM
+from fastgibbs import IBM1, LDA, BayesianHMM, HMMAligner
 from fastgibbs.data.spelling import Spelling
 from tests.reference import hmm as hmm_reference
+from tests.reference import ibm1 as ibm1_reference
 from tests.reference import lda as lda_reference
 
 
@@ -127,6 +129,54 @@ def point_objective(model, sentences):
     )
 
 
+def planted_pairs(n_pairs, length, n_words=30, seed=0):
+    """Word-for-word translations with neighbours swapped and particles added; and their links. The source's
+    words are like "blwa" and "blwana", and the target's share no prefix with them."""
+    rng = np.random.default_rng(seed)
+    chances = 1 / np.arange(3, n_words + 3)
+    pairs, all_links = [], []
+    for n_tokens in rng.poisson(length - 1, n_pairs) + 1:
+        words = rng.choice(n_words, n_tokens, p=chances / chances.sum())
+        order = np.argsort(np.arange(n_tokens) + rng.uniform(0, 1.6, n_tokens))
+        stems = [f"{chr(97 + word % 26)}{chr(97 + word // 26)}" for word in words]
+        target, links = [], []
+        for i in order.tolist():
+            target += ["PARTICLE"] * (rng.random() < 0.1)
+            links.append((i, len(target)))
+            target.append(f"{stems[i]}zu")
+        pairs.append(([f"{stem}wa{'na' * (rng.random() < 0.3)}" for stem in stems], target))
+        all_links.append(sorted(links))
+    return pairs, all_links
+
+
+@cache
+def _small_pairs():
+    return planted_pairs(60, 9)[0]
+
+
+def small_pairs():
+    return copy.deepcopy(_small_pairs())
+
+
+def dense_table(model):
+    """The translation probabilities of the words that met, with the null word's last."""
+    table = np.zeros((len(model.source_vocabulary_) + 1, len(model.target_vocabulary_)))
+    for row, word in enumerate([*model.source_vocabulary_, None]):
+        for target, probability in model.translations(word, table.shape[1]):
+            table[row, model.target_vocabulary_[target]] = probability
+    return table
+
+
+def recount_ibm1(model, pairs):
+    pairs, shape = ibm1_reference.numbered(pairs)
+    prior = np.broadcast_to(model.translation_prior_, shape)
+    positions = {"tension": model.tension_, "null_probability": 0.08 if model.diagonal else None}
+    counts = ibm1_reference.count_links(pairs, model.assignments_, shape, **positions)[0]
+    have_met = ibm1_reference.expected_counts(pairs, np.ones(shape)) > 0
+    table = ibm1_reference.normalize(counts + prior) * have_met
+    return {dense_table: table}, ibm1_reference.log_joint(pairs, model.assignments_, prior, **positions)
+
+
 @dataclass
 class Case:
     model: type
@@ -134,13 +184,15 @@ class Case:
     items: Callable[[], list] = small_documents
     empty_item: Any = field(default_factory=list)
     unseen_item: Any = field(default_factory=lambda: ["never", "seen", "w0003"])
-    # From the last state alone: the fitted tables by name, and the objective. None if it keeps no state.
+    # From the last state alone: the fitted tables by name or getter, and the objective; or None.
     recount: Callable | None = recount_lda
     samples_posterior: bool = True
+    is_random: bool = True
 
     def make(self, **params):
         schedule = {"max_iter": 27, "burn_in": 12, "thin": 2, "n_blocks": 5, "random_state": 0}
-        return self.model(**(schedule | self.params | params))
+        taken = {name: value for name, value in schedule.items() if name in self.model().get_params()}
+        return self.model(**(taken | self.params | params))
 
     def fit(self, **params):
         return self.make(**params).fit(self.items())
@@ -153,6 +205,20 @@ def hmm_case(inference, n_components=4, **params):
         small_sentences,
         recount=None if inference in ("em", "online", "variational") else recount_hmm,
         samples_posterior=inference in ("collapsed", "uncollapsed", "type"),
+    )
+
+
+def aligner_case(model, inference=None, **params):
+    is_exact = inference in ("collapsed", "uncollapsed")
+    return Case(
+        model,
+        {"tol": 0, **params} | ({"inference": inference} if inference else {}),
+        small_pairs,
+        empty_item=(["aawa"], []),
+        unseen_item=(["never", "aawa", "Oslo"], ["seen", "Oslo", "aazu", "bazuki"]),
+        recount=recount_ibm1 if is_exact else None,
+        samples_posterior=is_exact,
+        is_random=is_exact or inference in ("stochastic_em", "online"),
     )
 
 
@@ -181,6 +247,14 @@ CASES = {
     "hmm-stochastic-em": hmm_case("stochastic_em", order=2),
     "hmm-online": hmm_case("online", batch_size=25),
     "hmm-variational": hmm_case("variational", prior_update="optimize"),
+    "ibm1-collapsed": aligner_case(IBM1, "collapsed", prior_update="sample", diagonal=True),
+    "ibm1-uncollapsed": aligner_case(IBM1, "uncollapsed", prior_update="optimize"),
+    "ibm1-em": aligner_case(IBM1, "em", diagonal=True, temperature=(1.5, 1)),
+    "ibm1-viterbi": aligner_case(IBM1, "viterbi", diagonal=True),
+    "ibm1-stochastic-em": aligner_case(IBM1, "stochastic_em"),
+    "ibm1-online": aligner_case(IBM1, "online", batch_size=25, diagonal=True),
+    "ibm1-variational": aligner_case(IBM1, "variational", prior_update="optimize", smooth_unmet=False),
+    "hmm-aligner": aligner_case(HMMAligner),
 }
 
 
@@ -193,3 +267,5 @@ def assert_same_fit(model, other):
     """Bit for bit."""
     assert "n_iter_" in fitted(model)
     np.testing.assert_equal(fitted(model), fitted(other))
+    if hasattr(model, "lexicon"):
+        assert model.lexicon(0) == other.lexicon(0)

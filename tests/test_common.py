@@ -41,8 +41,9 @@ def test_instruction_sets_change_no_bit(case, instruction_set, monkeypatch):
     np.testing.assert_equal(results, answers(model, case.items()))
 
 
-def test_seeds_differ(case):
-    assert not np.array_equal(*(case.fit(random_state=seed).history_["objective"] for seed in (0, 1)))
+def test_seeds_differ_where_the_method_is_random(case):
+    histories = [case.fit(random_state=seed).history_["objective"] for seed in (0, 1)]
+    assert np.array_equal(*histories) != case.is_random
 
 
 @pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
@@ -94,7 +95,7 @@ def test_estimates_and_objective_equal_a_recount(case):
     model = case.fit(burn_in=26, thin=1)
     tables, objective = case.recount(model, case.items())
     for name, table in tables.items():
-        np.testing.assert_allclose(getattr(model, name), table, rtol=1e-10)
+        np.testing.assert_allclose(name(model) if callable(name) else getattr(model, name), table, rtol=1e-10)
     assert model.history_["objective"][-1] == pytest.approx(
         objective, rel=1e-10 if case.samples_posterior else 1e-6
     )
@@ -131,8 +132,8 @@ def test_use_before_fit(case, tmp_path):
     calls = [(verb, items) for verb in (*VERBS, "score")]
     for name, *arguments in [
         *calls,
-        ("top_words",),
-        ("sample_posterior", items, 1),
+        ("lexicon",) if hasattr(model, "lexicon") else ("top_words",),
+        ("sample_posterior", items, 1) if hasattr(model, "sample_posterior") else ("translations", "a"),
         ("save", tmp_path / "m"),
     ]:
         with pytest.raises(NotFittedError):

@@ -88,7 +88,7 @@ class Agreement:
 
     def export(self, state: State) -> Arrays:
         parameters = state.parameters
-        arrays = {"counts": parameters.counts, "jumps": parameters.jumps}
+        arrays: Arrays = {"counts": parameters.counts, "jumps": parameters.jumps}
         for side, linked, unlinked in zip(SIDES, parameters.linked, parameters.unlinked, strict=True):
             arrays |= {f"{side}_linked": linked, f"{side}_unlinked": unlinked}
         return {name: array.copy() for name, array in arrays.items()} | {
@@ -108,4 +108,4 @@ def stored_parameters(arrays: Arrays) -> Parameters:
 def _settle(jumps: Floats) -> Floats:
     """No near jump may weigh less than a far one, as the kernel adds the difference."""
     jumps = np.maximum(jumps / jumps.sum(axis=1, keepdims=True), SMALLEST_JUMP)
-    return np.maximum(jumps, jumps[:, -1:])
+    return jumps.clip(min=jumps[:, -1:])

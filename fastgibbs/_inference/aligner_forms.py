@@ -76,7 +76,8 @@ class FormMatch:
         """log p(word | its form) for the text's words, given how often training saw each. An unseen word
         counts as one more token of its form."""
         totals = self.known[side].pool(known_counts)[self.forms[side]]
-        return np.log(np.maximum(counts, 1) / (totals + (counts == 0)))
+        logs: Floats = np.log(np.maximum(counts, 1) / (totals + (counts == 0)))
+        return logs
 
 
 def _without_accents(name: str) -> str:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastgibbs._inference.ibm1_method import IBM1Method, Problem, State
-from fastgibbs._kernels import cooccurrence, draws, ibm1
+from fastgibbs._kernels import draws, ibm1
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs.data.corpus import even_bounds
@@ -67,12 +67,6 @@ class Collapsed(IBM1Method):
         self.learn_tension(state, counted, step)
 
     def _count_blocks(self, state: State) -> State:
-        pattern = self.passes.pattern
-        self._block_counts[:] = 0
-        for totals, (first, last) in zip(
-            self._block_counts, pairwise(pattern.starts[self._bounds]), strict=True
-        ):
-            cooccurrence.reduce_rows(
-                pattern.sources[first:last], state.counted.counts[first:last], False, totals
-            )
+        for totals, block in zip(self._block_counts, pairwise(self._bounds), strict=True):
+            totals[:] = self.table.sum_entries(state.counted.counts, *block)
         return state

@@ -1,4 +1,4 @@
-"""What all of IBM Model 1's methods share: the problem, the priors and tension that are learnt, and estimates."""
+"""What all of IBM Model 1's methods share: the problem, the learning of prior and tension, and estimates."""
 
 from dataclasses import dataclass
 from functools import cached_property

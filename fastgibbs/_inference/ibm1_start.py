@@ -1,5 +1,7 @@
 """Moore's (2004) start for IBM Model 1: words that keep company more than chance would have it."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import xlogy
 
@@ -18,7 +20,7 @@ def association_weights(text: Occurrences, pattern: Pattern) -> Floats:
     weights, n_pairs = np.empty(len(pattern)), np.count_nonzero(text.target.lengths)
     with_source, with_target = _count_holders(text.source), _count_holders(text.target)
 
-    def spread_of(counts: Floats) -> Floats:
+    def spread_of(counts: Floats) -> Any:
         return xlogy(counts, counts) + xlogy(n_pairs - counts, n_pairs - counts)
 
     source_terms, target_terms = spread_of(with_source) - xlogy(n_pairs, n_pairs), spread_of(with_target)

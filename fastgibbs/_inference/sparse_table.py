@@ -22,22 +22,33 @@ class SparseTable(Table):
     `prior` broadcasts to source words x target words.
     """
 
-    def __init__(self, pattern: Pattern, n_sources: int, prior: Floats, workers: Workers) -> None:
+    def __init__(
+        self, pattern: Pattern, n_sources: int, prior: Floats, smooths_unmet: bool, workers: Workers
+    ) -> None:
         self._pattern, self._workers = pattern, workers
         self._shape = n_sources, len(pattern.starts) - 1
-        self._prior = np.atleast_2d(prior)
+        self._prior, self._smooths_unmet = np.atleast_2d(prior), smooths_unmet
         self._owners = np.concatenate([pattern.sources, np.arange(n_sources, dtype=np.int32)])
         self.size = len(self._owners)
         self._chunks = [slice(first, first + CHUNK_CELLS) for first in range(0, self.size, CHUNK_CELLS)]
 
+        self.bases = np.zeros(self.size)
+        if prior.any():
+            self.bases[:-n_sources] = bases_at(prior, self._shape, pattern)
+            if smooths_unmet:
+                self.bases[-n_sources:] = unmet_bases(prior, self._shape, pattern, workers)
         self.base_sums = self.sum_bases(0, self._shape[1])
-        self.bases = np.empty(self.size)
-        self.bases[:-n_sources] = bases_at(prior, self._shape, pattern)
-        self.bases[-n_sources:] = unmet_bases(prior, self._shape, pattern, workers)
 
     def sum_bases(self, first: int, last: int) -> Floats:
         """Each source word's prior, over the target words from `first` up to `last`."""
-        return _sum_columns(self._prior, self._shape[0], first, last)
+        if self._smooths_unmet:
+            return _sum_columns(self._prior, self._shape[0], first, last)
+        return self.sum_entries(self.bases, first, last)
+
+    def sum_entries(self, values: Floats, first: int, last: int) -> Floats:
+        """Each source word's values, over its entries with those target words."""
+        entries = slice(*self._pattern.starts[[first, last]])
+        return sum_by_row(self._owners[entries], values[entries], self._shape[0], self._workers)
 
     def reduce(self, operation: np.ufunc, values: Callable[[slice], NDArray[Any]]) -> Floats:
         maximizes = operation is np.maximum

@@ -50,7 +50,8 @@ cdef inline void choose(Growth* growth, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline int free_words(const Growth* growth, Py_ssize_t n) noexcept nogil:
-    return 2 - growth.source_is_linked[growth.links[n] >> 16] - growth.target_is_linked[growth.links[n] & 0xffff]
+    cdef uint32_t link = growth.links[n]
+    return 2 - growth.source_is_linked[link >> 16] - growth.target_is_linked[link & 0xffff]
 
 
 cdef bint touches_chosen(const Growth* growth, Py_ssize_t n) noexcept nogil:

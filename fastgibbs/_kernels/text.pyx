@@ -43,8 +43,9 @@ def number_tokens(
             slot = fg_mix(slot) & mask
             while slots[slot]:
                 known = slots[slot] - 1
-                if spans[known, 1] == at - start and not memcmp(&text[spans[known, 0]], &text[start], at - start):
-                    break
+                if spans[known, 1] == at - start:
+                    if not memcmp(&text[spans[known, 0]], &text[start], at - start):
+                        break
                 slot = (slot + 1) & mask
             else:
                 if n_distinct == spans.shape[0]:

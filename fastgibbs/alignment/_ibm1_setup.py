@@ -33,6 +33,7 @@ class Options:
 
     inference: str
     init: str
+    smooth_unmet: bool
     null_weight: float
     null_probability: float | None
     tension: float  # 0 without the diagonal
@@ -43,6 +44,7 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("inference", self.inference, INFERENCES.names)
         check_choice("init", self.init, ("auto", "association", "uniform"))
+        check_flag("smooth_unmet", self.smooth_unmet)
         check_number("null_weight", self.null_weight, 0, 1e6)
         if self.null_probability is not None:
             check_number("null_probability", self.null_probability, 0, 0.999999, "'auto' or None")
@@ -50,6 +52,12 @@ class Options:
         check_flag("learn_tension", self.learn_tension)
         check_integer("batch_size", self.batch_size, 1)
         check_number("learning_decay", self.learning_decay, 0.5, 1)
+
+    @property
+    def starts_from_association(self) -> bool:
+        """Methods that choose one link for each token are slow to give up their first choices."""
+        is_needed = INFERENCES.keeps_assignments(self.inference)
+        return self.init == "association" or (self.init == "auto" and is_needed)
 
     def passes(self, text: Occurrences, pattern: Any) -> Passes:
         return Passes(text, pattern, float(self.null_weight), self.null_probability)

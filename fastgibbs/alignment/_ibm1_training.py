@@ -31,9 +31,6 @@ _METHODS: dict[str, Any] = {
     "variational": Variational,
 }
 
-# These keep whatever links they first make, or nearly.
-NEED_A_GOOD_START = ("viterbi", "stochastic_em", "uncollapsed")
-
 
 @dataclass(frozen=True)
 class Text:
@@ -68,11 +65,11 @@ def make_method(setup: IBM1Setup, schedule: Schedule, text: Text) -> Method[Any]
         )
     problem = Problem(
         options.passes(text.occurrences, pattern),
-        SparseTable(pattern, n_sources, setup.prior, text.occurrences.workers),
+        SparseTable(pattern, n_sources, setup.prior, options.smooth_unmet, text.occurrences.workers),
         scaling(setup.prior, n_targets),
         schedule,
         text.is_aligned,
-        options.init == "association" or (options.init == "auto" and options.inference in NEED_A_GOOD_START),
+        options.starts_from_association,
         float(options.tension),
         options.learn_tension,
     )

@@ -44,6 +44,6 @@ class Vocabularies:
         ):
             raise ValueError(
                 f"{job} needs the same data that the model was fitted on, in the same order, and X is "
-                f"different. The model has {self.source.count:,} source and {self.target.count:,} target words; "
-                f"X has {other.source.count:,} and {other.target.count:,}."
+                f"different. The model has {self.source.count:,} source and {self.target.count:,} target "
+                f"words; X has {other.source.count:,} and {other.target.count:,}."
             )

@@ -29,7 +29,7 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
 
     Parameters
     ----------
-    threshold : float, default=0.45
+    threshold : float, default=0.5
         `predict` keeps the links whose posterior, averaged over both directions, is above this. Raise it for
         precision and lower it for recall; that needs no new fit.
     fold_case : bool, default=True
@@ -41,11 +41,11 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
         Added to the count of every pair of words or prefixes.
     spelling_prior : float, default=0.5
         Added too where both are spelt alike, accents aside: names, numbers, punctuation and cognates.
-    null_probability : float, default=0.2
+    null_probability : float, default=0.1
         The prior chance that a token has no link.
-    ibm1_iter : int, default=4
+    ibm1_iter : int, default=3
         The first passes ignore word order, and so train IBM Model 1.
-    max_iter : int, default=9
+    max_iter : int, default=6
         Passes in all, those of IBM Model 1 and of earlier warm-started fits included.
     tol : float, default=0
         Stop when a pass changes the objective by less than this share of it. 0 runs all passes.
@@ -81,14 +81,14 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
     def __init__(
         self,
         *,
-        threshold: float = 0.45,
+        threshold: float = 0.5,
         fold_case: bool = True,
         prefixes: Sequence[int] = (3, 5),
         translation_prior: float = 1e-4,
         spelling_prior: float = 0.5,
-        null_probability: float = 0.2,
-        ibm1_iter: int = 4,
-        max_iter: int = 9,
+        null_probability: float = 0.1,
+        ibm1_iter: int = 3,
+        max_iter: int = 6,
         tol: float = 0.0,
         n_jobs: int | None = None,
         warm_start: bool = False,

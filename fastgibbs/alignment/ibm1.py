@@ -27,6 +27,7 @@ from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs, read_pairs
 
 DIAGONAL_NULL_PROBABILITY = 0.08  # Dyer et al. (2013)
+AUTO_PRIOR = 0.003
 AUTO_SWEEPS, AUTO_PASSES = 100, 5
 
 
@@ -40,10 +41,14 @@ class IBM1(Aligner[IBM1Setup]):
     inference : str, default="collapsed"
         "collapsed" and "uncollapsed" are exact Gibbs samplers. "em", "viterbi", "stochastic_em" and "online"
         give point estimates, and "variational" is mean field.
-    translation_prior : float or array, default=1e-3
+    translation_prior : float, array or "auto", default="auto"
         The Dirichlet prior of each target word, broadcast to (source words + 1, target words), where the
         words are in sorted order and the last row is the null word's. Point estimates add it to the counts,
-        which is Moore's (2004) smoothing; 0 gives maximum likelihood.
+        which is Moore's (2004) smoothing; 0 gives maximum likelihood. "auto" is 0 for "em", the classic
+        model, and 0.003 for the others. 0.01 makes EM's links much better.
+    smooth_unmet : bool, default=True
+        False gives a source word's prior only to the target words that it meets in training, as fast_align
+        does.
     prior_update : {"fixed", "optimize", "sample"}, default="fixed"
         Keep the prior as given, optimise its scale during burn-in, or sample that (exact samplers only).
     diagonal : bool, default=False
@@ -59,7 +64,7 @@ class IBM1(Aligner[IBM1Setup]):
         Multiplies the odds of the null word, as if there were that many (Moore 2004). 0 leaves it out.
     init : {"auto", "association", "uniform"}, default="auto"
         Start from log-likelihood ratios of the words' co-occurrence (Moore 2004), or from a uniform table.
-        "auto" takes association for "viterbi", "stochastic_em" and "uncollapsed".
+        "auto" takes association, except for "em", "online" and "variational".
     max_iter : int or "auto", default="auto"
         Sweeps or passes in all, burn-in and earlier warm-started fits included. "auto" is 100 for samplers,
         and 5 for the others, whose links get no better as the likelihood rises further.
@@ -118,7 +123,8 @@ class IBM1(Aligner[IBM1Setup]):
         self,
         *,
         inference: str = "collapsed",
-        translation_prior: ArrayLike = 1e-3,
+        translation_prior: ArrayLike = "auto",
+        smooth_unmet: bool = True,
         prior_update: str = "fixed",
         diagonal: bool = False,
         tension: float = 4.0,
@@ -144,6 +150,7 @@ class IBM1(Aligner[IBM1Setup]):
     ) -> None:
         self.inference = inference
         self.translation_prior = translation_prior
+        self.smooth_unmet = smooth_unmet
         self.prior_update = prior_update
         self.diagonal = diagonal
         self.tension = tension
@@ -229,7 +236,7 @@ class IBM1(Aligner[IBM1Setup]):
         if is_auto(null_probability):
             null_probability = DIAGONAL_NULL_PROBABILITY if diagonal else None
         return Options(
-            self.inference, self.init, self.null_weight, null_probability,  # type: ignore[arg-type]
+            self.inference, self.init, self.smooth_unmet, self.null_weight, null_probability,  # type: ignore[arg-type]
             tension if diagonal else 0.0, check_flag("learn_tension", self.learn_tension) and diagonal,
             self.batch_size, self.learning_decay,
         )  # fmt: skip
@@ -239,7 +246,10 @@ class IBM1(Aligner[IBM1Setup]):
 
     def _read_setup(self, text: Text) -> IBM1Setup:
         options, words, is_learnt = self._options(), text.vocabularies, self._prior_update() != "fixed"
-        prior = options.read_prior(self.translation_prior, words.source.count, words.target.count, is_learnt)
+        prior = self.translation_prior
+        if is_auto(prior):
+            prior = 0.0 if options.inference == "em" and not is_learnt else AUTO_PRIOR
+        prior = options.read_prior(prior, words.source.count, words.target.count, is_learnt)
         return IBM1Setup(options, words, prior, len(text.occurrences.records), len(text.is_aligned))
 
     def _plan(self, setup: IBM1Setup) -> Schedule:

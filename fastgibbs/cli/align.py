@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--threshold",
         type=_options.between(float, 0, 1),
         metavar="P",
-        help="keep links more probable than this: higher for precision (default: 0.45)",
+        help="keep links more probable than this: higher for precision (default: 0.5)",
     )
     add("--keep-case", action="store_true", help="do not treat words that differ in case as one")
     add(
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_options.between(int, 1, 1000),
         nargs="*",
         metavar="N",
-        help="words that begin with the same N letters share evidence; give no N for whole words alone (default: 3 5)",
+        help="words with the same first N letters share evidence; no N for whole words (default: 3 5)",
     )
     _options.add_training_flags(parser)
 
@@ -122,6 +122,6 @@ def _tell_scores(links: Links, sure: Links, possible: Links) -> None:
 
     scores = score_links(sure, links.part(0, len(sure)), possible)
     tell(
-        f"First {len(sure):,} pairs against gold: precision {scores.precision:.4f}, recall {scores.recall:.4f}, "
-        f"alignment error rate {scores.error_rate:.4f}"
+        f"First {len(sure):,} pairs against gold: precision {scores.precision:.4f}, "
+        f"recall {scores.recall:.4f}, alignment error rate {scores.error_rate:.4f}"
     )

@@ -89,6 +89,7 @@ def run(args: argparse.Namespace) -> None:
     model = fastgibbs.IBM1(
         inference="variational" if args.variational_bayes else "em",
         translation_prior=args.alpha if args.variational_bayes else 0,
+        smooth_unmet=False,
         diagonal=args.favor_diagonal,
         tension=args.diagonal_tension,
         learn_tension=args.optimize_tension,
@@ -100,7 +101,9 @@ def run(args: argparse.Namespace) -> None:
         verbose=not args.quiet,
     )
     if args.iterations == 1:
-        model.set_params(inference="em", translation_prior=_FLAT_PRIOR, learn_tension=False, max_iter=1)
+        model.set_params(
+            inference="em", translation_prior=_FLAT_PRIOR, smooth_unmet=True, learn_tension=False, max_iter=1
+        )
     # fast_align lists the links by the position of the word that is explained.
     links = train_and_align(model, pairs, needs_model=False).reversed().sorted()
     links = links if args.reverse else links.reversed()

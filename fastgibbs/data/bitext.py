@@ -46,8 +46,8 @@ def _split_at_separator(lines: Sequences, name: str) -> tuple[Sequences, Sequenc
     n_separators = np.diff(np.searchsorted(separators, lines.offsets))
     if (wrong := np.flatnonzero(n_separators != (lengths > 0))).size:
         raise ValueError(
-            f"Line {wrong[0] + 1} of {name} has {n_separators[wrong[0]] or 'no'} {SEPARATOR!r} separators, and "
-            f"needs one with a space on either side: source {SEPARATOR} target. For text that is split "
+            f"Line {wrong[0] + 1} of {name} has {n_separators[wrong[0]] or 'no'} {SEPARATOR!r} separators, "
+            f"and needs one with a space on either side: source {SEPARATOR} target. For text that is split "
             "another way or holds that token, give each side in a file of its own."
         )
     parts = np.zeros((len(lengths), 3), np.int64)  # each line's source, separator and target

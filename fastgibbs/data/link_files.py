@@ -1,4 +1,4 @@
-"""Files of links: a line for each sentence pair, with i-j for a sure link and ipj or i?j for a possible one."""
+"""Files of links, with a line for each sentence pair."""
 
 import re
 from typing import Any
@@ -37,8 +37,8 @@ def read_link_file(
         match = _LINK.fullmatch(str(word))
         if not match or not all(0 <= int(match[n]) - origin <= LAST_POSITION for n in (1, 3)):
             raise ValueError(
-                f"Line {line_of(lines, int(np.argmax(lines.ids == number)))} of {name} has {word!r:.80}, which "
-                f"is not a link: i-j, or ipj for a possible one, with positions from {origin} to "
+                f"Line {line_of(lines, int(np.argmax(lines.ids == number)))} of {name} has {word!r:.80}, "
+                f"which is not a link: i-j, or ipj for a possible one, with positions from {origin} to "
                 f"{LAST_POSITION:,} and a space between links."
             )
         parsed[:, number] = int(match[1]) - origin, int(match[3]) - origin, match[2] in "-sS"
@@ -62,6 +62,7 @@ def _check_within(links: Links, shapes: NDArray[np.int64], name: str, origin: in
         pair, (i, j) = pairs[outside[0]], positions[outside[0]] + origin
         from_one = "" if origin else " If it counts from 1, pass --gold-one-based (one_based=True in Python)."
         raise ValueError(
-            f"Line {pair + 1} of {name} has the link {i}-{j}, past the end of a pair of {shapes[pair, 0]} and "
-            f"{shapes[pair, 1]} tokens.{from_one} Its lines must match the first pairs, source position first."
+            f"Line {pair + 1} of {name} has the link {i}-{j}, past the end of a pair of {shapes[pair, 0]} "
+            f"and {shapes[pair, 1]} tokens.{from_one} Its lines must match the first pairs, and give the "
+            "source position first."
         )

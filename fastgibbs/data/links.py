@@ -56,14 +56,16 @@ class Links:
         return len(self.offsets) - 1
 
     @property
-    def positions(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    def positions(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.codes >> POSITION_BITS, self.codes & LAST_POSITION
 
     def keys(self) -> NDArray[np.int64]:
         """Sorted and distinct: pair * 2^32 + code."""
-        keys = np.repeat(np.arange(len(self), dtype=np.int64) << 32, np.diff(self.offsets)) | self.codes
+        keys: NDArray[np.int64] = (
+            np.repeat(np.arange(len(self), dtype=np.int64) << 32, np.diff(self.offsets)) | self.codes
+        )
         keys.sort()
-        return keys[np.diff(keys, prepend=-1) != 0]
+        return keys.compress(np.diff(keys, prepend=-1) != 0)
 
     def sorted(self) -> "Links":
         return Links.from_keys(self.keys(), len(self))

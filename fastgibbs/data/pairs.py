@@ -38,7 +38,7 @@ class Pairs:
                 f"{name_places(np.flatnonzero(is_too_long)[:_PLACES_NAMED].tolist())}{others}. "
                 "Split long pairs into sentences."
             )
-        is_kept = shapes.all(axis=1) & ~is_too_long
+        is_kept = (shapes.min(axis=1) > 0) & ~is_too_long
         return cls(_keep(source, is_kept), _keep(target, is_kept), shapes)
 
     def __len__(self) -> int:

@@ -1,0 +1,134 @@
+"""What both aligners make of their input, and of damaged files."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastgibbs
+from fastgibbs import IBM1, HMMAligner, _checks, _model_file
+from fastgibbs.data.pairs import LONGEST_SENTENCE
+from tests.cases import assert_same_fit, planted_pairs, small_pairs
+
+
+@pytest.fixture(params=[IBM1, HMMAligner])
+def model(request):
+    return request.param(max_iter=5, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        iter,
+        lambda pairs: [[tuple(source), iter(target)] for source, target in pairs],
+        lambda pairs: [(np.array(source), np.array(target)) for source, target in pairs],
+        lambda pairs: pd.DataFrame(pairs, columns=["en", "fr"]),
+        lambda pairs: pd.Series(pairs),
+    ],
+)
+def test_any_container_gives_the_same_links(model, convert):
+    assert model.fit_predict(convert(small_pairs())) == model.fit_predict(small_pairs())
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([("the house", "das Haus")], r"Pair 0 .*split\(\)"),
+        ([(["a"], ["b"]), (["a"], ["b"], ["c"])], "Pair 1 .*two lists"),
+        ([(["a"], None)], "Pair 0"),
+        ([(["a"], {"b"})], "Pair 0"),
+        ([(["a"], ["b"]), (["a"], [7])], "Pair 1 .*7.*strings"),
+        ([(["a"], [["b"]])], "Pair 0 .*strings"),
+        ([(["a", float("nan")], ["b"])], "nan"),
+        ({"a": "b"}, "dict"),
+        (None, "NoneType"),
+        ([], "nothing to learn"),
+        ([([], ["a"]), (["a"], [])], "nothing to learn"),
+    ],
+)
+def test_wrong_input_is_named(model, X, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(X)
+
+
+def test_two_lists_of_sentences_get_the_fix(model):
+    with pytest.raises(ValueError, match=r"zip\(sources, targets\)"):
+        model.fit([["a"]], [["b"]])
+
+
+def test_pairs_that_are_left_out_keep_their_rows_and_do_no_harm(model):
+    too_long = ["word"] * (LONGEST_SENTENCE + 1), ["Wort"]
+    pairs = [([], ["alone"]), *small_pairs(), too_long, (["only", "this"], []), ([], [])]
+    clean = model.fit_predict(small_pairs()), model.lexicon(0)
+    with pytest.warns(UserWarning, match="2,000 tokens: pair 61 of X"):
+        links, posteriors, scores = (
+            model.fit_predict(pairs),
+            model.transform(pairs),
+            model.score_samples(pairs),
+        )
+    assert (links, model.lexicon(0)) == ([[], *clean[0], [], [], []], clean[1])
+    assert [cells.shape for cells in posteriors] == [(len(source), len(target)) for source, target in pairs]
+    assert not scores[[0, -3, -2, -1]].any()
+
+
+def test_a_pair_at_the_limit_is_aligned(model):
+    (source, target), *_ = planted_pairs(1, 2500)[0]
+    pair = source[:LONGEST_SENTENCE], target[:LONGEST_SENTENCE]
+    model.fit([*small_pairs(), pair])
+    assert len(model.predict([pair])[0]) > 1000
+    assert np.isfinite(model.score([pair]))
+
+
+@pytest.mark.parametrize("pairs", [[(["a"], ["b"])], [(["a"] * 20, ["b"] * 20)] * 3, [([""], ["\u0301"])]])
+def test_the_smallest_corpora_give_valid_models(model, pairs):
+    assert all(((cells >= 0) & (cells <= 1)).all() for cells in model.fit_transform(pairs))
+    assert -np.inf < model.score(pairs) <= 1e-4
+
+
+@pytest.mark.parametrize("inference", ["collapsed", "uncollapsed", "em", "online", None])
+def test_threads_change_no_bit_of_a_corpus_in_many_tasks(inference):
+    pairs = planted_pairs(1500, 20, n_words=600)[0]
+    model = (
+        IBM1(inference=inference, diagonal=True, n_blocks=4, random_state=0) if inference else HMMAligner()
+    )
+    one, three = (type(model)(**model.get_params() | {"max_iter": 4, "n_jobs": n}).fit(pairs) for n in (1, 3))
+    assert_same_fit(one, three)
+
+
+def test_a_table_too_large_for_memory_is_refused(model, monkeypatch):
+    monkeypatch.setattr(_checks, "machine_memory", lambda: 1e6)
+    with pytest.raises(MemoryError, match="word pairs"):
+        model.fit(planted_pairs(1500, 20, n_words=600)[0])
+
+
+def test_a_warm_start_refuses_other_pairs(model):
+    model.fit(small_pairs()).set_params(warm_start=True, max_iter=8)
+    with pytest.raises(ValueError, match="same data"):
+        model.fit(small_pairs()[1:])
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda words: words["pattern"]["sources"].fill(10**6),
+        lambda words: words["pattern"]["sources"].fill(-1),
+        lambda words: np.put(words["pattern"]["starts"], 1, len(words["pattern"]["sources"])),
+        lambda words: words["source"].pop() and words["source"].pop(),
+        lambda words: words["target"].pop(),
+    ],
+)
+def test_indices_in_a_file_are_checked(model, damage, tmp_path):
+    model.fit(small_pairs()).save(tmp_path / "model.fgm")
+    tree = _model_file.read(tmp_path / "model.fgm")
+    damage(tree["setup"]["vocabularies"])
+    _model_file.write(tmp_path / "model.fgm", tree)
+    with pytest.raises(ValueError, match=r"model\.fgm.*table"):
+        fastgibbs.load(tmp_path / "model.fgm")
+
+
+def test_saved_links_past_their_sentence_are_refused_before_a_sweep(tmp_path):
+    IBM1(max_iter=4).fit(small_pairs()).save(tmp_path / "model.fgm")
+    tree = _model_file.read(tmp_path / "model.fgm")
+    tree["run"]["chains"][0]["state"]["assignments"].fill(500)
+    _model_file.write(tmp_path / "model.fgm", tree)
+    with pytest.raises(ValueError, match="past the end"):
+        fastgibbs.load(tmp_path / "model.fgm", warm_start=True, max_iter=8).fit(small_pairs())
