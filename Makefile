@@ -41,8 +41,8 @@ $(BIN)/python:
 	$(INSTALL) --group lint
 	@touch $@
 
-.venv/peers: | .venv/built
-	$(INSTALL) tomotopy hmmlearn
+.venv/peers: Makefile | .venv/built
+	$(INSTALL) tomotopy hmmlearn eflomal sil-thot
 	@touch $@
 
 $(MALLET_HOME):

@@ -2,15 +2,15 @@
 
 import argparse
 import re
+from importlib.metadata import version
 from pathlib import Path
 
-import hmmlearn
 import tomotopy
 
 import fastgibbs
-from benchmarks import corpora, hmm, lda, peers, table
+from benchmarks import alignment, corpora, hmm, lda, peers, table
 
-MODELS = {"lda": lda.MEASURES, "hmm": hmm.MEASURES}
+MODELS = {"lda": lda.MEASURES, "hmm": hmm.MEASURES, "alignment": alignment.MEASURES}
 
 
 def main() -> None:
@@ -35,7 +35,9 @@ def main() -> None:
     processor = re.findall(r"(?:cpu family|model name)\s*: (.*)", Path("/proc/cpuinfo").read_text())[:2]
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
-    print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}\nhmmlearn: {hmmlearn.__version__}")
+    print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
+    for peer in ("hmmlearn", "eflomal", "sil-thot"):
+        print(f"{peer}: {version(peer)}")
     print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
     for measure, corpus in jobs:
         for row in measure(corpus, args.repeats):

@@ -2,10 +2,13 @@
 
 import gzip
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array, load_npz
+
+from fastgibbs.alignment import read_bitext, read_links
 
 
 def data_folder() -> Path:
@@ -38,6 +41,21 @@ def tagged_sentences(name: str) -> tuple[list[list[str]], list[list[str]]]:
     if name == "ewt":  # comments, and the lines of contractions and empty nodes, have no plain number
         sentences = [[(row[1], row[3]) for row in rows if row[0].isdigit()] for rows in sentences]
     return tuple([[row[column] for row in rows] for rows in sentences if rows] for column in (0, 1))
+
+
+_SCORED = {"hansards": ("test", "en-fr"), "czech": ("dev", "en-cs")}
+
+
+@cache
+def pairs(name: str) -> list[tuple[list[str], list[str]]]:
+    """The pairs that have gold links, and then the training pairs."""
+    folder, (split, languages) = data_folder() / "alignment" / name, _SCORED[name]
+    return read_bitext(folder / f"{split}.{languages}") + read_bitext(folder / f"train.{languages}.gz")
+
+
+@cache
+def gold_links(name: str) -> tuple[list, list]:
+    return read_links(data_folder() / "alignment" / name / f"{_SCORED[name][0]}.gold")
 
 
 def train_and_test(name: str) -> tuple[csr_array, csr_array]:

@@ -56,6 +56,12 @@ class Row:
             measure, f"{ours:.3f}", against, f"{ours:.3f}" if target else "", wanted, ours >= (target or 0)
         )
 
+    @classmethod
+    def error_rate(cls, measure: str, ours: float, theirs: float, target: float | None = None) -> "Row":
+        """Without a target, it is to be lower than theirs."""
+        wanted, is_met = (f"≤ {target}", ours <= target) if target else ("lower", ours < theirs)
+        return cls(measure, f"{ours:.3f}", f"{theirs:.3f}", f"{ours:.3f}", wanted, is_met)
+
     def markdown(self, corpus: str) -> str:
         result = self.result if self.is_met else f"**missed: {self.result}**"
         return f"| {self.measure} | {corpus} | {self.ours} | {self.theirs} | {result} | {self.target} |"

@@ -18,7 +18,7 @@ VERBS = ("transform", "predict", "score_samples")
 
 
 def answers(model, items):
-    return {verb: getattr(model, verb)(items) for verb in VERBS}
+    return {verb: list(map(np.asarray, getattr(model, verb)(items))) for verb in VERBS}
 
 
 def stop_at(last):
@@ -123,7 +123,7 @@ def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case)
     model = case.make().fit(items)
     for result in answers(model, [*items, case.unseen_item]).values():
         assert len(result) == len(items) + 1
-        assert all(isinstance(row, list) or np.isfinite(row).all() for row in result)  # a list is of tags
+        assert all(row.dtype.kind == "U" or np.isfinite(row).all() for row in result)  # tags are strings
     assert all(len(result) == 0 for result in answers(model, []).values())
 
 

@@ -71,8 +71,8 @@ def test_pairs_that_are_left_out_keep_their_rows_and_do_no_harm(model):
 
 
 def test_a_pair_at_the_limit_is_aligned(model):
-    (source, target), *_ = planted_pairs(1, 2500)[0]
-    pair = source[:LONGEST_SENTENCE], target[:LONGEST_SENTENCE]
+    source = planted_pairs(1, 2500)[0][0][0][:LONGEST_SENTENCE]
+    pair = source, [f"{word[:2]}zu" for word in source]
     model.fit([*small_pairs(), pair])
     assert len(model.predict([pair])[0]) > 1000
     assert np.isfinite(model.score([pair]))

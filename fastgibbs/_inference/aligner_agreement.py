@@ -63,7 +63,7 @@ class Agreement:
             sum_by_row(
                 pattern.sources, parameters.counts, len(self._word_counts[0]), self._passes.text.workers
             ),
-            np.add.reduceat(parameters.counts, pattern.starts[:-1], dtype=np.float64),
+            pattern.sum_by_column(parameters.counts, self._passes.text.workers),
         ]
         # What the directions do not agree on is the null word's.
         parameters.unlinked = [
@@ -108,4 +108,5 @@ def stored_parameters(arrays: Arrays) -> Parameters:
 def _settle(jumps: Floats) -> Floats:
     """No near jump may weigh less than a far one, as the kernel adds the difference."""
     jumps = np.maximum(jumps / jumps.sum(axis=1, keepdims=True), SMALLEST_JUMP)
-    return jumps.clip(min=jumps[:, -1:])
+    np.maximum(jumps, jumps[:, -1:].copy(), out=jumps)
+    return jumps

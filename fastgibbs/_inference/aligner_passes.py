@@ -71,7 +71,8 @@ class Passes:
 
     def expected_counts(self, uses_jumps: bool, counts: Singles) -> Floats:
         """Writes the counts that both directions agree on. Returns each one's jumps, taken and offered."""
-        counts[:], jump_counts = 0, []
+        self._workers.split(lambda first, last: counts[first:last].fill(0), len(counts))
+        jump_counts = []
         for cells, pairs in self._filled_chunks():
             jump_counts += self._workers.share(partial(self._align, cells, pairs[0], uses_jumps, True), pairs)
             self._carry(counts, cells, pairs[0], np.float64)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -60,6 +61,11 @@ class Pattern:
 
     def tasks(self) -> list[int]:
         return even_bounds(self.starts, count_tasks(len(self)))
+
+    def sum_by_column(self, values: NDArray[np.float32], workers: Workers) -> NDArray[np.float64]:
+        sums = np.empty(len(self.starts) - 1)
+        workers.split(partial(cooccurrence.sum_columns, self.starts, values, sums), len(sums))
+        return sums
 
     def find(self, wanted: "Pattern", n_sources: int, workers: Workers) -> NDArray[np.int64]:
         """Where each of the wanted entries is, or -1. Both patterns' source words are below `n_sources`."""

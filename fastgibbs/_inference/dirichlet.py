@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import digamma, gammaln
 
 from fastgibbs._kernels import draws
 from fastgibbs._training.schedule import Step
@@ -91,7 +91,7 @@ class Counts:
 
     def log_likelihood(self, scales: Floats) -> float:
         """The log-probability of the draws, in order, with the multinomials integrated out."""
-        priors, sums = self.priors(scales)
+        (priors, sums), gammaln = self.priors(scales), scipy.special.gammaln
         cells = self.repeats * (gammaln(self.counts + priors) - gammaln(priors))
         multinomials = self.total_repeats * (gammaln(self.totals + sums) - gammaln(sums))
         return float(cells.sum() - multinomials.sum())
@@ -104,6 +104,7 @@ def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling) -> Floats:
     The hyperprior weighs about as much as one token. Without it the optimum is 0 for an unused component
     and infinity for multinomials that look alike, and a sampler never comes back from either.
     """
+    digamma = scipy.special.digamma
     for _ in range(FIXED_POINT_STEPS):
         priors, sums = counts.priors(scales)
         tables = counts.repeats * priors * (digamma(counts.counts + priors) - digamma(priors))

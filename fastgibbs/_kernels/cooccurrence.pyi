@@ -31,3 +31,6 @@ def find_entries(
 def reduce_rows(
     rows: NDArray[np.int32], values: NDArray[Any], maximize: bool, results: NDArray[np.float64]
 ) -> None: ...
+def sum_columns(
+    starts: NDArray[np.int64], values: NDArray[np.float32], sums: NDArray[np.float64], first: int, last: int
+) -> None: ...

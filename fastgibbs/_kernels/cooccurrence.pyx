@@ -133,3 +133,16 @@ def reduce_rows(const int32_t[::1] rows, const real[:] values, bint maximize, do
         else:
             for entry in range(rows.shape[0]):
                 results[rows[entry]] += values[entry]
+
+
+def sum_columns(
+    const int64_t[::1] starts, const float[::1] values, double[::1] sums, Py_ssize_t first, Py_ssize_t last
+):
+    cdef Py_ssize_t word, entry
+    cdef double total
+    with nogil:
+        for word in range(first, last):
+            total = 0
+            for entry in range(starts[word], starts[word + 1]):
+                total += values[entry]
+            sums[word] = total

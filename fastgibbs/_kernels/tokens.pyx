@@ -28,6 +28,25 @@ def expand(const int32_t[::1] words, const int32_t[::1] counts, int32_t[::1] out
                 token += 1
 
 
+def relabel(const int32_t[::1] words, const int32_t[::1] labels, int32_t[::1] out):
+    """Writes each word's label. Unlike np.take, it makes no 64-bit copy of `words`, which may be `out`."""
+    cdef Py_ssize_t token
+    with nogil:
+        for token in range(words.shape[0]):
+            out[token] = labels[words[token]]
+
+
+def copy_runs(
+    const int32_t[::1] words, const int64_t[::1] starts, const int64_t[::1] offsets, int32_t[::1] out
+):
+    """Fills item i of `out` with the words from starts[i] on."""
+    cdef Py_ssize_t item, token
+    with nogil:
+        for item in range(starts.shape[0]):
+            for token in range(offsets[item], offsets[item + 1]):
+                out[token] = words[starts[item] + token - offsets[item]]
+
+
 def deal(const int64_t[::1] sizes, int64_t[::1] loads, int32_t[::1] groups):
     """Gives each item in turn to the lightest group so far, and writes that group's number."""
     cdef Py_ssize_t item, group, lightest

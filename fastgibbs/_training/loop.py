@@ -59,6 +59,10 @@ class Loop(Generic[State]):
     def iteration(self) -> int:
         return self._chain.iteration
 
+    @property
+    def state(self) -> State:
+        return self._state
+
     def run(self, max_iter: int, tol: float, after_iteration: Callable[[], bool]) -> None:
         """Takes every restart to `max_iter` or convergence, unless `after_iteration` returns true."""
         while True:

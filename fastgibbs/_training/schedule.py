@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from fastgibbs._checks import check_choice, check_flag, check_integer, integer_or_auto, is_auto, is_integer
 
@@ -164,7 +163,7 @@ def read_seed(random_state: Any) -> int:
     if is_integer(random_state) and 0 <= random_state <= MAX_SEED:
         return int(random_state)
     if random_state is None:
-        random_state = check_random_state(None)  # as in scikit-learn, np.random.seed reaches it
+        return int.from_bytes(np.random.bytes(8), "little")  # noqa: NPY002 - so np.random.seed reaches it
     if not isinstance(random_state, np.random.RandomState | np.random.Generator):
         raise ValueError(
             "random_state must be an integer from 0 to 2**128 - 1, a RandomState, a Generator or None; "

@@ -6,8 +6,6 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
-from joblib import cpu_count
-
 from fastgibbs._checks import is_integer
 
 Result = TypeVar("Result")
@@ -22,7 +20,11 @@ class Workers:
         if n_jobs is not None and (not is_integer(n_jobs) or n_jobs == 0):
             raise ValueError(f"n_jobs must be a number of threads, -1 for all, or None; got {n_jobs!r}.")
         n_jobs = int(n_jobs or 1)
-        self.n_threads: int = min(n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1), MAX_THREADS)
+        if n_jobs < 0:
+            from joblib import cpu_count  # slow, so only now
+
+            n_jobs = max(cpu_count() + 1 + n_jobs, 1)
+        self.n_threads: int = min(n_jobs, MAX_THREADS)
         self._pool = ThreadPoolExecutor(self.n_threads, "fastgibbs")  # starts threads only when used
 
     def __enter__(self) -> Self:

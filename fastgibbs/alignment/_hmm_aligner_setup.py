@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -30,12 +31,12 @@ LARGEST_NULL_PROBABILITY = 0.99
 
 @dataclass(frozen=True)
 class Options:
-    fold_case: bool
-    prefixes: tuple[int, ...]
-    translation_prior: float
-    spelling_prior: float
-    null_probability: float
-    ibm1_iter: int
+    fold_case: bool = True
+    prefixes: tuple[int, ...] = (3, 5)
+    translation_prior: float = 1e-4
+    spelling_prior: float = 0.5
+    null_probability: float = 0.1
+    ibm1_iter: int = 3
 
     @classmethod
     def read(cls, params: dict[str, Any]) -> "Options":
@@ -57,9 +58,9 @@ class Options:
     def priors(self) -> Priors:
         return Priors(self.translation_prior, self.spelling_prior, self.null_probability)
 
-    def fold(self, word: str) -> str:
+    def fold(self, words: list[Any]) -> list[str]:
         # Turkish İ folds to an i and a dot, which would use up a letter of the prefix.
-        return word.casefold().replace("i\u0307", "i") if self.fold_case else word
+        return [word.casefold().replace("i\u0307", "i") for word in words] if self.fold_case else words
 
     def forms(self, words: tuple[list[str], ...]) -> list[tuple[Forms, Forms]]:
         return [(Forms(words[0], length), Forms(words[1], length)) for length in (*self.prefixes, None)]
@@ -76,9 +77,10 @@ class Text:
     @classmethod
     def read(cls, pairs: Pairs, options: Options, workers: Workers) -> "Text":
         def number(side: Sequences) -> tuple[list[str], Corpus]:
-            folded = [options.fold(str(word)) for word in side.symbols]
-            columns = Columns(len(words := sorted(set(folded))), words)
-            return words, Sequences(folded, side.ids, side.offsets).corpus(columns)
+            folded = options.fold(side.symbols)
+            words = sorted(set(folded))
+            numbers = np.fromiter(map(dict(zip(words, count())).get, folded), np.int32, len(folded))
+            return words, side.relabelled(numbers, len(words))
 
         words, (source, target) = zip(*map(number, (pairs.source, pairs.target)), strict=True)
         occurrences = Occurrences(source, target, False, workers)
@@ -87,6 +89,10 @@ class Text:
     @property
     def corpora(self) -> tuple[Corpus, Corpus]:
         return self.occurrences.source, self.occurrences.target
+
+    @cached_property
+    def word_counts(self) -> list[Floats]:
+        return [side.word_counts().astype(np.float64) for side in self.corpora]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +105,7 @@ class HMMAlignerSetup:
     def of(cls, options: Options, text: Text) -> Self:
         source, target = (Columns(len(words), words) for words in text.words)
         vocabularies = Vocabularies(source, target, text.pattern, text.occurrences.fingerprint())
-        return cls(options, vocabularies, [side.word_counts().astype(np.float64) for side in text.corpora])
+        return cls(options, vocabularies, text.word_counts)
 
     def to_tree(self) -> dict[str, Any]:
         return {

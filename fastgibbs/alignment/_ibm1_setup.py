@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._checks import INT32_MAX, check_choice, check_flag, check_integer, check_number, check_stored
-from fastgibbs._inference.cooccurrence import Occurrences
+from fastgibbs._inference.cooccurrence import Occurrences, Pattern
 from fastgibbs._inference.dirichlet import Floats, read_prior
 from fastgibbs._inference.ibm1_method import scaling
 from fastgibbs._inference.ibm1_passes import NULL_LINK, Passes
@@ -18,8 +18,10 @@ from fastgibbs._inference.sparse_table import unmet_bases
 from fastgibbs._training.run import Arrays, Chain, shallow_dict
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment._vocabularies import Vocabularies
+from fastgibbs.data.columns import Columns
 from fastgibbs.data.corpus import UNSEEN, Corpus
 from fastgibbs.data.pairs import LONGEST_SENTENCE, Pairs
+from fastgibbs.data.sequences import Sequences
 
 INFERENCES = Inferences()
 
@@ -59,7 +61,7 @@ class Options:
         is_needed = INFERENCES.keeps_assignments(self.inference)
         return self.init == "association" or (self.init == "auto" and is_needed)
 
-    def passes(self, text: Occurrences, pattern: Any) -> Passes:
+    def passes(self, text: Occurrences, pattern: Pattern) -> Passes:
         return Passes(text, pattern, float(self.null_weight), self.null_probability)
 
     def read_prior(self, prior: Any, n_sources: int, n_targets: int, is_learnt: bool) -> Floats:
@@ -143,11 +145,9 @@ class IBM1Setup:
         (n_sources, n_targets), vocabularies = self.shape, self.vocabularies
         null_word = n_sources - 1
 
-        def corpus(side: Any, columns: Any, n_words: int) -> Corpus:
+        def corpus(side: Sequences, columns: Columns, n_words: int) -> Corpus:
             numbers = side.symbol_columns(columns)
-            return Corpus(
-                np.where(numbers == UNSEEN, columns.count, numbers)[side.ids], side.offsets, n_words
-            )
+            return side.relabelled(np.where(numbers == UNSEEN, np.int32(columns.count), numbers), n_words)
 
         # Here the unseen source word has the null word's number, and the null word comes after it.
         text = Occurrences(
@@ -158,7 +158,7 @@ class IBM1Setup:
         )
         pattern = text.pattern()
         is_unseen_source = pattern.sources == null_word
-        wanted = type(pattern)(pattern.starts, np.minimum(pattern.sources, null_word))
+        wanted = Pattern(pattern.starts, np.minimum(pattern.sources, null_word))
         entries, table = vocabularies.pattern.find(wanted, n_sources, workers), estimates["translation"]
         weights = table.take(entries)
         unmet = np.flatnonzero(entries < 0)

@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastgibbs._checks import check_number
 from fastgibbs._estimator import Callback
-from fastgibbs._inference.aligner_agreement import Agreement, stored_parameters
-from fastgibbs._inference.aligner_passes import Passes, Singles
+from fastgibbs._inference.aligner_agreement import stored_parameters
+from fastgibbs._inference.aligner_passes import Passes
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._kernels import links as link_kernels
 from fastgibbs._model_file import StrPath
-from fastgibbs._training.schedule import Schedule, read_seed
+from fastgibbs._training.schedule import read_seed
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment._base import Aligner, Translations
 from fastgibbs.alignment._hmm_aligner_setup import HMMAlignerSetup, Options, Text
-from fastgibbs.data.corpus import running_sum
+from fastgibbs.alignment._hmm_aligner_training import MAX_ITER, THRESHOLD, decode, make_method, plan
 from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs
 
@@ -81,14 +79,14 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
     def __init__(
         self,
         *,
-        threshold: float = 0.5,
-        fold_case: bool = True,
-        prefixes: Sequence[int] = (3, 5),
-        translation_prior: float = 1e-4,
-        spelling_prior: float = 0.5,
-        null_probability: float = 0.1,
-        ibm1_iter: int = 3,
-        max_iter: int = 6,
+        threshold: float = THRESHOLD,
+        fold_case: bool = Options.fold_case,
+        prefixes: Sequence[int] = Options.prefixes,
+        translation_prior: float = Options.translation_prior,
+        spelling_prior: float = Options.spelling_prior,
+        null_probability: float = Options.null_probability,
+        ibm1_iter: int = Options.ibm1_iter,
+        max_iter: int = MAX_ITER,
         tol: float = 0.0,
         n_jobs: int | None = None,
         warm_start: bool = False,
@@ -127,14 +125,9 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
     def _fit_pairs(self, pairs: Pairs, workers: Workers) -> Passes:
         options = Options.read(self.get_params(deep=False))
         text = Text.read(pairs, options, workers)
-        # Burn-in keeps `tol` from ending the run before the jumps are learnt.
-        schedule = Schedule(0, 1, 1, options.ibm1_iter, 1, 0, (1.0, 1.0), "fixed", is_sampler=False)
-        setup, schedule, resumed = self._starting_point(HMMAlignerSetup.of(options, text), schedule)
+        setup, schedule, resumed = self._starting_point(HMMAlignerSetup.of(options, text), plan(options))
         passes, log_shares = setup.passes(text)
-        method = partial(
-            Agreement, passes, text.pattern, setup.word_counts, setup.options.priors, setup.options.ibm1_iter,
-            float(log_shares.sum()),
-        )  # fmt: skip
+        method = partial(make_method, text, passes, setup.options, float(log_shares.sum()))
         self._train(method, setup, schedule, resumed, max_iter=self._max_iter(), tol=float(self.tol))
         return passes
 
@@ -143,7 +136,7 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
         self._check_params()
         pairs.check_trainable()
         with Workers(self.n_jobs) as workers:
-            return self._decode(self._load(self._fit_pairs(pairs, workers)))
+            return decode(self._load(self._fit_pairs(pairs, workers)), self._threshold())
 
     def _load(self, passes: Passes) -> Passes:
         passes.load(stored_parameters(self._fit.shown.state), self._fit.setup.options.priors)
@@ -153,21 +146,8 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
         passes, log_shares = self._fit.setup.passes(Text.read(pairs, self._fit.setup.options, workers))
         return self._load(passes), log_shares
 
-    def _decode(self, passes: Passes) -> Links:
-        threshold = self._threshold()
-
-        def find_links(cells: Singles, first: int, last: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
-            codes, sizes = np.empty(len(cells) + 1, np.uint32), np.empty(last - first, np.int64)
-            n_sources, n_targets = (lengths[first:last] for lengths in passes.lengths)
-            return codes[
-                : link_kernels.above(cells, n_sources, n_targets, threshold, codes, sizes)
-            ].copy(), sizes
-
-        codes, sizes = map(np.concatenate, zip(*passes.posteriors(find_links), strict=True))
-        return Links(codes, running_sum(sizes))
-
     def _links(self, pairs: Pairs, workers: Workers) -> Links:
-        return self._decode(self._read(pairs, workers)[0])
+        return decode(self._read(pairs, workers)[0], self._threshold())
 
     def _scores(self, pairs: Pairs, workers: Workers) -> Floats:
         passes, log_shares = self._read(pairs, workers)
@@ -192,4 +172,4 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
 
     def _source_row(self, word: str | None) -> int:
         setup = self._fit.setup
-        return -1 if word is None else setup.vocabularies.source.index.get(setup.options.fold(word), -1)
+        return -1 if word is None else setup.vocabularies.source.index.get(setup.options.fold([word])[0], -1)

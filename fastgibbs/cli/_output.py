@@ -6,13 +6,22 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from fastgibbs._checks import warn
 from fastgibbs.data.links import Links
+from fastgibbs.data.pairs import Pairs
 
 LINES_AT_A_TIME = 2**15
 
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def has_tokens(pairs: Pairs) -> bool:
+    """Without any, a command still owes a line for each line."""
+    if not len(pairs.target.ids):
+        warn("No line has tokens on both sides, so there are no links.")
+    return bool(len(pairs.target.ids))
 
 
 def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) -> None:

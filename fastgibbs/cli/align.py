@@ -5,15 +5,18 @@ import sys
 from typing import Any
 
 import fastgibbs
-from fastgibbs._checks import warn
+from fastgibbs._training.workers import Workers
+from fastgibbs.alignment._hmm_aligner_setup import Options
+from fastgibbs.alignment._hmm_aligner_training import THRESHOLD, links_alone
 from fastgibbs.cli import _options
 from fastgibbs.cli._lexicon import lexicon_text
-from fastgibbs.cli._output import check_outputs, link_lines, tell, write
+from fastgibbs.cli._output import check_outputs, has_tokens, link_lines, tell, write
 from fastgibbs.data.bitext import read_file_pairs
 from fastgibbs.data.lines import STANDARD_INPUT, name_of
 from fastgibbs.data.link_files import read_link_file
 from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs
+from fastgibbs.metrics._alignment import score_links
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,16 +59,18 @@ def run(args: argparse.Namespace) -> None:
         )
     outputs = {"--output": args.output, "--save": args.save, "--lexicon": args.lexicon}
     check_outputs(outputs, [*paths, args.gold, args.load])
-    pairs = read_file_pairs(*paths, args.encoding)
-    gold = _read_gold(args, pairs) if args.gold else None
-    if not args.quiet:
-        tell(f"Read {len(pairs):,} pairs: {len(pairs.source.ids):,} and {len(pairs.target.ids):,} tokens.")
-
-    model = _make_model(args)
-    if args.load:
-        links = model._predict_links(pairs)
-    else:
-        links = train_and_align(model, pairs, needs_model=bool(args.save or args.lexicon))
+    with Workers(_options.threads(args)) as workers:
+        pairs = read_file_pairs(*paths, args.encoding, workers)
+        gold = _read_gold(args, pairs) if args.gold else None
+        if not args.quiet:
+            tell(
+                f"Read {len(pairs):,} pairs: {len(pairs.source.ids):,} and {len(pairs.target.ids):,} tokens."
+            )
+        if args.load or args.save or args.lexicon:
+            model = _make_model(args)
+            links = model._predict_links(pairs) if args.load else model._fit_links(pairs)
+        else:
+            links = _links_alone(args, pairs, workers)
     try:
         write(args.output, link_lines(links))
     finally:  # training is not lost to a closed pipe
@@ -77,12 +82,20 @@ def run(args: argparse.Namespace) -> None:
         _tell_scores(links, *gold)
 
 
-def train_and_align(model: Any, pairs: Pairs, needs_model: bool) -> Links:
-    if not len(pairs.target.ids) and not needs_model:
-        warn("No line has tokens on both sides, so there are no links.")
+def _links_alone(args: argparse.Namespace, pairs: Pairs, workers: Workers) -> Links:
+    if not has_tokens(pairs):
         return Links.none(len(pairs))
-    links: Links = model._fit_links(pairs)
-    return links
+    params = vars(Options()) | {"threshold": THRESHOLD} | _chosen_params(args)
+    return links_alone(pairs, Options.read(params), params["threshold"], workers, not args.quiet)
+
+
+def _chosen_params(args: argparse.Namespace) -> dict[str, Any]:
+    params = {
+        "threshold": args.threshold,
+        "prefixes": args.prefixes,
+        "fold_case": False if args.keep_case else None,
+    }
+    return {name: value for name, value in params.items() if value is not None}
 
 
 def _input_paths(args: argparse.Namespace) -> tuple[str, str | None]:
@@ -104,7 +117,7 @@ def _read_gold(args: argparse.Namespace, pairs: Pairs) -> tuple[Links, Links]:
 
 
 def _make_model(args: argparse.Namespace) -> Any:
-    model = fastgibbs.load(args.load) if args.load else fastgibbs.HMMAligner(fold_case=not args.keep_case)
+    model = fastgibbs.load(args.load) if args.load else fastgibbs.HMMAligner()
     if not isinstance(model, fastgibbs.HMMAligner | fastgibbs.IBM1):
         raise ValueError(
             f"{args.load} holds a model of another kind, {type(model).__name__}, not an aligner."
@@ -113,13 +126,10 @@ def _make_model(args: argparse.Namespace) -> Any:
         raise ValueError(
             f"{args.load} holds an IBM1, which gives each token its best link and has no --threshold."
         )
-    chosen = {name: value for name in ("threshold", "prefixes") if (value := getattr(args, name)) is not None}
-    return model.set_params(n_jobs=_options.threads(args), verbose=not args.quiet, **chosen)
+    return model.set_params(n_jobs=_options.threads(args), verbose=not args.quiet, **_chosen_params(args))
 
 
 def _tell_scores(links: Links, sure: Links, possible: Links) -> None:
-    from fastgibbs.metrics._alignment import score_links  # slow, so only now
-
     scores = score_links(sure, links.part(0, len(sure)), possible)
     tell(
         f"First {len(sure):,} pairs against gold: precision {scores.precision:.4f}, "

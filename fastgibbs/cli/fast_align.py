@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
+import scipy
 
 import fastgibbs
+from fastgibbs._training.workers import Workers
 from fastgibbs.cli import _options
-from fastgibbs.cli._output import link_lines, write
-from fastgibbs.cli.align import train_and_align
+from fastgibbs.cli._output import has_tokens, link_lines, write
 from fastgibbs.data.bitext import read_file_pairs
 from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs
@@ -84,7 +85,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    pairs = read_file_pairs(args.input, None, args.encoding)
+    with Workers(_options.threads(args)) as workers:
+        pairs = read_file_pairs(args.input, None, args.encoding, workers)
+    if not has_tokens(pairs):
+        write(None, link_lines(Links.none(len(pairs))))
+        return
     pairs = pairs.reversed() if args.reverse else pairs
     model = fastgibbs.IBM1(
         inference="variational" if args.variational_bayes else "em",
@@ -105,18 +110,15 @@ def run(args: argparse.Namespace) -> None:
             inference="em", translation_prior=_FLAT_PRIOR, smooth_unmet=True, learn_tension=False, max_iter=1
         )
     # fast_align lists the links by the position of the word that is explained.
-    links = train_and_align(model, pairs, needs_model=False).reversed().sorted()
+    links = model._fit_links(pairs).reversed().sorted()
     links = links if args.reverse else links.reversed()
-    has_scores = args.print_scores and len(pairs.target.ids)
-    write(None, _scored_lines(links, pairs, model) if has_scores else link_lines(links))
+    write(None, _scored_lines(links, pairs, model) if args.print_scores else link_lines(links))
 
 
 def _scored_lines(links: Links, pairs: Pairs, model: Any) -> Iterator[bytes]:
     """fast_align's score includes the target's length, as a Poisson count."""
-    from scipy.stats import poisson  # slow, so only now
-
     n_sources, n_targets = np.diff(pairs.source.offsets), np.diff(pairs.target.offsets)
     ratio = np.mean(n_targets[n_sources > 0] / n_sources[n_sources > 0])
-    scores = model.score_samples(pairs) + poisson.logpmf(n_targets, 0.05 + ratio * n_sources)
+    scores = model.score_samples(pairs) + scipy.stats.poisson.logpmf(n_targets, 0.05 + ratio * n_sources)
     for line, score, length in zip(links.to_text().splitlines(), scores, n_targets, strict=True):
         yield b"%s ||| %g\n" % (line, score) if length else b"\n"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastgibbs._model_file import StrPath
-from fastgibbs.data.corpus import running_sum
+from fastgibbs._training.workers import Workers
 from fastgibbs.data.lines import check_same_length, name_of, read_lines
 from fastgibbs.data.pairs import Pairs
 from fastgibbs.data.sequences import Sequences
@@ -16,30 +16,31 @@ def read_bitext(
 ) -> list[tuple[list[str], list[str]]]:
     """A (source tokens, target tokens) pair for each line of a file of `source ||| target` lines, or of
     two parallel files. They may be gzipped. A blank line gives an empty pair."""
-    sources, targets = (
-        side.split(np.array(side.symbols, object)[side.ids].tolist())
-        for side in _read_sides(path, target_path, encoding)
-    )
+    with Workers(None) as workers:
+        sides = _read_sides(path, target_path, encoding, workers)
+    sources, targets = (side.split(np.array(side.symbols, object)[side.ids].tolist()) for side in sides)
     return list(zip(sources, targets, strict=True))
 
 
-def read_file_pairs(path: StrPath, target_path: StrPath | None, encoding: str) -> Pairs:
+def read_file_pairs(path: StrPath, target_path: StrPath | None, encoding: str, workers: Workers) -> Pairs:
     return Pairs.of(
-        *_read_sides(path, target_path, encoding),
+        *_read_sides(path, target_path, encoding, workers),
         lambda numbers: f"line {', '.join(str(number + 1) for number in numbers)} of {name_of(path)}",
     )
 
 
-def _read_sides(path: StrPath, target_path: StrPath | None, encoding: str) -> tuple[Sequences, Sequences]:
-    lines = read_lines(path, encoding)
+def _read_sides(
+    path: StrPath, target_path: StrPath | None, encoding: str, workers: Workers
+) -> tuple[Sequences, Sequences]:
+    lines = read_lines(path, encoding, workers)
     if target_path is None:
-        return _split_at_separator(lines, name_of(path))
-    targets = read_lines(target_path, encoding)
+        return _split_at_separator(lines, name_of(path), workers)
+    targets = read_lines(target_path, encoding, workers)
     check_same_length(path, len(lines.offsets) - 1, target_path, len(targets.offsets) - 1)
     return lines, targets
 
 
-def _split_at_separator(lines: Sequences, name: str) -> tuple[Sequences, Sequences]:
+def _split_at_separator(lines: Sequences, name: str, workers: Workers) -> tuple[Sequences, Sequences]:
     words: list[object] = list(lines.symbols)
     separators = np.flatnonzero(lines.ids == (words.index(SEPARATOR) if SEPARATOR in words else -1))
     lengths = np.diff(lines.offsets)
@@ -50,13 +51,8 @@ def _split_at_separator(lines: Sequences, name: str) -> tuple[Sequences, Sequenc
             f"and needs one with a space on either side: source {SEPARATOR} target. For text that is split "
             "another way or holds that token, give each side in a file of its own."
         )
-    parts = np.zeros((len(lengths), 3), np.int64)  # each line's source, separator and target
-    parts[lengths > 0, 0] = separators - lines.offsets[:-1][lengths > 0]
-    parts[:, 1] = n_separators
-    parts[:, 2] = lengths - parts[:, 0] - n_separators
-    token_parts = np.repeat(np.tile(np.arange(3, dtype=np.int8), len(lengths)), parts.ravel())
-    source, target = (
-        Sequences.of_used(words, lines.ids[token_parts == part], running_sum(parts[:, part]))
-        for part in (0, 2)
-    )
+    starts, middles = lines.offsets[:-1], lines.offsets[:-1].copy()
+    middles[lengths > 0] = separators
+    runs = (starts, middles - starts), (middles + 1, lines.offsets[1:] - middles - n_separators)
+    source, target = workers.share(lambda side, _: lines.runs(*runs[side]), range(3))
     return source, target

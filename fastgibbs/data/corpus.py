@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 
 import numpy as np
+import scipy  # which loads a submodule only when it is used
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from fastgibbs._kernels import tokens
 
@@ -23,7 +23,7 @@ class Corpus:
     n_words: int
 
     @classmethod
-    def from_counts(cls, counts: csr_array) -> "Corpus":
+    def from_counts(cls, counts: "scipy.sparse.csr_array") -> "Corpus":
         """Row by row, word ids ascending. `counts` is canonical and holds int32."""
         offsets = running_sum(counts.data)[counts.indptr]
         words = np.empty(offsets[-1], np.int32)
@@ -62,11 +62,11 @@ class Corpus:
         sums[has_tokens] = np.add.reduceat(by_token, self.offsets[:-1][has_tokens])
         return sums
 
-    def to_counts(self) -> csr_array:
+    def to_counts(self) -> "scipy.sparse.csr_array":
         """Leaves out unseen words."""
         seen = self.words != UNSEEN
         words = self.words[seen]
-        counts = csr_array(
+        counts = scipy.sparse.csr_array(
             (np.ones_like(words), words, running_sum(seen)[self.offsets]),
             shape=(len(self.offsets) - 1, self.n_words),
         )

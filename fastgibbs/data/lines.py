@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fastgibbs._checks import INT32_MAX
-from fastgibbs._kernels import text as text_kernels
 from fastgibbs._model_file import StrPath
+from fastgibbs._training.workers import Workers
 from fastgibbs.data.sequences import Sequences
+from fastgibbs.data.tokenizer import tokenize
 
 STANDARD_INPUT = "-"
 
@@ -24,22 +24,11 @@ def name_of(path: StrPath) -> str:
     return "standard input" if path == STANDARD_INPUT else os.fspath(path)
 
 
-def read_lines(path: StrPath, encoding: str = "utf-8") -> Sequences:
+def read_lines(path: StrPath, encoding: str, workers: Workers) -> Sequences:
     """Only the ASCII space and tab split tokens, and only a line feed splits lines, as in other aligners:
     any wider rule would shift the positions that links refer to."""
-    data = _without_marks(_as_utf8(_read_bytes(path), encoding, name_of(path)))
-    offsets = np.zeros(data.count(b"\n") + 1, np.int64)
-    text_kernels.count_tokens(data, offsets[1:])
-    if offsets[-1] > INT32_MAX:
-        raise ValueError(f"{name_of(path)} has {offsets[-1]:,} tokens, past the limit of {INT32_MAX:,}.")
-    ids, room, n_words = np.empty(offsets[-1], np.int32), 2**13, -1
-    while n_words < 0:
-        room *= 16
-        spans = np.empty((room, 2), np.int64)
-        n_words = text_kernels.number_tokens(data, np.zeros(2 * room, np.int32), spans, ids)
-    starts, lengths = spans[:n_words].T.tolist()
-    words = [data[start : start + length].decode() for start, length in zip(starts, lengths, strict=True)]
-    return Sequences(words, ids, offsets)
+    name = name_of(path)
+    return tokenize(_without_marks(_as_utf8(_read_bytes(path), encoding, name)), name, workers)
 
 
 def check_same_length(first: StrPath, n_first: int, second: StrPath, n_second: int) -> None:
@@ -65,7 +54,8 @@ def _read_bytes(path: StrPath) -> bytes:
 
 def _as_utf8(data: bytes, encoding: str, name: str) -> bytes:
     try:
-        data = data.decode(encoding).encode()
+        text = data.decode(encoding)
+        data = data if encoding == "utf-8" else text.encode()
     except LookupError:
         raise ValueError(f"There is no text encoding named {encoding!r}. Try cp1252 or utf-16.") from None
     except UnicodeError as error:

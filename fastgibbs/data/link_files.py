@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._model_file import StrPath
+from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
 from fastgibbs.data.lines import line_of, name_of, read_lines
 from fastgibbs.data.links import LAST_POSITION, LinkLists, Links
@@ -31,7 +32,8 @@ def read_links(
 def read_link_file(
     path: StrPath, encoding: str, one_based: bool = False, shapes: NDArray[np.int64] | None = None
 ) -> tuple[Links, Links]:
-    lines, name, origin = read_lines(path, encoding), name_of(path), int(bool(one_based))
+    with Workers(None) as workers:
+        lines, name, origin = read_lines(path, encoding, workers), name_of(path), int(bool(one_based))
     parsed = np.empty((3, len(lines.symbols)), np.int32)  # source, target, whether it is sure
     for number, word in enumerate(lines.symbols):
         match = _LINK.fullmatch(str(word))

@@ -61,9 +61,8 @@ class Links:
 
     def keys(self) -> NDArray[np.int64]:
         """Sorted and distinct: pair * 2^32 + code."""
-        keys: NDArray[np.int64] = (
-            np.repeat(np.arange(len(self), dtype=np.int64) << 32, np.diff(self.offsets)) | self.codes
-        )
+        keys = np.repeat(np.arange(len(self), dtype=np.int64) << 32, np.diff(self.offsets))
+        keys |= self.codes
         keys.sort()
         return keys.compress(np.diff(keys, prepend=-1) != 0)
 

@@ -105,8 +105,4 @@ def _number_side(sentences: list[Any]) -> Sequences:
 def _keep(side: Sequences, is_kept: NDArray[np.bool_]) -> Sequences:
     """A word that only the other pairs had would still count towards the vocabulary's size."""
     lengths = np.diff(side.offsets)
-    if not lengths[~is_kept].any():
-        return side
-    return Sequences.of_used(
-        side.symbols, side.ids[np.repeat(is_kept, lengths)], running_sum(lengths * is_kept)
-    )
+    return side.runs(side.offsets[:-1], lengths * is_kept) if lengths[~is_kept].any() else side

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
-from itertools import chain, count, pairwise, repeat
+from itertools import chain, compress, count, pairwise, repeat
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from fastgibbs._checks import INT32_MAX
+from fastgibbs._kernels import tokens
 from fastgibbs.data.columns import Columns
 from fastgibbs.data.corpus import UNSEEN, Corpus, renumber, running_sum
 
@@ -29,12 +30,6 @@ class Sequences:
     ids: NDArray[np.int32]
     offsets: NDArray[np.int64]
 
-    @classmethod
-    def of_used(cls, symbols: list[Any], ids: NDArray[np.int32], offsets: NDArray[np.int64]) -> "Sequences":
-        """Without the symbols that no token has."""
-        used, ids = renumber(ids)
-        return cls(list(map(symbols.__getitem__, used.tolist())), ids, offsets)
-
     @property
     def has_names(self) -> bool:
         return bool(self.symbols) and isinstance(self.symbols[0], str)
@@ -47,6 +42,22 @@ class Sequences:
 
     def split(self, by_token: Any) -> list[Any]:
         return [by_token[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def runs(self, starts: NDArray[np.int64], lengths: NDArray[np.int64]) -> "Sequences":
+        """A sequence for each of those runs of tokens, and only the symbols that they have."""
+        offsets, counts = running_sum(lengths), np.zeros(len(self.symbols), np.int64)
+        ids = np.empty(offsets[-1], np.int32)
+        tokens.copy_runs(self.ids, starts, offsets, ids)
+        tokens.count_words(ids, counts)
+        tokens.relabel(ids, running_sum(counts > 0).astype(np.int32), ids)
+        symbols: list[Any] = list(compress(self.symbols, counts.tolist()))
+        return Sequences(symbols, ids, offsets)
+
+    def relabelled(self, labels: NDArray[np.int32], n_words: int) -> Corpus:
+        """With a label for each symbol."""
+        words = np.empty(len(self.ids), np.int32)
+        tokens.relabel(self.ids, labels, words)
+        return Corpus(words, self.offsets, n_words)
 
     def columns(self, earlier: Columns | None = None) -> Columns:
         """Names are sorted, after any earlier ones. An integer is its own column."""
@@ -69,7 +80,7 @@ class Sequences:
         return np.where(numbers < columns.count, numbers, UNSEEN).astype(np.int32)
 
     def corpus(self, columns: Columns) -> Corpus:
-        return Corpus(self.symbol_columns(columns)[self.ids], self.offsets, columns.count)
+        return self.relabelled(self.symbol_columns(columns), columns.count)
 
     def _check_kind(self, columns: Columns) -> None:
         if self.symbols and self.has_names != bool(columns.tokens):
@@ -81,7 +92,7 @@ def read_sequences(X: Any, lengths: Any = None) -> Sequences:
     """A flat array or a single column of integers is one sequence, unless `lengths` cuts it."""
     if isinstance(X, str | bytes):
         raise ValueError(f"X is one string, not a collection of sequences. {_TOKENISE}")
-    if sparse.issparse(X) or isinstance(X, Mapping | Set) or not isinstance(X, Iterable):
+    if scipy.sparse.issparse(X) or isinstance(X, Mapping | Set) or not isinstance(X, Iterable):
         raise ValueError(f"X is a {type(X).__name__}, which has no sequences of tokens in order. {_TOKENISE}")
     if hasattr(X, "__array__"):
         X = np.asarray(X)

@@ -5,10 +5,8 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array
-from scipy.stats import entropy
 
 from fastgibbs._checks import check_memory
 from fastgibbs.data.sequences import number_items
@@ -28,16 +26,16 @@ def one_to_one_accuracy(labels_true: Iterable[Any], labels_pred: Iterable[Any]) 
         24.0 * n_tags * n_states, f"Matching {n_tags:,} tags to {n_states:,} states", "Check the labels."
     )
     counts = table.toarray()
-    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())
+    return float(counts[scipy.optimize.linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())
 
 
 def variation_of_information(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
     """H(tag | state) + H(state | tag), in nats; divide by log 2 for bits. 0 is a perfect match."""
-    table = _contingency(labels_true, labels_pred)
+    table, entropy = _contingency(labels_true, labels_pred), scipy.stats.entropy
     return max(float(2 * entropy(table.data) - entropy(table.sum(axis=0)) - entropy(table.sum(axis=1))), 0.0)
 
 
-def _contingency(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> csr_array:
+def _contingency(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> "scipy.sparse.csr_array":
     """Tags x states."""
     (tags, true_lengths), (states, lengths) = (
         _read("labels_true", labels_true),
@@ -54,7 +52,7 @@ def _contingency(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> csr_
             f"labels_true and labels_pred must have the same number of labels, at least one; got "
             f"{len(tags):,} and {len(states):,}."
         )
-    return csr_array((np.ones(len(tags), np.int64), (tags, states)))
+    return scipy.sparse.csr_array((np.ones(len(tags), np.int64), (tags, states)))
 
 
 def _read(name: str, labels: Iterable[Any]) -> tuple[NDArray[np.int32], list[int] | None]:
