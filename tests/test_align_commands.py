@@ -12,8 +12,10 @@ import pytest
 from scipy.stats import poisson
 
 from fastgibbs import IBM1, LDA, HMMAligner, symmetrize
+from fastgibbs._training.workers import Workers
 from fastgibbs.alignment import read_bitext
 from fastgibbs.cli import main
+from fastgibbs.data import tokenizer
 from tests.cases import planted_pairs
 
 PAIRS, GOLD = planted_pairs(80, 6)
@@ -61,6 +63,13 @@ def test_links_go_to_standard_output_and_progress_to_standard_error(expected):
     assert b"100%" in result.stderr
 
 
+def test_plain_alignment_does_not_wait_for_the_slow_imports(run):
+    command = [sys.executable, "-X", "importtime", "-m", "fastgibbs", "align", "-i", "bitext"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "numpy" in imports
+    assert not any(name in imports for name in ("sklearn", "scipy.special", "scipy.sparse"))
+
+
 @pytest.mark.parametrize(
     "data",
     [
@@ -86,6 +95,16 @@ def test_many_distinct_words_are_all_told_apart(tmp_path):
         "\n".join(f"{' '.join(s)} ||| {' '.join(t)}" for s, t in pairs).encode()
     )
     assert read_bitext(tmp_path / "bitext") == pairs
+
+
+@pytest.mark.parametrize("text", [TEXT, "\n\n\na b c d e f g h i j k l m n o p\n", "\n" * 9, "a\n"])
+def test_threads_read_the_same_tokens(text, monkeypatch):
+    monkeypatch.setattr(tokenizer, "PART_BYTES", 1)
+    monkeypatch.setattr(tokenizer, "FIRST_ROOM", 1)
+    with Workers(7) as workers:
+        lines = tokenizer.tokenize(text.encode(), "text", workers)
+    expected = [line.split(" ") if line else [] for line in text.split("\n")[:-1]]
+    assert lines.split([lines.symbols[number] for number in lines.ids]) == expected
 
 
 def test_two_files_an_encoding_threads_and_an_output_file(run, expected):

@@ -102,10 +102,12 @@ def test_case_folding_makes_cased_text_as_good_as_lower_case():
 
 
 def test_unseen_words_link_by_their_prefixes_and_spelling():
-    model = HMMAligner().fit(planted_pairs(300, 5)[0])
+    rng = np.random.default_rng(0)  # word order is to give no clue
+    pairs = [(source, rng.permutation(target)) for source, target in planted_pairs(300, 5)[0]]
+    model = HMMAligner().fit(pairs)
     pair = ["bawaness", "Tromsø", "cawaing", "Zürich"], ["Tromsø", "bazuta", "Zurich", "cazulit"]
     assert model.predict([pair]) == [[(0, 1), (1, 0), (2, 3), (3, 2)]]
-    plain = HMMAligner(prefixes=(), spelling_prior=0).fit(planted_pairs(300, 5)[0])
+    plain = HMMAligner(prefixes=(), spelling_prior=0).fit(pairs)
     assert plain.predict([pair]) != model.predict([pair])
 
 

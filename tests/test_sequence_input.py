@@ -165,7 +165,7 @@ def test_a_warm_start_refuses_another_model(change):
 
 
 @pytest.mark.parametrize("order", [1, 2])
-@pytest.mark.parametrize("inference", INFERENCES)
+@pytest.mark.parametrize("inference", INFERENCES.names)
 def test_a_dictionary_and_labels_are_obeyed(inference, order):
     labels = [None, [], [None, "N", None], [None, "V"]]
     hmm = model(None, inference=inference, order=order, tag_dictionary=DICTIONARY)

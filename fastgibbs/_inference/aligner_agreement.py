@@ -107,6 +107,6 @@ def stored_parameters(arrays: Arrays) -> Parameters:
 
 def _settle(jumps: Floats) -> Floats:
     """No near jump may weigh less than a far one, as the kernel adds the difference."""
-    jumps = np.maximum(jumps / jumps.sum(axis=1, keepdims=True), SMALLEST_JUMP)
-    np.maximum(jumps, jumps[:, -1:].copy(), out=jumps)
-    return jumps
+    shares = jumps / jumps.sum(axis=1, keepdims=True)
+    settled: Floats = np.maximum(shares, np.maximum(shares[:, -1:], SMALLEST_JUMP))
+    return settled

@@ -1,16 +1,16 @@
 """The forms of words that an HMM aligner pools its counts by: their first few letters, and the whole."""
 
 import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs.data.corpus import running_sum
 from fastgibbs.data.sequences import number_items
 
 
@@ -28,26 +28,42 @@ class Forms:
 
     def find(self, other: "Forms") -> NDArray[np.int32]:
         """The form of each of the other's words; one past the last if it is unseen."""
-        if other is self:
-            return self.of_words
-        return np.fromiter(map(self._index.get, other.names, repeat(len(self))), np.int32)[other.of_words]
+        return self.of_words if other is self else _places(self._index, other.names)[other.of_words]
 
     def pool(self, by_word: Floats) -> Floats:
         """Sums by form, and a last 0 for the unseen one."""
         return np.bincount(self.of_words, by_word, len(self) + 1).astype(np.float64)
 
-    def count_twins(self, other: "Forms") -> NDArray[np.int64]:
-        """For each of the other's words, the forms here that are spelt like its own. It is at least 1, as a
-        new pair may bring the twin that training lacked."""
-        return np.fromiter(map(self._n_spelt.get, other.spellings, repeat(1)), np.int64)[other.of_words]
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return dict(zip(self.names, count()))
+
+
+class FormPair:
+    """Both sides' forms of one length. Twins, which are spelt alike, share a number."""
+
+    def __init__(self, words: tuple[list[str], ...], length: int | None) -> None:
+        self.sides = source, target = Forms(words[0], length), Forms(words[1], length)
+        self.spellings, numbers = number_items(
+            chain(source.spellings, target.spellings), len(source) + len(target)
+        )
+        self.numbers = np.split(numbers, [len(source)])
+
+    def count_spelt_like(self, other: "FormPair", side: int) -> NDArray[np.int64]:
+        """For each of the other's spellings, that side's forms with it."""
+        return (
+            self._n_spelt[side]
+            if other is self
+            else self._n_spelt[side][_places(self._index, other.spellings)]
+        )
+
+    @cached_property
+    def _n_spelt(self) -> list[NDArray[np.int64]]:
+        return [np.bincount(numbers, minlength=len(self.spellings) + 1) for numbers in self.numbers]
 
     @cached_property
     def _index(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.names)}
-
-    @cached_property
-    def _n_spelt(self) -> Counter[str]:
-        return Counter(self.spellings)
+        return dict(zip(self.spellings, count()))
 
 
 @dataclass(frozen=True)
@@ -55,21 +71,22 @@ class FormMatch:
     """A text's words among a model's forms of one length. Each pair of arrays has the source side first."""
 
     known: tuple[Forms, Forms]
-    forms: tuple[NDArray[np.int32], ...]  # (the text's words)
-    spellings: tuple[NDArray[np.int32], ...]  # (the text's words) the same number for twins
-    n_twins: tuple[NDArray[np.int64], ...]  # (the text's words) on the model's other side
+    forms: list[NDArray[np.int32]]  # (the text's words)
+    spellings: list[NDArray[np.int32]]  # (the text's words) the same number for twins
+    # (the text's words) on the model's other side. At least 1, as a new pair may bring the twin.
+    n_twins: list[NDArray[np.int64]]
     target_form_starts: NDArray[np.int64]  # (target forms + 2) in the model's words
 
     @classmethod
-    def of(cls, known: tuple[Forms, Forms], wanted: tuple[Forms, Forms]) -> "FormMatch":
-        source, target = wanted
-        _, spellings = number_items(chain(source.spellings, target.spellings), len(source) + len(target))
+    def of(cls, known: FormPair, wanted: FormPair) -> "FormMatch":
+        spellings = [wanted.numbers[side][wanted.sides[side].of_words] for side in (0, 1)]
+        targets = known.sides[1]
         return cls(
-            known,
-            (known[0].find(source), known[1].find(target)),
-            (spellings[source.of_words], spellings[len(source) :][target.of_words]),
-            (known[1].count_twins(source), known[0].count_twins(target)),
-            np.searchsorted(known[1].of_words, np.arange(len(known[1]) + 2)).astype(np.int64),
+            known.sides,
+            list(map(Forms.find, known.sides, wanted.sides)),
+            spellings,
+            [np.maximum(known.count_spelt_like(wanted, 1 - side)[spellings[side]], 1) for side in (0, 1)],
+            running_sum(np.bincount(targets.of_words, minlength=len(targets) + 1)),
         )
 
     def log_shares(self, side: int, known_counts: Floats, counts: Floats) -> Floats:
@@ -78,6 +95,11 @@ class FormMatch:
         totals = self.known[side].pool(known_counts)[self.forms[side]]
         logs: Floats = np.log(np.maximum(counts, 1) / (totals + (counts == 0)))
         return logs
+
+
+def _places(index: dict[str, int], names: list[str]) -> NDArray[np.int32]:
+    """One past the last for a name that is not there."""
+    return np.fromiter(map(index.get, names, repeat(len(index))), np.int32, len(names))
 
 
 def _without_accents(name: str) -> str:

@@ -121,7 +121,7 @@ class Occurrences:
             check_memory(
                 n_entries * BYTES_PER_ENTRY,
                 f"A table of {n_entries:,} word pairs or more",
-                "Train on a part of the pairs, and align the rest with that model; or split long pairs.",
+                "Train on fewer pairs, and align the rest a part at a time; or split long pairs.",
             )
             n_cells = int(
                 self.records["n_sources"][self.starts[first] : self.starts[last]].sum(dtype=np.int64)

@@ -28,6 +28,23 @@ def expand(const int32_t[::1] words, const int32_t[::1] counts, int32_t[::1] out
                 token += 1
 
 
+def number(items, int32_t[::1] ids):
+    """Numbers the items in the order that they first occur, and returns the distinct ones."""
+    cdef dict places = {}
+    cdef Py_ssize_t n = 0
+    for item in items:
+        if n == ids.shape[0]:
+            break
+        place = places.get(item)
+        if place is None:
+            place = places[item] = len(places)
+        ids[n] = place
+        n += 1
+    if n < ids.shape[0]:
+        raise ValueError("A sequence has fewer tokens than its length says.")
+    return list(places)
+
+
 def relabel(const int32_t[::1] words, const int32_t[::1] labels, int32_t[::1] out):
     """Writes each word's label. Unlike np.take, it makes no 64-bit copy of `words`, which may be `out`."""
     cdef Py_ssize_t token

@@ -25,11 +25,16 @@ class Translations:
     source_words: list[Any]
     target_words: list[str]
     pattern: Pattern
-    probabilities: NDArray[Any]  # (entries)
+    weights: NDArray[Any]  # (entries)
+    totals: Floats  # (source words) a probability is a weight divided by this
+
+    def probabilities(self, entries: NDArray[np.intp] | slice) -> Floats:
+        probabilities: Floats = self.weights[entries] / self.totals[self.pattern.sources[entries]]
+        return probabilities
 
     def rows(self, entries: NDArray[np.intp]) -> list[tuple[Any, str, float]]:
         """By source word, the most probable first."""
-        sources, probabilities = self.pattern.sources[entries], self.probabilities[entries]
+        sources, probabilities = self.pattern.sources[entries], self.probabilities(entries)
         targets = np.searchsorted(self.pattern.starts, entries, side="right") - 1
         order = np.lexsort((-probabilities, sources))
         return [
@@ -109,14 +114,14 @@ class Aligner(Model[Setup]):
             raise ValueError(f"word must be one source token, as a string; got {word!r:.80}.")
         table = self._translations()
         entries = np.flatnonzero(table.pattern.sources == self._source_row(word))
-        rows = table.rows(entries[table.probabilities[entries] > 0])
+        rows = table.rows(entries[table.weights[entries] > 0])
         return [(target, probability) for _, target, probability in rows[:n_words]]
 
     def lexicon(self, min_probability: float = 0.01) -> list[tuple[str, str, float]]:
         """Rows of (source word, target word, p(target | source)): by source word, the most probable first."""
         check_is_fitted(self)
         table = self._translations()
-        is_likely = table.probabilities >= check_number("min_probability", min_probability, 0, 1)
+        is_likely = table.probabilities(slice(None)) >= check_number("min_probability", min_probability, 0, 1)
         return table.rows(np.flatnonzero(is_likely & (table.pattern.sources < len(self.source_vocabulary_))))
 
     def __sklearn_tags__(self) -> Any:

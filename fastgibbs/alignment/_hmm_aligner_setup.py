@@ -1,5 +1,6 @@
 """What an HMM aligner's first fit fixes, and how a text is read against it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -9,7 +10,7 @@ import numpy as np
 
 from fastgibbs._checks import INT32_MAX, check_flag, check_integer, check_number, check_stored
 from fastgibbs._inference.aligner_agreement import SIDES, SMALLEST_JUMP
-from fastgibbs._inference.aligner_forms import FormMatch, Forms
+from fastgibbs._inference.aligner_forms import FormMatch, FormPair
 from fastgibbs._inference.aligner_passes import Passes, Priors
 from fastgibbs._inference.cooccurrence import Occurrences, Pattern
 from fastgibbs._inference.dirichlet import Floats
@@ -41,7 +42,7 @@ class Options:
     @classmethod
     def read(cls, params: dict[str, Any]) -> "Options":
         prefixes = params["prefixes"]
-        prefixes = () if prefixes is None else prefixes if np.iterable(prefixes) else (prefixes,)
+        prefixes = () if prefixes is None else prefixes if isinstance(prefixes, Collection) else (prefixes,)
         lengths = {check_integer("Each of prefixes", length, 1) for length in prefixes}
         if len(lengths) > MOST_PREFIXES:
             raise ValueError(f"prefixes may list {MOST_PREFIXES} lengths at most; got {len(lengths)}.")
@@ -62,8 +63,8 @@ class Options:
         # Turkish İ folds to an i and a dot, which would use up a letter of the prefix.
         return [word.casefold().replace("i\u0307", "i") for word in words] if self.fold_case else words
 
-    def forms(self, words: tuple[list[str], ...]) -> list[tuple[Forms, Forms]]:
-        return [(Forms(words[0], length), Forms(words[1], length)) for length in (*self.prefixes, None)]
+    def forms(self, words: tuple[list[str], ...]) -> list[FormPair]:
+        return [FormPair(words, length) for length in (*self.prefixes, None)]
 
 
 @dataclass(frozen=True)
@@ -157,5 +158,5 @@ class HMMAlignerSetup:
         return Passes(text.occurrences, text.pattern, self.vocabularies.pattern, matches), log_shares
 
     @cached_property
-    def _forms(self) -> list[tuple[Forms, Forms]]:
+    def _forms(self) -> list[FormPair]:
         return self.options.forms(self.vocabularies.words)

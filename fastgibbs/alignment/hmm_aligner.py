@@ -167,8 +167,8 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
     def _translations(self) -> Translations:
         """Each source word's expected links, as shares."""
         vocabularies, parameters = self._fit.setup.vocabularies, stored_parameters(self._fit.shown.state)
-        totals = np.maximum(parameters.linked[0], 1e-300)[vocabularies.pattern.sources]
-        return Translations(*vocabularies.words, vocabularies.pattern, parameters.counts / totals)
+        totals = np.maximum(parameters.linked[0], 1e-300)
+        return Translations(*vocabularies.words, vocabularies.pattern, parameters.counts, totals)
 
     def _source_row(self, word: str | None) -> int:
         setup = self._fit.setup

@@ -292,9 +292,8 @@ class IBM1(Aligner[IBM1Setup]):
     def _translations(self) -> Translations:
         vocabularies = self._fit.setup.vocabularies
         (sources, targets), pattern = vocabularies.words, vocabularies.pattern
-        return Translations(
-            [*sources, None], targets, pattern, self._fit.shown.estimates["translation"][: len(pattern)]
-        )
+        weights = self._fit.shown.estimates["translation"][: len(pattern)]
+        return Translations([*sources, None], targets, pattern, weights, np.ones(len(sources) + 1))
 
     def _source_row(self, word: str | None) -> int:
         source = self._fit.setup.vocabularies.source

@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
         write(args.output, link_lines(links))
     finally:  # training is not lost to a closed pipe
         if args.save:
-            model.save(args.save)
+            model.set_params(n_jobs=None, verbose=False).save(args.save)  # the same bytes on any threads
         if args.lexicon:
             write(args.lexicon, [lexicon_text(model.lexicon(), args.lexicon.lower().endswith(".csv"))])
     if gold:

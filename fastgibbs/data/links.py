@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._checks import is_integer
 from fastgibbs._kernels import links as link_kernels
-from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.corpus import renumber, running_sum
 
 LinkLists = list[list[tuple[int, int]]]
 
@@ -78,7 +78,12 @@ class Links:
         return Links(self.codes[offsets[0] : offsets[-1]], offsets - offsets[0])
 
     def to_lists(self) -> LinkLists:
-        links = list(zip(*(side.tolist() for side in self.positions), strict=True))
+        # Equal links share one tuple, which saves most of the time and memory.
+        sources, targets = self.positions
+        width = int(targets.max(initial=0)) + 1
+        distinct, places = renumber(sources.astype(np.int64) * width + targets)
+        tuples = np.fromiter((divmod(cell, width) for cell in distinct.tolist()), object, len(distinct))
+        links = tuples[places].tolist()
         return [links[start:end] for start, end in pairwise(self.offsets.tolist())]
 
     def to_text(self) -> bytes:

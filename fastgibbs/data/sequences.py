@@ -1,9 +1,8 @@
 """What a sequence model accepts as X: sequences of string tokens, or of integer symbols."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
-from itertools import chain, compress, count, pairwise, repeat
+from itertools import chain, compress, pairwise, repeat
 from numbers import Real
 from typing import Any
 
@@ -134,9 +133,8 @@ def read_lengths(lengths: Any, n_tokens: int | None = None) -> NDArray[np.int64]
 
 def number_items(items: Iterable[Any], n_items: int) -> tuple[list[Any], NDArray[np.int32]]:
     """The distinct items, and each item's place among them. Raises TypeError if one cannot be hashed."""
-    places: defaultdict[Any, int] = defaultdict(count().__next__)
-    ids = np.fromiter(map(places.__getitem__, items), np.int32, n_items)
-    return list(places), ids
+    ids = np.empty(n_items, np.int32)
+    return tokens.number(items, ids), ids
 
 
 def _read_sequence(number: int, sequence: Any) -> Any:
