@@ -78,11 +78,12 @@ def test_plain_alignment_does_not_wait_for_the_slow_imports(run):
         TEXT.replace("\n", "\r").encode(),
         TEXT.replace("\n", "\n\ufeff", 1).encode(),
         TEXT.replace(" ", " \t ").replace("\n", " \n").encode(),
+        TEXT.replace(" |||", "\r \r |||").encode(),
         TEXT[:-1].encode(),
         TEXT.replace("\n", "\r\n")[:-1].encode(),
         gzip.compress(TEXT[:90].encode()) + gzip.compress(TEXT[90:].encode()),
     ],
-    ids=["Windows", "CR twice", "CR", "joined", "gaps", "no last newline", "a last CR", "gzip"],
+    ids=["Windows", "CR twice", "CR", "joined", "gaps", "pasted", "no last newline", "a last CR", "gzip"],
 )
 def test_a_file_as_editors_save_it_reads_the_same(data, tmp_path):
     (tmp_path / "bitext").write_bytes(data)
@@ -206,7 +207,7 @@ def test_a_lexicon_has_exact_words_for_programs_and_no_formula_for_spreadsheets(
 
 
 def test_gold_links_are_scored_and_those_from_1_are_noticed(run, expected):
-    Path("gold").write_text("".join(expected.splitlines(keepends=True)[:20]))
+    Path("gold").write_text("".join(expected.splitlines(keepends=True)[:20]) + "\n\n")
     out, err = run("align -i bitext --gold gold")
     assert out == expected
     assert "First 20 pairs against gold: precision 1.0000, recall 1.0000, alignment error rate 0.0000" in err

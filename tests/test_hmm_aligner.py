@@ -101,6 +101,18 @@ def test_case_folding_makes_cased_text_as_good_as_lower_case():
     assert "Aawa" in HMMAligner(fold_case=False).fit(cased).source_vocabulary_
 
 
+def test_the_lexicon_keeps_lower_case_as_it_is_spelt():
+    model = HMMAligner().fit([(["street"], ["Straße"]), (["word"], ["ΛΌΓΟΣ"])])
+    assert [row[1] for row in model.lexicon()] == ["straße", "λόγος"]
+
+
+def test_accents_may_be_stored_either_way():
+    composed, apart = (
+        [([accented + word for word in s], t) for s, t in small_pairs()] for accented in ("é", "e\u0301")
+    )
+    assert HMMAligner().fit(apart).lexicon() == HMMAligner().fit(composed).lexicon()
+
+
 def test_unseen_words_link_by_their_prefixes_and_spelling():
     rng = np.random.default_rng(0)  # word order is to give no clue
     pairs = [(source, rng.permutation(target)) for source, target in planted_pairs(300, 5)[0]]

@@ -49,6 +49,16 @@ def test_samples_match_the_enumerated_posterior(name, inference, n_blocks):
     assert misfit(samples(inference=inference, n_blocks=n_blocks, **MODELS[name][0]), *posterior(name)) < 1
 
 
+@pytest.mark.parametrize("n_blocks", [1, 2])
+def test_each_target_word_sees_the_totals_that_the_last_one_left(n_blocks):
+    """No target word repeats, so the tokens interact through the source words' totals alone."""
+    pairs = [(["a"], ["w", "x"]), (["a"], ["y", "z"])]
+    numbered, shape = reference.numbered(pairs)
+    model = IBM1(translation_prior=0.05, n_blocks=n_blocks, max_iter=20, random_state=0).fit(pairs)
+    exact = reference.enumerate_posterior(numbered, np.full(shape, 0.05))
+    assert misfit(model.sample_posterior(pairs, N_SAMPLES, THIN), *exact) < 1
+
+
 def test_the_check_fails_a_sampler_that_forgets_the_words_that_never_meet():
     assert misfit(samples(translation_prior=0.2, smooth_unmet=False, n_blocks=3), *posterior("sparse")) > 1
 

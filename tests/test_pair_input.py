@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import GridSearchCV
 
 import fastgibbs
 from fastgibbs import IBM1, HMMAligner, _checks, _model_file
 from fastgibbs.data.pairs import LONGEST_SENTENCE
+from fastgibbs.metrics import alignment_error_rate
 from tests.cases import assert_same_fit, planted_pairs, small_pairs
 
 
@@ -53,6 +56,12 @@ def test_wrong_input_is_named(model, X, message):
 def test_two_lists_of_sentences_get_the_fix(model):
     with pytest.raises(ValueError, match=r"zip\(sources, targets\)"):
         model.fit([["a"]], [["b"]])
+
+
+def test_a_grid_search_can_score_against_gold_links():
+    scorer = make_scorer(alignment_error_rate, greater_is_better=False)
+    search = GridSearchCV(HMMAligner(), {"threshold": [0, 0.5, 1]}, scoring=scorer, cv=2)
+    assert search.fit(*planted_pairs(200, 6)).best_params_ == {"threshold": 0.5}
 
 
 def test_pairs_that_are_left_out_keep_their_rows_and_do_no_harm(model):

@@ -1,6 +1,7 @@
 """What every fitted aligner says of pairs and of words."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -52,7 +53,7 @@ class Aligner(Model[Setup]):
     target_vocabulary_: dict[str, int]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learns from (source tokens, target tokens) pairs.
+        """Learns from (source tokens, target tokens) pairs. Gold links in `y` are ignored.
 
         Ctrl-C stops at the end of the pass, leaves the model as trained so far, and raises.
         """
@@ -167,7 +168,9 @@ class Aligner(Model[Setup]):
 
 
 def refuse_targets_as_y(y: Any, method: str) -> None:
-    if y is not None:
-        raise ValueError(
-            f"An aligner takes no y. For two lists of sentences, call {method}(list(zip(sources, targets)))."
-        )
+    """Gold links may pass through as `y`, for the scorer of a grid search."""
+    first = (
+        next(filter(len, y), []) if isinstance(y, Collection) and all(isinstance(i, Sized) for i in y) else []
+    )
+    if isinstance(next(iter(first), None), str):
+        raise ValueError(f"y holds text, but an aligner takes pairs: {method}(list(zip(sources, targets))).")

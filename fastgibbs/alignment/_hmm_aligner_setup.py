@@ -1,5 +1,6 @@
 """What an HMM aligner's first fit fixes, and how a text is read against it."""
 
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,8 +61,11 @@ class Options:
         return Priors(self.translation_prior, self.spelling_prior, self.null_probability)
 
     def fold(self, words: list[Any]) -> list[str]:
-        # Turkish İ folds to an i and a dot, which would use up a letter of the prefix.
-        return [word.casefold().replace("i\u0307", "i") for word in words] if self.fold_case else words
+        """A letter counts once in a prefix, however its accent is stored. So does Turkish İ, which lowers
+        to an i and a dot. `casefold` would misspell the lexicon's ß and ς."""
+        if self.fold_case:
+            words = [word.lower().replace("i\u0307", "i") for word in words]
+        return [unicodedata.normalize("NFC", word) for word in words]
 
     def forms(self, words: tuple[list[str], ...]) -> list[FormPair]:
         return [FormPair(words, length) for length in (*self.prefixes, None)]

@@ -63,12 +63,13 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
     Attributes
     ----------
     source_vocabulary_, target_vocabulary_ : dict
-        Word to number, after case folding.
+        Word to number, after case folding and composing accents (NFC).
     jump_weights_ : array of shape (2, 16)
         From source to target, and back: the weights of jumps from -7 to 7, and of each longer one.
     n_iter_ : int
     history_ : dict of arrays
-        `iteration`, and `objective`: the `score` that each pass found, before its update.
+        `iteration`, and `objective`: the `score` that each pass found before its update, without jumps in
+        the first `ibm1_iter`.
     """
 
     _name_in_file = "HMMAligner"

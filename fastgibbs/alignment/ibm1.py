@@ -51,6 +51,7 @@ class IBM1(Aligner[IBM1Setup]):
         does.
     prior_update : {"fixed", "optimize", "sample"}, default="fixed"
         Keep the prior as given, optimise its scale during burn-in, or sample that (exact samplers only).
+        Fitted to expected counts, it comes out too large for good links.
     diagonal : bool, default=False
         Prefer links near the diagonal, as fast_align does (Dyer et al. 2013).
     tension : float, default=4.0

@@ -77,7 +77,10 @@ def run(args: argparse.Namespace) -> None:
         if args.save:
             model.set_params(n_jobs=None, verbose=False).save(args.save)  # the same bytes on any threads
         if args.lexicon:
-            write(args.lexicon, [lexicon_text(model.lexicon(), args.lexicon.lower().endswith(".csv"))])
+            write(
+                args.lexicon,
+                [lexicon_text(model.lexicon(), args.lexicon.lower().endswith((".csv", ".csv.gz")))],
+            )
     if gold:
         _tell_scores(links, *gold)
 

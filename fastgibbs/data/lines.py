@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -76,5 +77,5 @@ def _without_marks(data: bytes) -> bytes:
         data = data.replace(b"\r", b"\n")
     if data and not data.endswith(b"\n"):
         data += b"\n"
-    # Windows programs that add a carriage return to CRLF leave two.
-    return data.replace(b"\r\n", b"\n").replace(b"\r\n", b"\n") if b"\r" in data else data
+    # `paste` leaves a carriage return in the middle of a line, and some Windows programs write two.
+    return re.sub(rb"\r\r*", lambda run: b"" if data[run.end()] in b" \t\n" else run[0], data)

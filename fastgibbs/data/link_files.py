@@ -22,7 +22,8 @@ def read_links(
     """The sure links of each line, and the possible ones, which include the sure. Both count from 0.
 
     `i-j` is sure; `ipj` and `i?j` are possible. Given the `pairs` that the lines belong to, or a longer
-    list that begins with them, it checks that no link passes the end of its sentence.
+    list that begins with them, it checks that no link passes the end of its sentence, and drops empty lines
+    at the end of the file.
     """
     shapes = None if pairs is None else read_pairs(pairs).shapes
     sure, possible = read_link_file(path, encoding, one_based, shapes)
@@ -45,10 +46,13 @@ def read_link_file(
             )
         parsed[:, number] = int(match[1]) - origin, int(match[3]) - origin, match[2] in "-sS"
     sources, targets, is_sure = parsed[:, lines.ids]
-    possible = Links.from_positions(sources, targets, lines.offsets)
+    offsets = lines.offsets
+    if shapes is not None:  # the file may stop short of the pairs, so empty lines at its end stand for none
+        offsets = offsets[: np.searchsorted(offsets, offsets[-1]) + 1]
+    possible = Links.from_positions(sources, targets, offsets)
     if shapes is not None:
         _check_within(possible, shapes, name, origin)
-    return Links(possible.codes[is_sure > 0], running_sum(is_sure)[lines.offsets]), possible
+    return Links(possible.codes[is_sure > 0], running_sum(is_sure)[offsets]), possible
 
 
 def _check_within(links: Links, shapes: NDArray[np.int64], name: str, origin: int) -> None:

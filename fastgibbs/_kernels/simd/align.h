@@ -32,8 +32,8 @@ FG_INLINE float *lay_out(chain *c, const fg_alignment *job, int way, int64_t pai
     return c->nulls + whole_vectors(c->n_emitted);
 }
 
-FG_INLINE void load_emissions(const chain chains[2], const fg_alignment *job, int64_t pair, const float *cells,
-                              float *source_factors) {
+FG_INLINE void load_emissions(const chain chains[2], const fg_alignment *job, int64_t pair,
+                              const float *cells, float *source_factors) {
     const fg_direction *source = &job->directions[0], *target = &job->directions[1];
     const int n_sources = chains[0].n_given, n_targets = chains[1].n_given;
     const size_t stride = chains[1].width;
@@ -66,7 +66,8 @@ FG_INLINE void store_links(const chain *rows, const chain *columns, int multipli
 static double link_chain(const chain *c, const fg_alignment *job, jump_model *model, float *scratch) {
     if (!job->uses_jumps) return link_without_jumps(c, job->null_probability);
     if (c->width == FG_LANES) return link_with_jumps(c, FG_LANES, job->null_probability, model, scratch);
-    if (c->width == 2 * FG_LANES) return link_with_jumps(c, 2 * FG_LANES, job->null_probability, model, scratch);
+    if (c->width == 2 * FG_LANES)
+        return link_with_jumps(c, 2 * FG_LANES, job->null_probability, model, scratch);
     return link_with_jumps(c, c->width, job->null_probability, model, scratch);
 }
 

@@ -150,7 +150,8 @@ FG_INLINE double link_with_jumps(const chain *c, const int width, float null_pro
 
     for (int k = 0; k < width; k += FG_LANES) {
         const vec count = vec_load(departed + k);
-        const vec rate = vec_mul(count, vec_mul(vec_load(leaving + k), vec_splat(1 / (1 - null_probability))));
+        const vec rate =
+            vec_mul(count, vec_mul(vec_load(leaving + k), vec_splat(1 / (1 - null_probability))));
         (void)convolve(has_token + k, model->near, 1, model->offered, rate);
         model->taken[N_NEAR] = vec_add(model->taken[N_NEAR], count);
         model->offered[N_NEAR] = vec_add(model->offered[N_NEAR], vec_mul(rate, vec_splat((float)c->n_given)));

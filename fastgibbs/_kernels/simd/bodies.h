@@ -11,7 +11,6 @@
 #include "lda_fold_in.h"
 #include "lda_sample.h"
 
-const fg_routines FG_TABLE = {lda_scratch_bytes,      lda_sample,        lda_fold_in,
-                              lattice_scratch_floats, lattice_run,       lattice_load,
-                              lattice_gather,         hmm_sample_tokens, hmm_sample_types,
-                              align_scratch_floats,   align_pairs};
+const fg_routines FG_TABLE = {lda_scratch_bytes, lda_sample,           lda_fold_in,    lattice_scratch_floats,
+                              lattice_run,       lattice_load,         lattice_gather, hmm_sample_tokens,
+                              hmm_sample_types,  align_scratch_floats, align_pairs};
