@@ -1,8 +1,9 @@
 """What every fitted aligner says of pairs and of words."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -169,8 +170,6 @@ class Aligner(Model[Setup]):
 
 def refuse_targets_as_y(y: Any, method: str) -> None:
     """Gold links may pass through as `y`, for the scorer of a grid search."""
-    first = (
-        next(filter(len, y), []) if isinstance(y, Collection) and all(isinstance(i, Sized) for i in y) else []
-    )
-    if isinstance(next(iter(first), None), str):
+    rows = (row for row in y if isinstance(row, Iterable)) if isinstance(y, Collection) else ()
+    if isinstance(next(chain.from_iterable(rows), None), str):
         raise ValueError(f"y holds text, but an aligner takes pairs: {method}(list(zip(sources, targets))).")
