@@ -42,7 +42,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/peers: Makefile | .venv/built
-	$(INSTALL) tomotopy hmmlearn eflomal sil-thot
+	$(INSTALL) tomotopy gensim hmmlearn eflomal sil-thot
 	@touch $@
 
 $(MALLET_HOME):

@@ -8,9 +8,14 @@ from pathlib import Path
 import tomotopy
 
 import fastgibbs
-from benchmarks import alignment, corpora, hmm, lda, peers, table
+from benchmarks import alignment, corpora, hmm, lda, peers, table, topic_quality
 
-MODELS = {"lda": lda.MEASURES, "hmm": hmm.MEASURES, "alignment": alignment.MEASURES}
+MODELS = {
+    "lda": lda.MEASURES,
+    "topic-quality": topic_quality.MEASURES,
+    "hmm": hmm.MEASURES,
+    "alignment": alignment.MEASURES,
+}
 
 
 def main() -> None:
@@ -36,7 +41,7 @@ def main() -> None:
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
     print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
-    for peer in ("hmmlearn", "eflomal", "sil-thot"):
+    for peer in ("gensim", "hmmlearn", "eflomal", "sil-thot"):
         print(f"{peer}: {version(peer)}")
     print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
     for measure, corpus in jobs:

@@ -1,6 +1,7 @@
 """The corpora under FASTGIBBS_DATA, and the splits that every tool shares."""
 
 import gzip
+import json
 import os
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,16 @@ def _read(path: str) -> csr_array:
 def counts(name: str) -> csr_array:
     """The matrix that speeds are measured on."""
     return _read({"20news": "20news/train.npz", "nips": "nips/counts.npz"}[name])
+
+
+def posts() -> list[str]:
+    """The text of all of 20news."""
+    with gzip.open(data_folder() / "topics/20news/posts.jsonl.gz") as lines:
+        return [json.loads(line)["text"] for line in lines]
+
+
+def post_vocabulary() -> list[str]:
+    return (data_folder() / "topics/20news/vocab.txt").read_text(encoding="utf-8").split()
 
 
 def tagged_sentences(name: str) -> tuple[list[list[str]], list[list[str]]]:

@@ -8,6 +8,10 @@ from fastgibbs._version import __version__
 # scikit-learn takes a second or two to import, which `fastgibbs --help` and `symmetrize` need not wait for.
 _HOMES = {
     "LDA": "topics.lda",
+    "UnigramMixture": "topics.unigram_mixture",
+    "PLSI": "topics.plsi",
+    "choose_n_topics": "topics._selection",
+    "run_chains": "_chains",
     "BayesianHMM": "sequences.hmm",
     "IBM1": "alignment.ibm1",
     "HMMAligner": "alignment.hmm_aligner",
@@ -18,13 +22,17 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from fastgibbs import alignment, metrics
+    from fastgibbs._chains import run_chains
     from fastgibbs._config import show_config
     from fastgibbs._loading import load
     from fastgibbs.alignment import symmetrize
     from fastgibbs.alignment.hmm_aligner import HMMAligner
     from fastgibbs.alignment.ibm1 import IBM1
     from fastgibbs.sequences.hmm import BayesianHMM
+    from fastgibbs.topics._selection import choose_n_topics
     from fastgibbs.topics.lda import LDA
+    from fastgibbs.topics.plsi import PLSI
+    from fastgibbs.topics.unigram_mixture import UnigramMixture
 else:
 
     def __getattr__(name: str) -> object:
@@ -41,12 +49,16 @@ else:
 __all__ = [
     "IBM1",
     "LDA",
+    "PLSI",
     "BayesianHMM",
     "HMMAligner",
+    "UnigramMixture",
     "__version__",
     "alignment",
+    "choose_n_topics",
     "load",
     "metrics",
+    "run_chains",
     "show_config",
     "symmetrize",
 ]

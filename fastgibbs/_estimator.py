@@ -21,7 +21,7 @@ from fastgibbs._checks import check_flag, check_integer, is_auto, is_integer, wa
 from fastgibbs._model_file import StrPath
 from fastgibbs._training.checkpoint import Checkpoints
 from fastgibbs._training.interrupt import deferred_interrupt
-from fastgibbs._training.loop import Judge, Loop, Method, continue_chain
+from fastgibbs._training.loop import Judge, Loop, Method, Watcher, continue_chain
 from fastgibbs._training.run import Arrays, Chain, Run
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
@@ -57,19 +57,22 @@ class Fit(Generic[Setup]):
     run: Run
     shown: Chain  # the chain that the fitted attributes describe
 
-    def samples(
+    def states(
         self,
         make_method: Callable[[], Method[Any]],
         schedule: Schedule,
         workers: Workers,
         n_samples: int,
         thin: int,
-    ) -> Iterator[NDArray[np.int32]]:
-        """Further assignments from a copy of the shown chain. It closes `workers` when it ends."""
+    ) -> Iterator[Arrays]:
+        """Further states of a copy of the shown chain. It closes `workers` when it ends."""
         self.setup.check_chain(self.shown)
         with workers:
-            for state in continue_chain(make_method(), schedule, self.shown, n_samples, thin):
-                yield state["assignments"]
+            yield from continue_chain(make_method(), schedule, self.shown, n_samples, thin)
+
+    def samples(self, *arguments: Any) -> Iterator[NDArray[np.int32]]:
+        """The assignments of `states`."""
+        return (state["assignments"] for state in self.states(*arguments))
 
 
 class Model(BaseEstimator, ABC, Generic[Setup]):
@@ -211,7 +214,10 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             stops = []
             if callbacks:
                 with self._showing(current_fit):
-                    stops = [callback(self, loop.iteration) for callback in callbacks]
+                    stops = [
+                        callback(loop) if isinstance(callback, Watcher) else callback(self, loop.iteration)
+                        for callback in callbacks
+                    ]
             return any(stops) or is_interrupted()
 
         with tqdm(

@@ -8,8 +8,10 @@ from fastgibbs.alignment.hmm_aligner import HMMAligner
 from fastgibbs.alignment.ibm1 import IBM1
 from fastgibbs.sequences.hmm import BayesianHMM
 from fastgibbs.topics.lda import LDA
+from fastgibbs.topics.plsi import PLSI
+from fastgibbs.topics.unigram_mixture import UnigramMixture
 
-MODELS: list[type[Model[Any]]] = [LDA, BayesianHMM, IBM1, HMMAligner]
+MODELS: list[type[Model[Any]]] = [LDA, UnigramMixture, PLSI, BayesianHMM, IBM1, HMMAligner]
 
 
 def load(path: StrPath, **params: Any) -> Any:

@@ -7,12 +7,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
-from fastgibbs import IBM1, LDA, BayesianHMM, HMMAligner
+from fastgibbs import IBM1, LDA, PLSI, BayesianHMM, HMMAligner, UnigramMixture
 from fastgibbs.data.spelling import Spelling
 from tests.reference import hmm as hmm_reference
 from tests.reference import ibm1 as ibm1_reference
 from tests.reference import lda as lda_reference
+from tests.reference import unigram_mixture as mixture_reference
 
 
 def planted_corpus(n_documents, n_words, alpha, beta, length, seed=0):
@@ -43,12 +45,21 @@ def small_documents():
     return as_tokens(small_counts())
 
 
-def recount_lda(model, documents):
+def short_documents():
+    """Too short to be sure of their topics, so that a mixture's samplers move."""
+    return [document[::8] if number else document for number, document in enumerate(small_documents())]
+
+
+def as_counts(model, documents):
     counts = np.zeros((len(documents), len(model.vocabulary_)), int)
     for row, document in zip(counts, documents, strict=True):
         np.add.at(row, [model.vocabulary_[token] for token in document], 1)
+    return counts
+
+
+def recount_lda(model, documents):
     arguments = (
-        counts,
+        as_counts(model, documents),
         model.assignments_,
         model.n_components,
         model.doc_topic_prior_,
@@ -60,6 +71,19 @@ def recount_lda(model, documents):
         "topic_word_": topic_word,
         "components_": lda_reference.count_tables(*arguments[:3])[1] + model.topic_word_prior_,
     }, lda_reference.log_joint(*arguments)
+
+
+def recount_mixture(model, documents):
+    """For the methods that keep an assignment."""
+    counts, priors = as_counts(model, documents), (model.doc_topic_prior_, model.topic_word_prior_)
+    weights, topic_word = mixture_reference.posterior_means(counts, model.assignments_, *priors)
+    objective = mixture_reference.log_joint(counts, model.assignments_, *priors)
+    if model.inference in ("stochastic_em", "viterbi"):
+        logs = mixture_reference.log_joints(counts, weights, topic_word)
+        by_document = logs.max(axis=1) if model.inference == "viterbi" else logsumexp(logs, axis=1)
+        objective = by_document.sum() + priors[0] @ np.log(weights) + (priors[1] * np.log(topic_word)).sum()
+    memberships = np.eye(len(weights))[model.assignments_]
+    return {"weights_": weights, "topic_word_": topic_word, "doc_topic_": memberships}, objective
 
 
 def planted_sequences(n_sequences, transitions, emissions, length, seed=0):
@@ -198,6 +222,21 @@ class Case:
         return self.make(**params).fit(self.items())
 
 
+def optimiser_case(model, inference, n_components=5, **params):
+    params = {"n_components": n_components, "inference": inference, "tol": 0, **params}
+    return Case(model, params, recount=None, samples_posterior=False)
+
+
+def mixture_case(inference, n_components=4, **params):
+    return Case(
+        UnigramMixture,
+        {"n_components": n_components, "inference": inference, "tol": 0, **params},
+        short_documents,
+        recount=None if inference in ("em", "online", "variational") else recount_mixture,
+        samples_posterior=inference in ("collapsed", "uncollapsed"),
+    )
+
+
 def hmm_case(inference, n_components=4, **params):
     return Case(
         BayesianHMM,
@@ -233,6 +272,19 @@ CASES = {
     "lda-many-topics": Case(LDA, {"n_components": 460}),
     "lda-seeded": Case(LDA, {"n_components": 4, "seed_words": {0: ["w0001", "w0002"], 3: {"w0007"}}}),
     "lda-annealed": Case(LDA, {"n_components": 3, "temperature": (2, 0.5)}),
+    "lda-uncollapsed": Case(LDA, {"n_components": 18, "inference": "uncollapsed"}),
+    "lda-variational": optimiser_case(LDA, "variational", 18, prior_update="optimize"),
+    "lda-online": optimiser_case(LDA, "online", batch_size=25, prior_update="optimize"),
+    "lda-em": optimiser_case(LDA, "em", temperature=(1.5, 1)),
+    "plsi": optimiser_case(PLSI, "em", 140, doc_topic_prior=0, topic_word_prior=0),
+    "plsi-annealed": optimiser_case(PLSI, "em", temperature=(1.5, 1.1)),
+    "mixture-collapsed": mixture_case("collapsed", 18, prior_update="sample"),
+    "mixture-uncollapsed": mixture_case("uncollapsed"),
+    "mixture-em": mixture_case("em", temperature=(1.5, 1)),
+    "mixture-viterbi": mixture_case("viterbi"),
+    "mixture-stochastic-em": mixture_case("stochastic_em"),
+    "mixture-online": mixture_case("online", batch_size=25),
+    "mixture-variational": mixture_case("variational", prior_update="optimize"),
     "hmm-collapsed": hmm_case("collapsed"),
     "hmm-collapsed-order-2": hmm_case("collapsed", 18, order=2, prior_update="sample"),
     "hmm-collapsed-dictionary": hmm_case(

@@ -130,12 +130,9 @@ def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case)
 def test_use_before_fit(case, tmp_path):
     model, items = case.make(), case.items()
     calls = [(verb, items) for verb in (*VERBS, "score")]
-    for name, *arguments in [
-        *calls,
-        ("lexicon",) if hasattr(model, "lexicon") else ("top_words",),
-        ("sample_posterior", items, 1) if hasattr(model, "sample_posterior") else ("translations", "a"),
-        ("save", tmp_path / "m"),
-    ]:
+    others = [("lexicon",), ("top_words",), ("sample_posterior", items, 1), ("translations", "a")]
+    calls += [call for call in others if hasattr(model, call[0])]
+    for name, *arguments in [*calls, ("save", tmp_path / "m")]:
         with pytest.raises(NotFittedError):
             getattr(model, name)(*arguments)
 

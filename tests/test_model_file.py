@@ -36,7 +36,7 @@ def test_format_1_opens_whole_and_goes_on():
     model = fastgibbs.load(SAVED / "lda-format-1.fgm")
     assert (model.n_iter_, model.seed_words) == (40, {0: ["tea"]})
     assert model.top_words(2) == [["tea", "milk"], ["car", "fuel"]]
-    np.testing.assert_allclose(model.transform([["tea", "milk"]]), [[0.8177, 0.1823]], atol=1e-3)
+    np.testing.assert_allclose(model.transform([["tea", "milk"]]), [[0.8055, 0.1945]], atol=1e-3)
     assert model.set_params(warm_start=True, max_iter=60).fit(DOCUMENTS).n_iter_ == 60
 
 
@@ -92,9 +92,9 @@ CHAIN = ("run", "chains", 0)
         ((*CHAIN, "state", "assignments"), np.full(10, 2, np.int32)),
         ((*CHAIN, "state", "assignments"), np.full(10, -1, np.int32)),
         ((*CHAIN, "state", "assignments"), np.zeros(9, np.int32)),
-        ((*CHAIN, "state", "doc_scales"), np.array([1.0, np.nan])),
-        ((*CHAIN, "state", "word_scales"), np.array([0.0])),
-        ((*CHAIN, "estimates", "word_topic"), np.zeros((2, 2))),
+        ((*CHAIN, "state", "doc_topic_scales"), np.array([1.0, np.nan])),
+        ((*CHAIN, "state", "topic_word_scales"), np.array([0.0])),
+        ((*CHAIN, "estimates", "topic_word"), np.zeros((2, 2))),
         ((*CHAIN, "estimates", "doc_topic"), np.full((4, 2), np.inf)),
         ((*CHAIN, "history"), {}),
         ((*CHAIN, "iteration"), -1),
@@ -102,7 +102,9 @@ CHAIN = ("run", "chains", 0)
         (("run", "schedule", "n_blocks"), 10**9),
         (("run", "schedule", "thin"), 0),
         (("setup", "n_topics"), 3),
-        (("setup", "known_words"), np.ones(2, bool)),
+        (("setup", "word_counts"), np.ones(2)),
+        (("setup", "options", "inference"), "em"),
+        (("setup", "options", "batch_size"), 0),
         (("setup", "columns", "tokens"), ["one"]),
         (("setup", "word_prior"), np.array(-1.0)),
         (("params", "no_such_parameter"), 1),
@@ -113,6 +115,7 @@ def test_wrong_content_is_refused_despite_a_right_checksum(path, keys, value):
     branch = tree = _model_file.read(path)
     for key in keys[:-1]:
         branch = branch[key]
+    assert keys[-1] in branch or keys[0] == "params"
     branch[keys[-1]] = value
     _model_file.write(path, tree)
     assert_refused(path)

@@ -6,7 +6,13 @@ from scipy import optimize, stats
 from scipy.special import digamma
 
 from fastgibbs._inference import dirichlet
-from fastgibbs._inference.lda_collapsed import EXPECTED_DOC_PRIOR, EXPECTED_WORD_PRIOR, CollapsedLDA
+from fastgibbs._inference.lda_collapsed import (
+    EXPECTED_DOC_PRIOR,
+    EXPECTED_WORD_PRIOR,
+    CollapsedLDA,
+    doc_scaling,
+    word_scaling,
+)
 from fastgibbs._kernels import draws
 from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers
@@ -56,23 +62,23 @@ def geweke_scores(doc_prior, word_prior, n_steps=3000):
     schedule = Schedule(0, 1, 2, 0, 1, 0, (1, 1), "sample")
     arrays = {
         "assignments": rng.integers(n_topics, size=11),
-        "doc_scales": np.ones(1 if doc_prior.ndim else n_topics),
-        "word_scales": np.ones(1),
+        "doc_topic_scales": np.ones(1 if doc_prior.ndim else n_topics),
+        "topic_word_scales": np.ones(1),
     }
-    means = []
+    means, scalings = [], [doc_scaling(doc_prior, n_topics), word_scaling(word_prior)]
     for iteration in range(1, n_steps + 1):
-        beta = np.broadcast_to(word_prior * arrays["word_scales"], (n_topics, n_words))
+        beta = np.broadcast_to(word_prior * arrays["topic_word_scales"], (n_topics, n_words))
         topic_word = np.array([rng.dirichlet(row) for row in beta])
         words = rng.multinomial(1, topic_word[arrays["assignments"]]).argmax(axis=1).astype(np.int32)
         method = CollapsedLDA(
-            Corpus(words, offsets, n_words), n_topics, doc_prior, word_prior, schedule, Workers(1)
+            Corpus(words, offsets, n_words), n_topics, doc_prior, word_prior, scalings, schedule, Workers(1)
         )
         state, step = method.restore(arrays), Step(0, 0, iteration)
         method.step(state, step)
         method.tune(state, step)
         arrays = method.export(state)
-        doc_means = arrays["doc_scales"] * doc_prior.mean() / EXPECTED_DOC_PRIOR
-        means.append([*doc_means, arrays["word_scales"][0] * word_prior.mean() / EXPECTED_WORD_PRIOR])
+        doc_means = arrays["doc_topic_scales"] * doc_prior.mean() / EXPECTED_DOC_PRIOR
+        means.append([*doc_means, arrays["topic_word_scales"][0] * word_prior.mean() / EXPECTED_WORD_PRIOR])
     errors = np.hstack([np.array(means) - 1, np.log(means) + np.euler_gamma])
     batches = errors.reshape(30, -1, errors.shape[1]).mean(axis=1)
     return batches.mean(axis=0) / stats.sem(batches)

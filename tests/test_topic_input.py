@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from fastgibbs import LDA, _checks
+from fastgibbs import LDA, PLSI, UnigramMixture, _checks
 from tests.cases import as_tokens, assert_same_fit, small_counts
 
 COUNTS = small_counts()
@@ -194,6 +194,8 @@ BAD_PARAMETERS = {
     "seed_words": [["a"], {3: [0]}, {-1: [0]}, {0: [40]}, {0: "word"}, {0: ["word"]}, {0: 1}],
     "prior_update": ["optimise", None],
     "inflate_priors": ["yes", 3.0],
+    "batch_size": [0, 1.5, None],
+    "learning_decay": [0.4, 1.1, np.nan, None],
     "max_iter": [0, 1.5, None],
     "tol": [-1, np.nan, None],
     "burn_in": [-1, 0.5, "half"],
@@ -210,12 +212,27 @@ BAD_PARAMETERS = {
 }
 
 
+def bad_parameters(model, good=()):
+    return [
+        (model, name, value)
+        for name in model().get_params()
+        for value in BAD_PARAMETERS[name]
+        if (name, repr(value)) not in good
+    ]
+
+
+PSEUDO_COUNTS = [("doc_topic_prior", "0"), ("doc_topic_prior", "[1, 0, 1]"), ("topic_word_prior", "0")]
+
+
 @pytest.mark.parametrize(
-    ("name", "value"), [(name, value) for name in LDA().get_params() for value in BAD_PARAMETERS[name]]
+    ("model", "name", "value"),
+    bad_parameters(LDA)
+    + bad_parameters(UnigramMixture, [("n_components", "None")])
+    + bad_parameters(PLSI, PSEUDO_COUNTS),
 )
-def test_a_bad_parameter_is_named(name, value):
+def test_a_bad_parameter_is_named(model, name, value):
     with pytest.raises(ValueError, match=name):
-        fit(COUNTS, **{name: value})
+        model(**{"n_components": 3, "max_iter": 10, name: value}).fit(COUNTS)
 
 
 @pytest.mark.parametrize(

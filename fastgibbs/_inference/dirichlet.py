@@ -1,5 +1,6 @@
 """Dirichlet priors: their limits, the likelihood of counts under them, and the two ways to learn them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import scipy
 from numpy.typing import NDArray
 
 from fastgibbs._kernels import draws
+from fastgibbs._kernels.special import digamma
 from fastgibbs._training.schedule import Step
 
 # Between these, every product in the float32 kernels stays finite and above zero.
@@ -65,6 +67,14 @@ class Scaling:
         rates = np.full(n_groups, prior.mean() / expected_mean)
         return cls(rates, SMALLEST_PRIOR / prior.min(), LARGEST_PRIOR / prior.max())
 
+    @classmethod
+    def fixed(cls) -> "Scaling":
+        return cls(np.ones(1), 1.0, 1.0)
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.lowest == self.highest
+
     def log_density(self, scales: Floats) -> float:
         """The hyperprior's, in log(scale)."""
         return float((np.log(self.rates * scales) - self.rates * scales).sum())
@@ -97,6 +107,16 @@ class Counts:
         return float(cells.sum() - multinomials.sum())
 
 
+def invariants(names: Sequence[str], tallies: Sequence[Counts], scales: Sequence[Floats]) -> dict[str, float]:
+    """Of a sampler's state, whatever its labels: each table's part of the log joint, and how evenly the
+    tokens are spread over the last table's multinomials, as the exponential of their entropy."""
+    sizes = tallies[-1].totals
+    return {
+        f"{name}_log_likelihood": tally.log_likelihood(scale)
+        for name, tally, scale in zip(names, tallies, scales, strict=True)
+    } | {"effective_components": float(np.exp(scipy.special.entr(sizes / sizes.sum()).sum()))}
+
+
 def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling) -> Floats:
     """Minka's (2000) fixed point, each step of which raises the likelihood times the hyperprior's density
     in log(scale).
@@ -104,7 +124,6 @@ def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling) -> Floats:
     The hyperprior weighs about as much as one token. Without it the optimum is 0 for an unused component
     and infinity for multinomials that look alike, and a sampler never comes back from either.
     """
-    digamma = scipy.special.digamma
     for _ in range(FIXED_POINT_STEPS):
         priors, sums = counts.priors(scales)
         tables = counts.repeats * priors * (digamma(counts.counts + priors) - digamma(priors))

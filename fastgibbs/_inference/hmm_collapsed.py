@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference.hmm_counts import KernelCounts
-from fastgibbs._inference.hmm_method import HMMMethod, State, stored_pair
-from fastgibbs._inference.hmm_problem import Pair, Problem
+from fastgibbs._inference.hmm_method import HMMMethod, State
+from fastgibbs._inference.hmm_problem import Problem
 from fastgibbs._inference.hmm_start import start_states
+from fastgibbs._inference.table_method import Pair
 from fastgibbs._kernels import dispatch, hmm
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
@@ -44,7 +45,7 @@ class Collapsed(HMMMethod):
         )  # fmt: skip
 
     def restore(self, arrays: Arrays) -> TokenState:
-        return self._count(arrays["assignments"].astype(np.uint16), stored_pair(arrays, "scales"))
+        return self._count(arrays["assignments"].astype(np.uint16), self._stored(arrays, "scales"))
 
     def _count(self, states: NDArray[np.uint16], scales: Pair) -> TokenState:
         counts = KernelCounts(self.problem, states)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference.count_rows import aligned_zeros, padded, round_up
-from fastgibbs._inference.hmm_problem import Pair, Problem
+from fastgibbs._inference.hmm_problem import Problem
+from fastgibbs._inference.table_method import Pair
 from fastgibbs._kernels import hmm
 from fastgibbs._kernels.dispatch import LANES
 

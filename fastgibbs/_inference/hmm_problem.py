@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._inference.dirichlet import Floats, Scaling, distinct_priors
-from fastgibbs._inference.lattice import Lattice
+from fastgibbs._inference.dirichlet import Scaling, distinct_priors
 from fastgibbs._inference.table import DenseTable
+from fastgibbs._inference.table_method import Pair, Tables
 from fastgibbs._kernels import hmm
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, renumber
@@ -20,7 +19,6 @@ MAX_STATES = 4096
 # Everything about the parameters comes as a pair, in this order. Transitions are contexts x states, with
 # the contexts in C order and an index n_states for the start. Emissions are words x states.
 TABLES = ("transition", "emission")
-Pair = list[NDArray[Any]]
 
 # The means of the exponential hyperpriors, which matter only on very little data.
 EXPECTED_PRIORS = (1.0, 0.1)
@@ -29,7 +27,7 @@ EXPECTED_PRIORS = (1.0, 0.1)
 def scalings(priors: Pair, n_states: int, learns_priors: bool) -> list[Scaling]:
     """From a number, each state's emission prior is learnt apart; all else keeps its proportions."""
     if not learns_priors:
-        return [Scaling(np.ones(1), 1.0, 1.0)] * 2
+        return [Scaling.fixed()] * 2
     transition, emission = priors
     return [
         Scaling.of(transition, EXPECTED_PRIORS[0]),
@@ -38,7 +36,9 @@ def scalings(priors: Pair, n_states: int, learns_priors: bool) -> list[Scaling]:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Tables):
+    names = TABLES
+
     corpus: Corpus
     order: int
     priors: Pair  # they broadcast to (states, states) and (states, words)
@@ -79,13 +79,6 @@ class Problem:
             transitions,
             DenseTable(bases[keys // n_sets], self.masks[keys % n_sets], rows, 0, self.workers),
         ]
-
-    def empty_tables(self) -> list[Floats]:
-        return [np.empty(table.shape) for table in self.tables]
-
-    def lattice(self) -> Lattice:
-        offsets, words = self.corpus.offsets, self.corpus.words
-        return Lattice(offsets, words, self.token_sets, self.masks, self.order, self.workers, self.n_blocks)
 
     def count(self, states: NDArray[np.uint16]) -> Pair:
         """A state of n_states + 1 is unknown, and no n-gram or emission with it is counted."""

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.hmm_problem import Pair, Problem
+from fastgibbs._inference.hmm_problem import Problem
 from fastgibbs._inference.hmm_types import search_classes
+from fastgibbs._inference.table_method import Pair
 from fastgibbs._training.schedule import Step
 
 # EM cannot leave a zero, so this much of every start is spread over all that is allowed.

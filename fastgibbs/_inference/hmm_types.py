@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._inference import updates
+from fastgibbs._inference import table_method, updates
 from fastgibbs._inference.count_rows import aligned_zeros, round_up
 from fastgibbs._inference.hmm_counts import KernelCounts
-from fastgibbs._inference.hmm_method import HMMMethod, State, stored_pair
-from fastgibbs._inference.hmm_problem import TABLES, Pair, Problem
+from fastgibbs._inference.hmm_method import HMMMethod, State
+from fastgibbs._inference.hmm_problem import TABLES, Problem
+from fastgibbs._inference.table_method import Pair
 from fastgibbs._kernels import dispatch, hmm
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
@@ -82,7 +83,7 @@ class Types(HMMMethod):
                 heat, state.classes, state.trait_counts,
             )  # fmt: skip
 
-    def estimate(self, state: State, means: Arrays, weight: float) -> None:
+    def estimate(self, state: table_method.State, means: Arrays, weight: float) -> None:
         """In place of the emissions, each word's share of the sweeps in each class."""
         assert isinstance(state, TypeState)
         if not means:
@@ -94,7 +95,7 @@ class Types(HMMMethod):
         shares *= 1 - weight
         shares[np.arange(len(shares)), state.classes[:-1]] += weight
 
-    def export(self, state: State) -> Arrays:
+    def export(self, state: table_method.State) -> Arrays:
         assert isinstance(state, TypeState)
         return super().export(
             replace(state, states=state.classes.astype(np.uint16)[self.problem.corpus.words])
@@ -103,9 +104,9 @@ class Types(HMMMethod):
     def restore(self, arrays: Arrays) -> TypeState:
         classes = self.problem.masks.argmax(axis=1)[self._words.sets]
         classes[self.problem.corpus.words] = arrays["assignments"]
-        return self._count(classes, stored_pair(arrays, "scales"))
+        return self._count(classes, self._stored(arrays, "scales"))
 
-    def _objective(self, state: State) -> float:
+    def _objective(self, state: table_method.State) -> float:
         assert isinstance(state, TypeState)
         spelling = self.problem.spelling.log_likelihood(state.trait_counts[:, : self.problem.n_states])
         return super()._objective(state) + spelling

@@ -36,7 +36,7 @@ class Online(EM):
             counted = Counted(np.empty(len(entries)))
             passes.count(ibm1.EXPECTED, blend.weights(entries), state.tension, counted, 1 / step.temperature)
             scale = self._n_tokens / len(passes.text.records)
-            blend.add(entries, counted.counts * scale, state.n_updates, self._decay)
+            blend.add(entries, counted.counts, scale, state.n_updates, self._decay)
             state.n_updates += 1
         blend.close()
         if self.problem.learns_tension:

@@ -52,14 +52,13 @@ def table_bytes(n_documents: int, n_words: int, n_topics: int, n_copies: int) ->
     return counts + n_copies * 8 * n_topics * (n_documents + 2 * n_words)
 
 
-def scalings(
-    doc_prior: Floats, word_prior: Floats, n_topics: int
-) -> tuple[dirichlet.Scaling, dirichlet.Scaling]:
+def doc_scaling(doc_prior: Floats, n_topics: int) -> dirichlet.Scaling:
     """From a number, each topic's document prior is learnt apart; an array keeps its proportions."""
-    return (
-        dirichlet.Scaling.of(doc_prior, EXPECTED_DOC_PRIOR, 1 if doc_prior.ndim else n_topics),
-        dirichlet.Scaling.of(word_prior, EXPECTED_WORD_PRIOR),
-    )
+    return dirichlet.Scaling.of(doc_prior, EXPECTED_DOC_PRIOR, 1 if doc_prior.ndim else n_topics)
+
+
+def word_scaling(word_prior: Floats) -> dirichlet.Scaling:
+    return dirichlet.Scaling.of(word_prior, EXPECTED_WORD_PRIOR)
 
 
 @dataclass(frozen=True)
@@ -107,6 +106,7 @@ class CollapsedLDA:
         n_topics: int,
         doc_prior: Floats,
         word_prior: Floats,
+        scalings: list[dirichlet.Scaling],
         schedule: Schedule,
         workers: Workers,
     ) -> None:
@@ -122,7 +122,7 @@ class CollapsedLDA:
         self._scratch = aligned_zeros((lda.scratch_bytes(self._instruction_set, *shape),), np.uint8)
 
         self._doc_prior = np.broadcast_to(doc_prior, n_topics).copy()
-        self._doc_scaling, self._word_scaling = scalings(doc_prior, word_prior, n_topics)
+        self._doc_scaling, self._word_scaling = scalings
         self._doc_prior_rows = np.zeros_like(partition.documents.lengths)
         self._doc_length_counts = np.unique(partition.documents.lengths.astype(np.int64), return_counts=True)
 
@@ -185,12 +185,16 @@ class CollapsedLDA:
             "topic_word_prior_mean": float(self._mean_word_prior * state.word_scales[0]),
         }
 
+    def invariants(self, state: State) -> dict[str, float]:
+        scales = state.doc_scales, state.word_scales
+        return dirichlet.invariants(("doc_topic", "topic_word"), self._tally(state), scales)
+
     def estimate(self, state: State, means: Arrays, weight: float) -> None:
         """The tables' posterior means given this state: (count + prior) / (total + prior sum)."""
         documents, words, n_topics = self._partition.documents, self._partition.words, self._n_topics
         if not means:
             means["doc_topic"] = np.zeros((len(documents.order), n_topics))
-            means["word_topic"] = np.zeros((len(words.order), n_topics))
+            means["topic_word"] = np.zeros((len(words.order), n_topics))
             means["topic_sizes"] = np.zeros(n_topics)
         doc_prior = self._doc_prior * state.doc_scales
         sizes = state.totals.sum(axis=0) + self._topic_priors * state.word_scales
@@ -201,7 +205,7 @@ class CollapsedLDA:
         )  # fmt: skip
         blend_words = partial(
             rows.blend, state.word_rows, self._word_priors * state.word_scales, self._word_prior_rows,
-            np.ones(len(words.order)), 1 / sizes, weight, words.order, means["word_topic"],
+            np.ones(len(words.order)), 1 / sizes, weight, words.order, means["topic_word"],
         )  # fmt: skip
         self._workers.split(blend_documents, len(documents.order))
         self._workers.split(blend_words, len(words.order))
@@ -212,13 +216,13 @@ class CollapsedLDA:
         assignments[self._partition.positions] = state.topics
         return {
             "assignments": assignments,
-            "doc_scales": state.doc_scales.copy(),
-            "word_scales": state.word_scales.copy(),
+            "doc_topic_scales": state.doc_scales.copy(),
+            "topic_word_scales": state.word_scales.copy(),
         }
 
     def restore(self, arrays: Arrays) -> State:
         topics = arrays["assignments"].astype(np.uint16)[self._partition.positions]
-        return self._count(topics, arrays["doc_scales"], arrays["word_scales"])
+        return self._count(topics, arrays["doc_topic_scales"], arrays["topic_word_scales"])
 
     def _count(self, topics: NDArray[np.uint16], doc_scales: Floats, word_scales: Floats) -> State:
         partition, kernel = self._partition, self._kernel

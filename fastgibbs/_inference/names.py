@@ -32,10 +32,10 @@ class Inferences:
                 f"With inference={inference!r}, use 'optimize' or 'fixed'."
             )
 
-    def check_samples_posterior(self, inference: str) -> None:
+    def check_samples_posterior(self, inference: str, job: str = "sample_posterior") -> None:
         if inference not in self.exact_samplers:
             raise ValueError(
-                f"sample_posterior needs a model fitted by one of {self._listed()}; "
+                f"{job} needs a model fitted by one of {self._listed()}; "
                 f"inference={inference!r} does not sample the posterior."
             )
 

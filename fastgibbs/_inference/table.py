@@ -29,12 +29,15 @@ class Table(ABC):
     _chunks: list[slice]
     _workers: Workers
 
-    def each(self, work: Callable[[slice], Result]) -> list[Result]:
-        """Calls work(rows) on every chunk."""
-        parts = self._workers.split(
-            lambda first, last: list(map(work, self._chunks[first:last])), len(self._chunks)
-        )
+    def each(self, work: Callable[[slice], Result], n_rows: int | None = None) -> list[Result]:
+        """Calls work(rows) on every chunk, or on those of an array with only `n_rows`."""
+        chunks = [chunk for chunk in self._chunks if n_rows is None or chunk.start < n_rows]
+        parts = self._workers.split(lambda first, last: list(map(work, chunks[first:last])), len(chunks))
         return [result for part in parts for result in part]
+
+    def prior_sums(self, scales: Floats) -> Floats:
+        """Each multinomial's."""
+        return self.base_sums * scales
 
     def totals(self, counts: NDArray[Any]) -> Floats:
         return self.reduce(np.add, counts.__getitem__)
@@ -110,7 +113,7 @@ class DenseTable(Table):
         return shares
 
     def mean_prior(self, scales: Floats) -> float:
-        return float((self.base_sums * scales).sum() / self._sizes.sum())
+        return float(self.prior_sums(scales).sum() / self._sizes.sum())
 
     def tally(self, counts: NDArray[Any], n_scales: int) -> dirichlet.Counts:
         """Alike cells of integers are merged."""
@@ -124,12 +127,16 @@ class DenseTable(Table):
             keys, repeats = np.unique(cells * limit + values, return_counts=True)
             cells, values = np.divmod(keys, limit)
         used = np.flatnonzero(totals)
-        base_sums = np.zeros((len(used), n_scales))
-        base_sums[np.arange(len(used)), used % n_scales] = self.base_sums[used]
         return dirichlet.Counts(
             cells % n_scales, self.bases.ravel()[cells], values, repeats,
-            base_sums, totals[used], np.ones_like(used),
+            self._group_sums(used, n_scales), totals[used], np.ones_like(used),
         )  # fmt: skip
+
+    def _group_sums(self, multinomials: NDArray[np.intp], n_scales: int) -> Floats:
+        """Their bases' sums under each scale."""
+        sums = np.zeros((len(multinomials), n_scales))
+        sums[np.arange(len(multinomials)), multinomials % n_scales] = self.base_sums[multinomials]
+        return sums
 
     @cached_property
     def _sizes(self) -> Floats:
@@ -141,3 +148,17 @@ class DenseTable(Table):
             return np.asarray(values.sum(axis=1)[self.prior_rows], np.float64)
         uses = np.bincount(self.prior_rows, minlength=len(values))
         return np.asarray((uses[:, None] * values).sum(axis=0), np.float64)
+
+
+class MixtureTable(DenseTable):
+    """Rows that are multinomials under one prior, which has a scale for each column or one for all."""
+
+    def __init__(self, n_rows: int, prior: Floats, workers: Workers) -> None:
+        super().__init__(prior[None], np.ones((1, len(prior)), bool), np.zeros(n_rows, np.int32), 1, workers)
+
+    def prior_sums(self, scales: Floats) -> Floats:
+        return np.full(self.shape[0], (self.bases * scales).sum())
+
+    def _group_sums(self, multinomials: NDArray[np.intp], n_scales: int) -> Floats:
+        sums: Floats = self.bases.reshape(1, n_scales, -1).sum(axis=2)
+        return sums

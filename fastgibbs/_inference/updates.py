@@ -1,18 +1,22 @@
 """The ways from a table's counts to its weights for the next pass. They know no model."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import digamma, gammaln
 
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.table import Rows, Table
 from fastgibbs._kernels import draws
+from fastgibbs._kernels.special import digamma, gammaln
 from fastgibbs._training.schedule import Step
 
 # A multinomial with less than this in counts and prior together is empty: the inverse could overflow.
 EMPTY_TOTAL = 1e-250
+
+# The exponential of less is slow, as it is near underflow.
+LEAST_LOG = -690.0
 
 
 def normalize(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, weight: float = 1.0) -> None:
@@ -44,7 +48,7 @@ def log_prior(table: Table, weights: Floats, scales: Floats) -> float:
 
 def mean_field(table: Table, counts: Floats, scales: Floats, out: Floats) -> float:
     """exp(E log p) under q(p) = Dirichlet(count + prior). Returns -KL(q || prior), a term of the bound."""
-    prior_sums = table.base_sums * scales
+    prior_sums = table.prior_sums(scales)
     prior_sums[prior_sums == 0] = 1  # for a multinomial that allows nothing, which then adds nothing
     sums = table.totals(counts) + prior_sums
     log_totals = digamma(sums)
@@ -53,11 +57,23 @@ def mean_field(table: Table, counts: Floats, scales: Floats, out: Floats) -> flo
         prior = table.prior(scales, rows)
         is_allowed, prior = prior > 0, np.where(prior > 0, prior, 1)
         shapes = counts[rows] + prior
-        logs = digamma(shapes) - table.spread(log_totals, rows)
-        np.multiply(np.exp(np.minimum(logs, 0)), is_allowed, out=out[rows])
-        return float((gammaln(shapes) - gammaln(prior) - counts[rows] * logs).sum())
+        logs = _expected_logs(shapes, table.spread(log_totals, rows), out[rows])
+        if not is_allowed.all():
+            out[rows] *= is_allowed
+        terms = gammaln(shapes)
+        terms -= gammaln(prior)
+        logs *= counts[rows]
+        return float(terms.sum() - logs.sum())
 
     return sum(table.each(work)) - float((gammaln(sums) - gammaln(prior_sums)).sum())
+
+
+def _expected_logs(shapes: Floats, log_totals: Floats, out: Floats) -> Floats:
+    """E log p under Dirichlet(shapes), whose exponentials it writes."""
+    logs = digamma(shapes)
+    logs -= log_totals
+    np.exp(np.clip(logs, LEAST_LOG, 0, out=out), out=out)
+    return logs
 
 
 def draw(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, step: Step, purpose: str) -> None:
@@ -90,17 +106,35 @@ class Blend:
         self._table, self._counts, self._scales = table, counts, scales
         self._totals, self._unit = table.totals(counts), 1.0
 
-    def weights(self, rows: Rows) -> Floats:
+    def weights(self, rows: NDArray[np.int64]) -> Floats:
         """Those rows of what `normalize` would give."""
         shares = _Shares(self._table, self._scales, self._totals * self._unit)
-        return shares.of(rows, self._counts[rows] * self._unit)
+        return self._map(rows, shares.of)
 
-    def add(self, rows: Rows, counts: Floats, n_updates: int, decay: float) -> None:
-        """Moves towards counts that are 0 outside those distinct rows, after `n_updates` earlier moves."""
+    def mean_field(self, rows: NDArray[np.int64]) -> Floats:
+        """Those rows of what `mean_field` would give, in a table that allows every cell."""
+        table = self._table
+        log_totals = digamma(self._totals * self._unit + table.prior_sums(self._scales))
+
+        def work(rows: Rows, counts: Floats, out: Floats) -> None:
+            counts += table.prior(self._scales, rows)
+            _expected_logs(counts, table.spread(log_totals, rows), out)
+
+        return self._map(rows, work)
+
+    def add(
+        self, rows: NDArray[np.int64], counts: Floats, scale: float, n_updates: int, decay: float
+    ) -> None:
+        """Moves towards counts * scale, which is 0 outside those distinct rows, after `n_updates` earlier
+        moves. It overwrites `counts`."""
         step_size = (n_updates + 2.0) ** -decay
         self._unit *= 1 - step_size
-        counts = counts * (step_size / self._unit)
-        self._counts[rows] += counts
+
+        def work(part: slice) -> None:
+            counts[part] *= scale * step_size / self._unit
+            self._counts[rows[part]] += counts[part]
+
+        self._table.each(work, len(rows))
         self._table.add_to_totals(self._totals, rows, counts)
         if self._unit < 1e-100:
             self.close()
@@ -109,10 +143,22 @@ class Blend:
         self._counts *= self._unit
         self._totals, self._unit = self._totals * self._unit, 1.0
 
+    def _map(self, rows: NDArray[np.int64], update: Callable[[Rows, Floats, Floats], object]) -> Floats:
+        """What update(rows, counts, out) writes."""
+        out = np.empty((len(rows), *self._counts.shape[1:]))
+
+        def work(part: slice) -> None:
+            counts = self._counts[rows[part]]
+            counts *= self._unit
+            update(rows[part], counts, out[part])
+
+        self._table.each(work, len(rows))
+        return out
+
 
 class _Shares:
     def __init__(self, table: Table, scales: Floats, count_totals: Floats) -> None:
-        totals = count_totals + table.base_sums * scales
+        totals = count_totals + table.prior_sums(scales)
         self._table, self._scales, self._is_empty = table, scales, totals < EMPTY_TOTAL
         self._inverses = ~self._is_empty / np.maximum(totals, EMPTY_TOTAL)
         self._has_empty = self._is_empty.any()

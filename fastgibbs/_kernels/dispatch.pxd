@@ -42,11 +42,41 @@ cdef extern from "simd/routines.h" nogil:
         int32_t width, n_types, max_passes
         float tolerance
         const int32_t* words
-        const int32_t* counts
+        const float* counts
         const float* word_topics
         const float* doc_prior
         float* shares
         float* expected
+
+    ctypedef struct fg_admixture:
+        int32_t n_topics, width, max_passes, is_mean_field
+        float inverse_temperature, tolerance
+        const double* prior
+
+    ctypedef struct fg_side:
+        int64_t n_entries
+        const int64_t* offsets
+        const int32_t* others
+        const float* counts
+        float* weights
+        double* log_units
+
+    ctypedef struct fg_unigram_mixture:
+        int32_t n_topics
+        double inverse_temperature
+        uint64_t key
+        const int64_t* offsets
+        const int32_t* words
+        const int32_t* counts
+        uint16_t* topics
+        int32_t* documents
+        int32_t* word_counts
+        double* totals
+        const double* doc_prior
+        const double* word_priors
+        const int32_t* word_prior_rows
+        const double* total_priors
+        double* scratch
 
     ctypedef struct fg_lattice:
         int32_t n_states, order, job, width, segment
@@ -167,6 +197,22 @@ cdef extern from "simd/routines.h" nogil:
         void (*hmm_sample_types)(const fg_hmm_tokens*, const fg_hmm_types*) noexcept nogil
         size_t (*align_scratch_floats)(int64_t, int64_t) noexcept nogil
         void (*align_pairs)(const fg_alignment*, int64_t, int64_t, float*) noexcept nogil
+        void (*digammas)(const double*, int64_t, double*) noexcept nogil
+        void (*gammalns)(const double*, int64_t, double*) noexcept nogil
+        size_t (*admixture_scratch_bytes)(int32_t) noexcept nogil
+        void (*admixture_load)(
+            const fg_admixture*, const fg_side*, const double*, int64_t, int64_t
+        ) noexcept nogil
+        void (*admixture_count)(
+            const fg_admixture*, const fg_side*, const fg_side*, double*, double*, int64_t, int64_t, char*
+        ) noexcept nogil
+        void (*admixture_infer)(
+            const fg_admixture*, const fg_side*, const fg_side*, int, double*, int64_t, int64_t, char*
+        ) noexcept nogil
+        void (*admixture_sample)(
+            const fg_admixture*, const fg_side*, const fg_side*, uint64_t, uint16_t*, int64_t, int64_t, char*
+        ) noexcept nogil
+        void (*unigram_mixture_sample)(const fg_unigram_mixture*, const int64_t*, int64_t) noexcept nogil
 
 
 cdef const fg_routines* routines(str name) except NULL

@@ -42,12 +42,24 @@ cdef inline double gamma(Source* source, double shape) noexcept nogil:
 
 
 cdef inline double log_gamma(Source* source, double shape) noexcept nogil:
-    """Gamma(a) = Gamma(a + 1) U^(1/a), which for a small shape underflows unless kept as a log."""
-    cdef double boosted
+    """A draw of a small shape underflows unless it is kept as a log. Those are by Ahrens and Dieter's (1974)
+    rejection from x^(shape - 1) below 1 and exp(-x) above, which mostly takes one log."""
     if shape >= 1:
         return log(gamma(source, shape))
-    boosted = log(gamma(source, shape + 1))
-    return boosted + log(fg_uniform(&source.stream)) / shape
+    cdef double total = 1 + shape * 0.36787944117144233, point, log_x
+    while True:
+        point = total * fg_uniform(&source.stream)
+        if point <= 1:
+            log_x = log(point) / shape
+            if log_x < -37:  # exp(-x) is 1
+                return log_x
+            point = fg_uniform(&source.stream)
+            if (log_x < -5 and point < 0.99) or point <= exp(-exp(log_x)):
+                return log_x
+        else:
+            log_x = log(-log((total - point) / shape))
+            if fg_uniform(&source.stream) <= exp((shape - 1) * log_x):
+                return log_x
 
 
 def log_gammas(const double[::1] shapes, uint64_t key, double[::1] out):

@@ -48,7 +48,7 @@ def fold_in(
     instruction_set: str,
     offsets: NDArray[np.int64],
     words: NDArray[np.int32],
-    counts: NDArray[np.int32],
+    counts: NDArray[np.float32],
     word_topics: NDArray[np.float32],
     doc_prior: NDArray[np.float32],
     max_passes: int,
@@ -60,7 +60,7 @@ def fold_in(
 def log_likelihoods(
     offsets: NDArray[np.int64],
     words: NDArray[np.int32],
-    counts: NDArray[np.int32],
+    counts: NDArray[np.float64],
     word_topics: NDArray[np.float64],
     mixtures: NDArray[np.float64],
     out: NDArray[np.float64],

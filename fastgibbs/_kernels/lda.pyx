@@ -114,7 +114,7 @@ def fold_in(
     str instruction_set,
     const int64_t[::1] offsets,  # (documents + 1)
     const int32_t[::1] words,  # (entries) at least one
-    const int32_t[::1] counts,  # (entries)
+    const float[::1] counts,  # (entries)
     const float[:, ::1] word_topics,
     const float[::1] doc_prior,
     int32_t max_passes,
@@ -142,7 +142,7 @@ def fold_in(
 def log_likelihoods(
     const int64_t[::1] offsets,  # (documents + 1)
     const int32_t[::1] words,  # (entries)
-    const int32_t[::1] counts,  # (entries)
+    const double[::1] counts,  # (entries)
     const double[:, ::1] word_topics,  # (words, topics) p(word | topic)
     const double[:, ::1] mixtures,  # (documents, topics)
     double[::1] out,  # (documents), written

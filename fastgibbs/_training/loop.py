@@ -1,8 +1,9 @@
 """The training loop of every model and method."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -36,6 +37,12 @@ class Method(Protocol[State]):
     def restore(self, arrays: Arrays) -> State: ...
 
 
+@runtime_checkable
+class HasInvariants(Protocol):
+    def invariants(self, state: Any) -> dict[str, float]:
+        """Quantities besides the objective that do not depend on how the components are numbered."""
+
+
 class Loop(Generic[State]):
     """Runs a schedule's restarts one after another, from the beginning or from a stopped run."""
 
@@ -60,6 +67,10 @@ class Loop(Generic[State]):
         return self._chain.iteration
 
     @property
+    def restart(self) -> int:
+        return self._chain.restart
+
+    @property
     def state(self) -> State:
         return self._state
 
@@ -76,6 +87,11 @@ class Loop(Generic[State]):
             self.between_iterations = False
             self._start(self.schedule.n_init - self.restarts_left)
             self.restarts_left -= 1
+
+    def measure(self) -> dict[str, float]:
+        """What chains can be compared by."""
+        others = self._method.invariants(self._state) if isinstance(self._method, HasInvariants) else {}
+        return self._method.objective(self._state) | others
 
     def snapshot(self, *, copy: bool) -> Run:
         """The run as it stands. Without `copy`, the next iterations change its running means."""
@@ -144,6 +160,13 @@ class Loop(Generic[State]):
 
     def _record(self) -> dict[str, float]:
         return {"iteration": self.iteration, **self._method.objective(self._state)}
+
+
+class Watcher(ABC):
+    """A callback of the package's own, which sees the loop itself and not a model built from it."""
+
+    @abstractmethod
+    def __call__(self, loop: Loop[Any]) -> bool: ...
 
 
 def continue_chain(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import check_integer
+from fastgibbs._checks import check_integer, is_integer
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,22 @@ class Columns:
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names or ())}
+
+    def find(self, word: Any, argument: str) -> int:
+        """The column of a name or a number that the user gave in that argument."""
+        if is_integer(word):
+            return check_integer(f"A column number in {argument}", word, 0, self.count - 1)
+        if self.names is None:
+            raise ValueError(
+                f"{argument} names {word!r}, but the columns of X have no names. Give column numbers, such "
+                "as vectorizer.vocabulary_[word], or fit on lists of tokens."
+            )
+        if not isinstance(word, str) or word not in self.index:
+            raise ValueError(
+                f"{argument} names {word!r}, which is not in the vocabulary of X. Check its spelling and "
+                "case, or leave it out."
+            )
+        return self.index[word]
 
     def top_words(
         self, table: NDArray[np.float64], n_words: int, feature_names: Collection[Any] | None

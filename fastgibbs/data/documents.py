@@ -1,5 +1,7 @@
 """What a topic model accepts as X: a matrix of counts, or a list of tokens for each document."""
 
+import hashlib
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -19,6 +21,9 @@ BYTES_PER_TOKEN = 20
 # And for a document or a word, besides its counts: its length, its places in order, its offsets.
 BYTES_PER_ROW = 64
 
+# Smaller weights are 0, as the kernels' floats could not hold their shares.
+SMALLEST_WEIGHT = 1e-30
+
 TokenLists = list[Collection[str]]
 
 _TOKENISE = (
@@ -34,7 +39,19 @@ class TrainingDocuments:
     source: csr_array | TokenLists
     columns: Columns
     n_documents: int
-    n_tokens: int
+    n_tokens: int  # rounded up, for weights
+
+    @property
+    def n_entries(self) -> int:
+        """Of `counts`, at most."""
+        return self.n_tokens if isinstance(self.source, list) else self.source.nnz
+
+    def counts(self) -> csr_array:
+        """Canonical, and with no stored zero."""
+        if isinstance(self.source, list):
+            return self.corpus().to_counts()
+        counts = self.source if self.source.data.all() else keep_entries(self.source, self.source.data > 0)
+        return csr_array((counts.data, counts.indices, counts.indptr), (self.n_documents, self.columns.count))
 
     def corpus(self) -> Corpus:
         if isinstance(self.source, list):
@@ -42,29 +59,44 @@ class TrainingDocuments:
         return Corpus.from_counts(self.source)
 
 
-def read_training_documents(X: Any) -> TrainingDocuments:
-    documents = read_documents(X, min_documents=1)
+def fingerprint(data: Corpus | csr_array) -> str:
+    if isinstance(data, Corpus):
+        return data.fingerprint()
+    entries = Corpus(data.indices, data.indptr.astype(np.int64), data.shape[1])
+    digest = hashlib.sha256(entries.fingerprint().encode())
+    digest.update(data.data.astype(data.dtype.newbyteorder("<"), copy=False).data)
+    return digest.hexdigest()
+
+
+def read_training_documents(
+    X: Any, fractions: bool = False, earlier: Columns | None = None
+) -> TrainingDocuments:
+    """New tokens go after the `earlier` columns, which X must already be known to suit."""
+    documents = read_documents(X, min_documents=1, fractions=fractions)
     if isinstance(documents, list):
-        vocabulary = sorted(distinct_tokens(documents))
-        columns = Columns(len(vocabulary), tokens=vocabulary)
+        known = earlier.names or [] if earlier else []
+        vocabulary = known + sorted(distinct_tokens(documents).difference(known))
+        is_same = earlier is not None and len(vocabulary) == earlier.count
+        columns = earlier if earlier and is_same else Columns(len(vocabulary), tokens=vocabulary)
         n_documents, n_tokens = len(documents), sum(map(len, documents))
     else:
-        columns = Columns(documents.shape[1], frame_names=frame_names(X))
-        n_documents, n_tokens = documents.shape[0], int(documents.data.sum(dtype=np.int64))
+        columns = earlier or Columns(documents.shape[1], frame_names=frame_names(X))
+        n_documents, n_tokens = documents.shape[0], math.ceil(documents.data.sum(dtype=np.float64))
     if not n_tokens:
         raise ValueError(f"X has no tokens to learn from: all of its {n_documents} documents are empty.")
     return TrainingDocuments(documents, columns, n_documents, n_tokens)
 
 
-def read_documents(X: Any, min_documents: int = 0) -> csr_array | TokenLists:
-    """Nested numbers are counts, and become a canonical matrix of int32. Tokens are strings."""
+def read_documents(X: Any, min_documents: int = 0, fractions: bool = False) -> csr_array | TokenLists:
+    """Nested numbers are counts, and become a canonical matrix: of int32, unless `fractions` are allowed and
+    there are some. Tokens are strings."""
     if isinstance(X, str | bytes):
         raise ValueError(f"X is one string, not a collection of documents. {_TOKENISE}")
     if isinstance(X, Mapping) and not sparse.issparse(X):
         raise ValueError(f"X is a mapping, not a list of documents. {_TOKENISE}")
     holds_objects = not isinstance(X, np.ndarray) or (X.dtype.kind in "OUST" and X.ndim > 0)
     if sparse.issparse(X) or hasattr(X, "columns") or not holds_objects or not isinstance(X, Iterable):
-        return _read_counts(X, min_documents)
+        return _read_counts(X, min_documents, fractions)
     documents = [_read_document(number, document) for number, document in enumerate(X)]
     first = next(chain.from_iterable(documents), "")
     if isinstance(first, str | bytes):
@@ -74,7 +106,9 @@ def read_documents(X: Any, min_documents: int = 0) -> csr_array | TokenLists:
             f"X holds {first!r} where a token or a count is due. Tokens are strings, so convert word ids "
             "with str; counts are rows of numbers, all of one length, or a sparse matrix."
         )
-    return _read_counts(X if isinstance(X, np.ndarray) and X.ndim > 1 else documents, min_documents)
+    return _read_counts(
+        X if isinstance(X, np.ndarray) and X.ndim > 1 else documents, min_documents, fractions
+    )
 
 
 def distinct_tokens(documents: TokenLists) -> set[str]:
@@ -114,7 +148,7 @@ def frame_names(X: Any) -> list[str] | None:
     return list(map(str, names)) if names and all(isinstance(name, str) for name in names) else None
 
 
-def _read_counts(X: Any, min_documents: int) -> csr_array:
+def _read_counts(X: Any, min_documents: int, takes_fractions: bool) -> csr_array:
     if sparse.issparse(X):
         X = _with_sound_indices(X)
     elif isinstance(X, np.matrix):  # what a sparse matrix's todense returns
@@ -131,14 +165,19 @@ def _read_counts(X: Any, min_documents: int) -> csr_array:
     if X.format != "csr" or not X.has_canonical_format:
         X = X.tocoo()  # repeated entries are added as float64, as a narrow type would wrap around
         X = csr_array((X.data.astype(np.float64), X.coords), shape=X.shape)
-    if X.dtype.kind == "f" and (fractions := X.data[X.data != np.floor(X.data)]).size:
+    counts, fractions = X.data, np.empty(0)
+    if X.dtype.kind == "f":
+        counts = np.where(counts < SMALLEST_WEIGHT, 0, counts) if takes_fractions else counts
+        fractions = counts[counts != np.floor(counts)]
+    if fractions.size and not takes_fractions:
         raise ValueError(
-            f"X holds fractions, such as {fractions[0]:g}, but a sampler assigns whole tokens. Pass raw "
-            "counts, as from CountVectorizer, not tf-idf weights or normalised frequencies."
+            f"X holds fractions, such as {fractions[0]:g}, but this method needs whole tokens. Pass raw "
+            "counts, as from CountVectorizer, not tf-idf weights or normalised frequencies; or fit with "
+            "inference='variational', which takes weights."
         )
     if (n_tokens := X.data.sum(dtype=np.float64)) > INT32_MAX:
         _check_totals(X.astype(np.float64), n_tokens)
-    counts = np.ascontiguousarray(X.data, np.int32)
+    counts = np.ascontiguousarray(counts, np.float64 if fractions.size else np.int32)
     return csr_array((counts, np.ascontiguousarray(X.indices), X.indptr), shape=X.shape)
 
 
@@ -167,6 +206,12 @@ def _check_totals(counts: csr_array, n_tokens: float) -> None:
                 f"{INT32_MAX:,}; sampling X would need {format_bytes(n_tokens * BYTES_PER_TOKEN)} of "
                 "memory. Check that X holds word counts."
             )
+
+
+def token_matrix(corpus: Corpus) -> csr_array:
+    """An entry for each token, in their order."""
+    shape = len(corpus.offsets) - 1, corpus.n_words
+    return csr_array((np.ones(len(corpus.words), np.float32), corpus.words, corpus.offsets), shape)
 
 
 def keep_entries(counts: csr_array, kept: np.ndarray) -> csr_array:

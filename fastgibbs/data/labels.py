@@ -1,6 +1,6 @@
-"""What a sequence model accepts as y: a label for some or all of the tokens."""
+"""What a model accepts as y: a label for some or all of the tokens, or of the documents."""
 
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass
 from itertools import chain, repeat
 from numbers import Real
@@ -17,7 +17,7 @@ UNKNOWN = -1
 @dataclass(frozen=True)
 class Labels:
     names: list[str] | list[int]  # distinct and sorted; there is at least one
-    ids: NDArray[np.int32]  # (tokens) the label's place among them, or UNKNOWN
+    ids: NDArray[np.int32]  # (tokens or documents) the label's place among them, or UNKNOWN
 
 
 def read_labels(y: Any, sequences: Sequences) -> Labels | None:
@@ -36,6 +36,37 @@ def read_labels(y: Any, sequences: Sequences) -> Labels | None:
     except TypeError:
         raise ValueError("y must hold one label for each token: a string, an integer or None.") from None
 
+    return _sorted_labels(distinct, ids, sequences.place_of)
+
+
+def read_document_labels(y: Any, n_documents: int) -> Labels | None:
+    """Besides None and NaN, scikit-learn's -1 and a spreadsheet's empty cell are unknown."""
+    if y is None:
+        return None
+    if hasattr(y, "__array__"):
+        y = np.asarray(y)
+        y = (y[:, 0] if y.shape[1:] == (1,) else y).tolist()
+    is_list = isinstance(y, Iterable) and not isinstance(y, str | bytes | Mapping | Set)
+    items = list(y) if is_list else []
+    if len(items) != n_documents or not all(
+        isinstance(item, str) or not isinstance(item, Iterable) for item in items
+    ):
+        raise ValueError(
+            f"y must hold one label for each of the {n_documents:,} documents, with None or -1 where it is "
+            f"unknown; got {f'{len(items):,} entries' if is_list else type(y).__name__}: {y!r:.60}."
+        )
+
+    def clean(label: Any) -> Any:
+        if _is_missing(label) or label in (-1, "-1", ""):
+            return None
+        return int(label) if isinstance(label, bool | np.bool_) else label
+
+    return _sorted_labels(*number_items(map(clean, items), n_documents), "document {}".format)
+
+
+def _sorted_labels(
+    distinct: list[Any], ids: NDArray[np.int32], place_of: Callable[[int], str]
+) -> Labels | None:
     known = [label for label in distinct if not _is_missing(label)]
     if not known:
         return None
@@ -43,7 +74,7 @@ def read_labels(y: Any, sequences: Sequences) -> Labels | None:
     for number, label in enumerate(distinct):
         if not (_is_missing(label) or (isinstance(label, str) if is_named else is_symbol_number(label))):
             raise ValueError(
-                f"y has the label {label!r} for {sequences.place_of(int(np.argmax(ids == number)))}. Labels "
+                f"y has the label {label!r} for {place_of(int(np.argmax(ids == number)))}. Labels "
                 "must be all strings, or all whole numbers from 0; write None where one is unknown."
             )
     names: list[Any] = sorted(map(str if is_named else int, known))

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from fastgibbs._checks import INT32_MAX, check_choice, check_flag, check_integer, check_number, check_stored
 from fastgibbs._inference.dirichlet import Floats, read_prior
-from fastgibbs._inference.hmm_problem import TABLES, Pair, scalings
+from fastgibbs._inference.hmm_problem import TABLES, scalings
 from fastgibbs._inference.names import POINT_ESTIMATES, Inferences
+from fastgibbs._inference.table_method import Pair
 from fastgibbs._training.run import Arrays, Chain, shallow_dict
 from fastgibbs.data.columns import Columns
 from fastgibbs.data.labels import UNKNOWN

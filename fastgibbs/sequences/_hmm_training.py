@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._checks import check_memory
-from fastgibbs._inference import lattice
+from fastgibbs._inference import lattice, passes
 from fastgibbs._inference.hmm_collapsed import Collapsed
-from fastgibbs._inference.hmm_online import Online
-from fastgibbs._inference.hmm_passes import EM, StochasticEM, Uncollapsed, Variational, Viterbi
-from fastgibbs._inference.hmm_problem import TABLES, Problem
+from fastgibbs._inference.hmm_passes import LatticeProblem
+from fastgibbs._inference.hmm_problem import TABLES
 from fastgibbs._inference.hmm_types import Types
+from fastgibbs._inference.online import Online
 from fastgibbs._training.loop import Method
 from fastgibbs._training.run import Run
 from fastgibbs._training.schedule import Schedule
@@ -22,15 +22,7 @@ from fastgibbs.data.sequences import Sequences
 from fastgibbs.data.spelling import Spelling
 from fastgibbs.sequences._hmm_setup import HMMSetup, Options
 
-_METHODS: dict[str, Any] = {
-    "collapsed": Collapsed,
-    "uncollapsed": Uncollapsed,
-    "type": Types,
-    "em": EM,
-    "viterbi": Viterbi,
-    "stochastic_em": StochasticEM,
-    "variational": Variational,
-}
+_METHODS: dict[str, Any] = passes.BY_NAME | {"collapsed": Collapsed, "type": Types}
 
 # Word classes are a good start for text, but not for a small alphabet whose symbols all states share.
 # Even there they suit the methods that are too greedy or too slow to leave a random start.
@@ -45,7 +37,7 @@ def make_method(
     setup: HMMSetup, schedule: Schedule, corpus: Corpus, token_sets: NDArray[np.int32], workers: Workers
 ) -> Method[Any]:
     options, tags, names = setup.options, setup.tags, setup.columns.tokens
-    problem = Problem(
+    problem = LatticeProblem(
         corpus,
         int(options.order),
         setup.priors,

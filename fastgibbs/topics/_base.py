@@ -1,8 +1,9 @@
 """What a fitted topic model says of its topics and of new documents."""
 
+from abc import abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,61 +12,45 @@ from scipy.sparse import csr_array
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fastgibbs._checks import check_memory
-from fastgibbs._estimator import Model
+from fastgibbs._checks import check_memory, check_number
+from fastgibbs._inference import completion
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_fold_in import FoldIn
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.data.documents import (
-    distinct_tokens,
-    frame_names,
-    keep_entries,
-    read_documents,
-)
-from fastgibbs.topics._lda_setup import LDASetup, read_doc_prior
+from fastgibbs.data.documents import TokenLists, distinct_tokens, frame_names, keep_entries, read_documents
+from fastgibbs.topics._fitting import TopicFitting
+from fastgibbs.topics._quality import TopicQuality
+from fastgibbs.topics._setup import INFERENCES, read_doc_prior
 
 
-class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASetup]):
-    """All answers come from these two attributes, however they were learnt."""
+class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin, TopicFitting):
+    """All answers come from the fitted attributes, however they were learnt."""
 
     topic_word_: Floats
+    doc_topic_: Floats
     doc_topic_prior_: Floats
+    topic_word_prior_: float | Floats
+    vocabulary_: dict[str, int] | None
 
-    def fit_transform(self, X: Any, y: None = None) -> Floats:
-        """The same as `fit(X).transform(X)`. The chain's own estimate is `doc_topic_`."""
-        documents = X if frame_names(X) else read_documents(X, min_documents=1)  # X may be a generator
-        mixtures: Floats = self.fit(documents).transform(documents)
+    @cached_property
+    def components_(self) -> Floats:
+        """Made on first use, as it is a second table as large as `topic_word_`."""
+        estimates = self._fit.shown.estimates
+        table: Floats = (estimates["topic_word"] * estimates["topic_sizes"]).T
+        return table
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """The same as `fit(X, y).transform(X)`. The run's own estimate is `doc_topic_`."""
+        documents = X if frame_names(X) else read_documents(X, 1, fractions=True)  # X may be a generator
+        mixtures: Floats = self.fit(documents, y).transform(documents)
         return mixtures
 
     def transform(self, X: Any) -> Floats:
-        """Each document's topic mixture, documents x topics. An empty document gets the prior's mean."""
+        """Each document's shares, documents x topics. An empty document gets the prior's mean."""
         with Workers(self.n_jobs) as workers:
-            return self._fold_in(self._read_new(X), workers).mixtures()
+            return self._mixtures(self._known_counts(self._read_new(X)), workers)
 
-    def transform_tokens(self, X: Any) -> list[Floats]:
-        """Each token's topic probabilities: a tokens x topics array for each document.
-
-        Tokens are in the order of `assignments_`. An unseen word gets its document's mixture.
-        """
-        documents = self._read_new(X)
-        n_tokens = (
-            len(documents.words) if isinstance(documents, Corpus) else documents.data.sum(dtype=np.int64)
-        )
-        check_memory(
-            8.0 * n_tokens * (self._fit.setup.n_topics + 1),
-            f"A table of {n_tokens:,} tokens by {self._fit.setup.n_topics:,} topics",
-            "Pass the documents in smaller batches.",
-        )
-        corpus = documents if isinstance(documents, Corpus) else Corpus.from_counts(documents)
-        with Workers(None) as workers:
-            fold_in = self._fold_in(documents, workers)
-            return [
-                fold_in.token_probabilities(document, corpus.words[start:end])
-                for document, (start, end) in enumerate(pairwise(corpus.offsets))
-            ]
-
-    def predict(self, X: Any) -> NDArray[np.intp]:
+    def predict(self, X: Any) -> NDArray[Any]:
         """Each document's main topic."""
         topics: NDArray[np.intp] = np.asarray(self.transform(X)).argmax(axis=1)
         return topics
@@ -73,11 +58,12 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASet
     def score_samples(self, X: Any) -> Floats:
         """Each document's log-probability, in nats, of a random half of its tokens given the other half.
 
-        The halves depend on the document's content alone. A document with no known word scores 0.
+        The halves depend on the document's content alone. One with fractional weights has each weight
+        halved instead. A document with no known word scores 0.
         """
         return self._complete(X)[0]
 
-    def score(self, X: Any, y: None = None) -> float:
+    def score(self, X: Any, y: Any = None) -> float:
         """The sum of `score_samples`. On held-out documents, it can choose `n_components`."""
         return float(self.score_samples(X).sum())
 
@@ -89,29 +75,55 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASet
         return float(np.exp(-scores.sum() / n_scored))
 
     def top_words(
-        self, n_words: int = 10, *, feature_names: Collection[Any] | None = None
+        self, n_words: int = 10, *, feature_names: Collection[Any] | None = None, relevance: float = 1.0
     ) -> list[list[Any]]:
         """Each topic's most probable words, the most probable first.
 
         After fitting a matrix they are column numbers, unless `feature_names` names the columns, as
         `CountVectorizer.get_feature_names_out()` does.
+
+        A `relevance` below 1 favours the words that set a topic apart (Sievert and Shirley 2014, who found
+        0.6 best): it ranks by p(word | topic) / p(word) ** (1 - relevance).
         """
         check_is_fitted(self)
-        return self._fit.setup.columns.top_words(self.topic_word_, n_words, feature_names)
+        table, setup = self.topic_word_, self._fit.setup
+        if check_number("relevance", relevance, 0, 1) < 1:
+            in_corpus = np.einsum("k,kw", self._fit.shown.estimates["topic_sizes"], table)
+            table = table * setup.known_words / np.maximum(in_corpus, 1e-300) ** (1 - relevance)
+        return setup.columns.top_words(table, n_words, feature_names)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
-        tags.input_tags.categorical = True  # the tag that stands for whole numbers
+        # The tag that stands for whole numbers.
+        tags.input_tags.categorical = INFERENCES.keeps_assignments(self.inference)
         return tags
 
     @property
     def _n_features_out(self) -> int:
         return self._fit.setup.n_topics
 
-    def _read_new(self, X: Any) -> csr_array | Corpus:
+    @abstractmethod
+    def _mixtures(self, counts: csr_array, workers: Workers) -> Floats: ...
+
+    def _held_out_scores(self, observed: csr_array, held_out: csr_array, workers: Workers) -> Floats:
+        mixtures = self._mixtures(observed, workers)
+        return completion.log_probabilities(held_out, mixtures, self._word_topics(), workers)
+
+    def _read_new(self, X: Any, fractions: bool | None = None) -> csr_array | Corpus:
+        """By default, it takes fractions if training did."""
         check_is_fitted(self)
-        columns, documents = self._fit.setup.columns, read_documents(X)
+        setup = self._fit.setup
+        documents = read_documents(
+            X, fractions=setup.options.takes_fractions if fractions is None else fractions
+        )
+        self._check_columns(X, documents)
+        if not isinstance(documents, list):
+            return documents
+        return replace(Corpus.from_tokens(documents, setup.columns.index), n_words=setup.columns.count)
+
+    def _check_columns(self, X: Any, documents: csr_array | TokenLists) -> None:
+        columns = self._fit.setup.columns
         if not isinstance(documents, list):
             names = frame_names(X)
             if names and columns.tokens and names != columns.tokens:
@@ -121,25 +133,43 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[LDASet
                 )
             named = X if names and not columns.tokens else documents
             validate_data(self, named, reset=False, skip_check_array=True)
-            return documents
-        if distinct_tokens(documents) and columns.names is None:
+        elif distinct_tokens(documents) and columns.names is None:
             raise ValueError(
                 f"X holds tokens, but the model was fitted on a matrix and has no vocabulary. Pass counts "
                 f"with the same {columns.count} columns, as from the vectorizer's transform."
             )
-        return replace(Corpus.from_tokens(documents, columns.index), n_words=columns.count)
 
-    def _fold_in(self, documents: csr_array | Corpus, workers: Workers) -> FoldIn:
-        setup = self._fit.setup
+    def _top_columns(self, n_words: int) -> NDArray[np.intp]:
+        check_is_fitted(self)
+        return np.array(self.top_words(n_words, feature_names=range(self._fit.setup.columns.count)))
+
+    def _word_names(self) -> list[str] | None:
+        return self._fit.setup.columns.names
+
+    def _known_counts(self, documents: csr_array | Corpus) -> csr_array:
         counts = documents.to_counts() if isinstance(documents, Corpus) else documents
-        counts = keep_entries(counts, setup.known_words[counts.indices] & (counts.data > 0))
-        # These are the user's to change, and the kernels rely on their shapes.
+        n_documents, n_topics = counts.shape[0], self._fit.setup.n_topics
+        check_memory(
+            8 * n_documents * n_topics,
+            f"A table of {n_documents:,} documents by {n_topics:,} topics",
+            "Pass the documents in smaller batches.",
+        )
+        return keep_entries(counts, self._fit.setup.known_words[counts.indices] & (counts.data > 0))
+
+    # The attributes are the user's to change, and the kernels rely on their shapes and ranges.
+
+    def _word_topics(self) -> Floats:
+        setup = self._fit.setup
         word_topics = np.ascontiguousarray(np.transpose(self.topic_word_), np.float64)
         if word_topics.shape != (setup.columns.count, setup.n_topics):
             raise ValueError(f"topic_word_ must have shape {(setup.n_topics, setup.columns.count)}.")
-        doc_prior = np.broadcast_to(read_doc_prior(self.doc_topic_prior_, setup.n_topics), setup.n_topics)
-        return FoldIn(counts, word_topics, doc_prior, workers)
+        return word_topics
 
-    def _complete(self, X: Any) -> tuple[Floats, int]:
+    def _doc_prior(self, may_be_zero: bool = False) -> Floats:
+        n_topics = self._fit.setup.n_topics
+        return np.broadcast_to(read_doc_prior(self.doc_topic_prior_, n_topics, may_be_zero), n_topics)
+
+    def _complete(self, X: Any) -> tuple[Floats, float]:
         with Workers(self.n_jobs) as workers:
-            return self._fold_in(self._read_new(X), workers).completion_scores()
+            observed, held_out = completion.halves(self._known_counts(self._read_new(X)), workers)
+            return self._held_out_scores(observed, held_out, workers), float(held_out.data.sum())

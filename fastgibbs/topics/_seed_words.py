@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fastgibbs._checks import check_integer, is_integer
+from fastgibbs._checks import check_integer
 from fastgibbs._inference.dirichlet import LARGEST_PRIOR, Floats
 from fastgibbs.data.columns import Columns
 
@@ -16,7 +15,7 @@ SEED_WEIGHT = 0.5
 
 
 def seeded_prior(
-    word_prior: Floats, seed_words: Any, n_topics: int, columns: Columns, word_counts: NDArray[np.int64]
+    word_prior: Floats, seed_words: Any, n_topics: int, columns: Columns, word_counts: Floats
 ) -> Floats:
     if not isinstance(seed_words, Mapping):
         raise ValueError(
@@ -27,23 +26,7 @@ def seeded_prior(
         check_integer("Each topic in seed_words", topic, 0, n_topics - 1)
         if isinstance(words, str | bytes | Mapping) or not isinstance(words, Collection):
             raise ValueError(f"seed_words[{topic}] must be a list of words; got {words!r}.")
-        seeds = [_column(word, columns) for word in words]
+        seeds = [columns.find(word, "seed_words") for word in words]
         boosted = prior[topic, seeds] + np.maximum(SEED_WEIGHT * word_counts[seeds], 1)
         prior[topic, seeds] = np.minimum(boosted, LARGEST_PRIOR)
     return prior
-
-
-def _column(word: Any, columns: Columns) -> int:
-    if is_integer(word):
-        return check_integer("A column number in seed_words", word, 0, columns.count - 1)
-    if columns.names is None:
-        raise ValueError(
-            f"seed_words names {word!r}, but the columns of X have no names. Give column numbers, such as "
-            "vectorizer.vocabulary_[word], or fit on lists of tokens."
-        )
-    if not isinstance(word, str) or word not in columns.index:
-        raise ValueError(
-            f"seed_words names {word!r}, which is not in the vocabulary of X. Check its spelling and case, "
-            "or leave it out."
-        )
-    return columns.index[word]

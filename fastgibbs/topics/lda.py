@@ -1,34 +1,41 @@
 """Latent Dirichlet allocation."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property, partial
-from typing import Any, Self
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted
+from scipy.sparse import csr_array
 
-from fastgibbs._checks import check_choice, check_integer, check_memory
+from fastgibbs._checks import check_flag, check_integer, check_memory, is_auto
 from fastgibbs._estimator import Callback
+from fastgibbs._inference import lda_left_to_right
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks, table_bytes
+from fastgibbs._inference.lda_collapsed import CollapsedLDA, auto_blocks, table_bytes
+from fastgibbs._inference.lda_fold_in import FoldIn
+from fastgibbs._inference.lda_variational import OnlineLDA, UnsmoothedLDA, VariationalLDA
+from fastgibbs._inference.passes import Uncollapsed
 from fastgibbs._model_file import StrPath
-from fastgibbs._training.schedule import Schedule, auto_thin, plan
+from fastgibbs._training.loop import Method
+from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.data.documents import (
-    BYTES_PER_ROW,
-    BYTES_PER_TOKEN,
-    TrainingDocuments,
-    read_training_documents,
-)
-from fastgibbs.topics._base import TopicModel
-from fastgibbs.topics._lda_setup import LDASetup, read_doc_prior, read_word_prior
-from fastgibbs.topics._seed_words import seeded_prior
+from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments, token_matrix
+from fastgibbs.topics._bayesian import BayesianTopicModel
+from fastgibbs.topics._fitting import BYTES_PER_CELL, Data, check_fits
+from fastgibbs.topics._setup import INFERENCES, TopicSetup
+
+AUTO_MAX_ITER = {"collapsed": 600, "uncollapsed": 1000, "variational": 100, "online": 10, "em": 100}
+_BATCH_METHODS: dict[str, Any] = {
+    "uncollapsed": Uncollapsed,
+    "variational": VariationalLDA,
+    "em": UnsmoothedLDA,
+}
 
 
-class LDA(TopicModel):
-    """Latent Dirichlet allocation, by exact collapsed Gibbs sampling.
+class LDA(BayesianTopicModel):
+    """Latent Dirichlet allocation, by exact Gibbs sampling, mean field or EM.
 
     `X` is a matrix of counts (any SciPy sparse format, an array or a DataFrame), or a list of string
     tokens for each document. New documents skip the words that training did not see.
@@ -37,26 +44,33 @@ class LDA(TopicModel):
     ----------
     n_components : int, default=10
         The number of topics, at most 65,000.
-    inference : {"collapsed"}, default="collapsed"
+    inference : {"collapsed", "uncollapsed", "variational", "online", "em"}, default="collapsed"
+        The first two sample the posterior. The others are mean field: in batch, in minibatches, and with
+        point estimates of the topics. They take fractional weights too.
     doc_topic_prior : float or array of shape (n_components,), default=0.1
         The Dirichlet parameter of each topic in a document. If it is learnt, a number is the start for a
         value for each topic, and an array keeps its proportions.
     topic_word_prior : float or array, default=0.01
         The Dirichlet parameter of each word in a topic, broadcast to (n_components, n_words). Only its
-        scale is learnt.
+        scale is learnt. To "em" it is a pseudo-count, which is never learnt and may be 0.
     seed_words : dict, default=None
         `{topic: words}`, by name or column number. Each word's prior in that topic is raised by half its
         count in `X`, or by 1 if that is more.
-    prior_update : {"optimize", "sample", "fixed"}, default="optimize"
+    prior_update : {"auto", "optimize", "sample", "fixed"}, default="auto"
         Optimise the priors during burn-in, sample them throughout under a Gamma hyperprior, or keep
-        them as given.
+        them as given. "auto" optimises them in the samplers alone.
     inflate_priors : bool or "auto", default="auto"
-        Start with wider priors and relax them during burn-in, which finds a good mode sooner.
-        "auto" does so unless the priors are fixed.
-    max_iter : int, default=600
-        Sweeps in all, burn-in and earlier warm-started fits included.
-    tol : float, default=0.0
-        Samplers ignore it.
+        For "collapsed": start with wider priors and relax them during burn-in, which finds a good mode
+        sooner. "auto" does so unless the priors are fixed.
+    batch_size : int, default=512
+        For "online": the most documents in a minibatch.
+    learning_decay : float, default=0.6
+        For "online": from 0.5 to 1. Update t, from 0, has a step size of (t + 2) ** -learning_decay.
+    max_iter : int or "auto", default="auto"
+        Sweeps or passes in all, burn-in and earlier warm-started fits included. "auto" is 600 for
+        "collapsed", 1,000 for "uncollapsed", 10 for "online" and otherwise 100.
+    tol : float, default=1e-4
+        Stop when a pass changes the objective by less than this share of it. Samplers ignore it.
     burn_in : int or "auto", default="auto"
         Sweeps before averaging begins. "auto" is half of `max_iter`, or all but one when cooling below 1.
     thin : int or "auto", default="auto"
@@ -67,8 +81,8 @@ class LDA(TopicModel):
     n_init : int, default=1
         Restarts. The one that ends with the highest objective is kept.
     n_blocks : int or "auto", default="auto"
-        How many groups the documents and words are cut into, and so the most threads that can work.
-        Every value samples the same posterior, with different random numbers.
+        For "collapsed": how many groups the documents and words are cut into, and so the most threads
+        that can work. Every value samples the same posterior, with different random numbers.
     n_jobs : int, default=None
         Threads: None is one and -1 is all. It never changes a result.
     warm_start : bool, default=False
@@ -84,13 +98,13 @@ class LDA(TopicModel):
     Attributes
     ----------
     topic_word_ : array of shape (n_components, n_words)
-        The posterior mean of each topic, averaged over sweeps. Rows sum to 1.
+        The posterior mean of each topic, which a sampler averages over sweeps. Rows sum to 1.
     doc_topic_ : array of shape (n_documents, n_components)
         The same for each training document's mixture.
     components_ : array of shape (n_components, n_words)
         `topic_word_` in pseudo-counts, tokens plus prior, as in scikit-learn.
     assignments_ : array of shape (n_tokens,)
-        Each token's topic in the last state. A matrix's tokens run row by row, columns ascending.
+        Each token's topic in a sampler's last state. A matrix's tokens run row by row, columns ascending.
     doc_topic_prior_ : array of shape (n_components,)
     topic_word_prior_ : float or array
         In the shape given; a full matrix with `seed_words`.
@@ -98,20 +112,17 @@ class LDA(TopicModel):
         Token to column, in sorted order; None after fitting a matrix.
     n_iter_ : int
     history_ : dict of arrays
-        At the first, every tenth and the last `iteration`: the `objective`, log p(words, topics) in nats,
-        `doc_topic_prior_mean` and `topic_word_prior_mean`.
+        `iteration`, `objective`, `doc_topic_prior_mean` and `topic_word_prior_mean`. A sampler's objective
+        is log p(words, topics), at the first, every tenth and the last sweep; the others' is their bound.
     n_features_in_ : int
     feature_names_in_ : array of shape (n_words,)
         Only after fitting a DataFrame whose columns have names.
     """
 
     _name_in_file = "LDA"
-    _setup_type = LDASetup
+    _setup_type = TopicSetup
 
-    doc_topic_: Floats
     assignments_: NDArray[np.int32]
-    topic_word_prior_: float | Floats
-    vocabulary_: dict[str, int] | None
 
     def __init__(
         self,
@@ -121,10 +132,12 @@ class LDA(TopicModel):
         doc_topic_prior: ArrayLike = 0.1,
         topic_word_prior: ArrayLike = 0.01,
         seed_words: Mapping[int, Collection[str | int]] | None = None,
-        prior_update: str = "optimize",
+        prior_update: str = "auto",
         inflate_priors: bool | str = "auto",
-        max_iter: int = 600,
-        tol: float = 0.0,
+        batch_size: int = 512,
+        learning_decay: float = 0.6,
+        max_iter: int | str = "auto",
+        tol: float = 1e-4,
         burn_in: int | str = "auto",
         thin: int | str = "auto",
         temperature: float | tuple[float, float] = 1.0,
@@ -144,6 +157,8 @@ class LDA(TopicModel):
         self.seed_words = seed_words
         self.prior_update = prior_update
         self.inflate_priors = inflate_priors
+        self.batch_size = batch_size
+        self.learning_decay = learning_decay
         self.max_iter = max_iter
         self.tol = tol
         self.burn_in = burn_in
@@ -158,92 +173,80 @@ class LDA(TopicModel):
         self.verbose = verbose
         self.callbacks = callbacks
 
-    @cached_property
-    def components_(self) -> Floats:
-        """Made on first use, as it is a second table as large as `topic_word_`."""
-        estimates = self._fit.shown.estimates
-        table: Floats = (estimates["word_topic"] * estimates["topic_sizes"]).T
-        return table
+    def transform_tokens(self, X: Any) -> list[Floats]:
+        """Each token's topic probabilities: a tokens x topics array for each document.
 
-    def fit(self, X: Any, y: None = None) -> Self:
-        """Learns the topics of `X`. `y` is ignored.
-
-        Ctrl-C stops at the end of the sweep, leaves the model as trained so far, and raises.
+        Tokens are in the order of `assignments_`. An unseen word gets its document's mixture.
         """
-        self._check_params()
+        documents, n_topics = self._read_tokens(X, "transform_tokens"), self._fit.setup.n_topics
+        n_tokens = (
+            len(documents.words) if isinstance(documents, Corpus) else documents.data.sum(dtype=np.int64)
+        )
+        check_memory(
+            8.0 * n_tokens * (n_topics + 1),
+            f"A table of {n_tokens:,} tokens by {n_topics:,} topics",
+            "Pass the documents in smaller batches.",
+        )
+        corpus = documents if isinstance(documents, Corpus) else Corpus.from_counts(documents)
+        with Workers(None) as workers:
+            fold_in = FoldIn(self._known_counts(documents), self._word_topics(), self._doc_prior(), workers)
+            return [
+                fold_in.token_probabilities(document, corpus.words[start:end])
+                for document, (start, end) in enumerate(pairwise(corpus.offsets))
+            ]
+
+    def log_likelihood(self, X: Any, *, n_samples: int = 20) -> Floats:
+        """Each whole document's log-probability, in nats, with its mixture integrated out.
+
+        It is Buntine's (2009) sequential left-to-right estimate, which tends to the true value as `n_samples`
+        grows. The time grows with the square of a document's length, so `score_samples` is far quicker. The
+        draws are keyed by the model's seed and the document's content.
+        """
+        counts = self._known_counts(self._read_tokens(X, "log_likelihood"))
+        n_samples, seed = check_integer("n_samples", n_samples, 1), self._fit.run.schedule.seed
         with Workers(self.n_jobs) as workers:
-            documents = read_training_documents(X)
-            schedule = self._plan(documents)
-            corpus = documents.corpus()
-            setup, schedule, resumed = self._starting_point(self._read_setup(documents, corpus), schedule)
-            # The list is the method's only owner, so that training can free it before it ends.
-            methods = [_sampler(corpus, setup, schedule, workers)]
-            del documents, corpus
-            self._train(methods.pop, setup, schedule, resumed, max_iter=int(self.max_iter), tol=0)
-        return self
+            return lda_left_to_right.log_likelihoods(
+                counts, self._word_topics(), self._doc_prior(), n_samples, seed, workers
+            )
 
-    def sample_posterior(self, X: Any, n_samples: int, thin: int = 1) -> Iterator[NDArray[np.int32]]:
-        """Yields `n_samples` more states like `assignments_`, `thin` sweeps apart. `X` is the training data.
+    def _read_tokens(self, X: Any, job: str) -> csr_array | Corpus:
+        documents = self._read_new(X, fractions=True)
+        if not isinstance(documents, Corpus) and documents.dtype.kind == "f":
+            raise ValueError(f"{job} goes token by token, so X must hold whole counts, not tf-idf weights.")
+        return documents
 
-        It continues a copy of the chain, at temperature 1, and leaves the model unchanged.
-        """
-        check_is_fitted(self)
-        n_samples, thin = check_integer("n_samples", n_samples, 0), check_integer("thin", thin, 1)
-        setup, schedule = self._fit.setup, self._fit.run.schedule.after_burn_in(self.n_iter_)
-        documents, workers = read_training_documents(X), Workers(self.n_jobs)
-        _check_fits_in_memory(documents, setup.n_topics, n_copies=0)
-        corpus = documents.corpus()
-        sizes = documents.n_documents, documents.n_tokens
-        setup.check_same_corpus(documents.columns, *sizes, corpus.fingerprint(), "sample_posterior")
-        sampler = partial(_sampler, corpus, setup, schedule, workers)
-        return self._fit.samples(sampler, schedule, workers, n_samples, thin)
+    def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
+        return FoldIn(counts, self._word_topics(), self._doc_prior(), workers).mixtures()
 
-    def _check_params(self) -> None:
-        super()._check_params()
-        check_integer("n_components", self.n_components, 1, MAX_TOPICS)
-        check_choice("inference", self.inference, ["collapsed"])
+    def _auto_max_iter(self) -> int:
+        return AUTO_MAX_ITER[self.inference]
 
-    def _plan(self, documents: TrainingDocuments) -> Schedule:
-        n_topics, n_words = int(self.n_components), documents.columns.count
-        schedule = plan(
-            self.get_params(),
-            auto_blocks=auto_blocks(documents.n_tokens, n_topics),
-            auto_thin=auto_thin(documents.n_tokens, (documents.n_documents + n_words) * n_topics),
-        )
-        _check_fits_in_memory(documents, n_topics, n_copies=min(schedule.n_init, 2))
-        return schedule
+    def _plan(self, setup: TopicSetup) -> Schedule:
+        if self.inference == "collapsed":
+            return self._schedule(setup, auto_blocks(setup.n_tokens, setup.n_topics))
+        if not is_auto(self.inflate_priors) and check_flag("inflate_priors", self.inflate_priors, "'auto'"):
+            raise ValueError(f"inflate_priors=True needs inference='collapsed', not {self.inference!r}.")
+        return self._schedule(setup, inflate_priors=False)
 
-    def _read_setup(self, documents: TrainingDocuments, corpus: Corpus) -> LDASetup:
-        n_topics, columns, word_counts = int(self.n_components), documents.columns, corpus.word_counts()
-        word_prior = read_word_prior(self.topic_word_prior, n_topics, columns.count)
-        if self.seed_words is not None:
-            word_prior = seeded_prior(word_prior, self.seed_words, n_topics, columns, word_counts)
-        # A prior that favours a word says something of it, even if the corpus does not.
-        by_topic = np.atleast_2d(word_prior)
-        favoured = (by_topic > by_topic.min(axis=1, keepdims=True)).any(axis=0)
-        return LDASetup(
-            n_topics,
-            documents.n_documents,
-            documents.n_tokens,
-            columns,
-            corpus.fingerprint(),
-            read_doc_prior(self.doc_topic_prior, n_topics),
-            word_prior,
-            known_words=(word_counts > 0) | favoured,
-        )
+    def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
+        if not INFERENCES.is_sampler(inference):
+            return super()._data(documents, inference, n_topics, n_copies)
+        n_documents, n_words = documents.n_documents, documents.columns.count
+        if inference == "collapsed":
+            n_bytes = table_bytes(n_documents, n_words, n_topics, n_copies)
+        else:
+            n_bytes = (n_documents + n_words) * (n_topics + 16) * BYTES_PER_CELL
+        check_fits(documents, n_topics, documents.n_tokens * BYTES_PER_TOKEN + n_bytes)
+        return documents.corpus()
 
-
-def _sampler(corpus: Corpus, setup: LDASetup, schedule: Schedule, workers: Workers) -> CollapsedLDA:
-    return CollapsedLDA(corpus, setup.n_topics, setup.doc_prior, setup.word_prior, schedule, workers)
-
-
-def _check_fits_in_memory(documents: TrainingDocuments, n_topics: int, n_copies: int) -> None:
-    n_documents, n_words, n_tokens = documents.n_documents, documents.columns.count, documents.n_tokens
-    check_memory(
-        n_tokens * BYTES_PER_TOKEN
-        + (n_documents + n_words) * BYTES_PER_ROW
-        + table_bytes(n_documents, n_words, n_topics, n_copies),
-        f"Sampling {n_topics:,} topics for {n_documents:,} documents, {n_words:,} words and "
-        f"{n_tokens:,} tokens",
-        "Use fewer topics or documents, or drop rare words.",
-    )
+    def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
+        options = setup.options
+        if isinstance(data, Corpus) and options.inference == "collapsed":
+            priors = setup.doc_prior, setup.word_prior
+            return CollapsedLDA(data, setup.n_topics, *priors, setup.scalings(), schedule, workers)
+        matrix = token_matrix(data) if isinstance(data, Corpus) else data
+        problem = setup.problem(matrix, schedule.prior_update, workers)
+        if options.inference == "online":
+            return OnlineLDA(problem, options.batch_size, options.learning_decay, setup.word_counts.sum())
+        method: Method[Any] = _BATCH_METHODS[options.inference](problem)
+        return method

@@ -3,14 +3,22 @@
 #define VEC_KEEP_IN_REGISTER(a) ((void)0)
 #endif
 
-#include "align.h"
+/* The others build on these. */
 #include "draw.h"
+#include "special.h"
+
+#include "admixture.h"
+#include "admixture_infer.h"
+#include "align.h"
 #include "hmm_types.h"
 #include "lattice.h"
 #include "lattice_tables.h"
 #include "lda_fold_in.h"
 #include "lda_sample.h"
+#include "unigram_mixture.h"
 
-const fg_routines FG_TABLE = {lda_scratch_bytes, lda_sample,           lda_fold_in,    lattice_scratch_floats,
-                              lattice_run,       lattice_load,         lattice_gather, hmm_sample_tokens,
-                              hmm_sample_types,  align_scratch_floats, align_pairs};
+const fg_routines FG_TABLE = {
+    lda_scratch_bytes, lda_sample,      lda_fold_in,       lattice_scratch_floats,  lattice_run,
+    lattice_load,      lattice_gather,  hmm_sample_tokens, hmm_sample_types,        align_scratch_floats,
+    align_pairs,       digammas,        gammalns,          admixture_scratch_bytes, admixture_load,
+    admixture_count,   admixture_infer, admixture_sample,  unigram_mixture_sample};

@@ -10,18 +10,6 @@
 /* Smaller counts are made 0, before they become denormals and slow every update. */
 #define SMALLEST_COUNT 1e-200
 
-FG_INLINE int64_t double_bits(double x) {
-    int64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-FG_INLINE double bits_double(int64_t bits) {
-    double x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
 FG_INLINE double zero_below(double x, double least) {
     return bits_double(double_bits(x) >= double_bits(least) ? double_bits(x) : 0);
 }

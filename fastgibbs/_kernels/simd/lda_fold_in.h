@@ -3,18 +3,20 @@
 
        share[w, k]  ∝  p(w | k) * (expected[k] - share[w, k] + alpha[k])
 
-   It is the Gibbs conditional with expected counts in place of sampled ones. */
+   It is the Gibbs conditional with expected counts in place of sampled ones. A weight below 1 leaves out
+   only itself. */
 
 FG_INLINE void fold_in_type(const fg_lda_document *doc, int32_t type, float *expected, float *recount) {
     const int width = doc->width;
     const float *word = doc->word_topics + (int64_t)doc->words[type] * width, *prior = doc->doc_prior;
     float *share = doc->shares + (int64_t)type * width;
-    const vec zero = vec_splat(0), count = vec_splat((float)doc->counts[type]);
+    const vec zero = vec_splat(0), count = vec_splat(doc->counts[type]);
+    const vec own = vec_min(count, vec_splat(1));
 
     vec total = zero;
     for (int k = 0; k < width; k += FG_LANES) {
         vec old = vec_load(share + k), all = vec_load(expected + k);
-        vec others = vec_max(vec_sub(all, old), zero); /* rounding may take it below zero */
+        vec others = vec_max(vec_sub(all, vec_mul(own, old)), zero); /* rounding may take it below zero */
         vec weight = vec_mul(vec_load(word + k), vec_add(others, vec_load(prior + k)));
         vec_store(expected + k, vec_sub(all, vec_mul(count, old)));
         vec_store(share + k, weight);
@@ -37,7 +39,7 @@ static void lda_fold_in(const fg_lda_document *doc) {
     memset(settled, 0, 3 * row_bytes);
 
     float n_tokens = 0;
-    for (int32_t type = 0; type < doc->n_types; type++) n_tokens += (float)doc->counts[type];
+    for (int32_t type = 0; type < doc->n_types; type++) n_tokens += doc->counts[type];
 
     for (int pass = 0; pass < doc->max_passes; pass++) {
         for (int32_t type = 0; type < doc->n_types; type++) {

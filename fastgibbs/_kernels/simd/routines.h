@@ -43,12 +43,47 @@ typedef struct {
     int32_t width, n_types, max_passes;
     float tolerance;
     const int32_t *words;     /* (n_types) rows of `word_topics` */
-    const int32_t *counts;    /* (n_types) */
+    const float *counts;      /* (n_types) */
     const float *word_topics; /* (words, width) proportional to p(word | topic) */
     const float *doc_prior;   /* (width) */
     float *shares;            /* (n_types, width) written: p(topic | a token of this type) */
     float *expected;          /* (3, width) written: expected topic counts, then scratch */
 } fg_lda_document;
+
+/* Documents that mix topics. The passes, tolerance and prior are for inferring a document's own weights. */
+typedef struct {
+    int32_t n_topics, width, max_passes, is_mean_field;
+    float inverse_temperature, tolerance;
+    const double *prior; /* (n_topics) */
+} fg_admixture;
+
+/* The documents or the words: each one's entries in the matrix of counts, and its topics' weights. */
+typedef struct {
+    int64_t n_entries;
+    const int64_t *offsets; /* (items + 1) */
+    const int32_t *others;  /* (entries) an item of the other side */
+    const float *counts;    /* (entries) */
+    float *weights;         /* (items, width) the largest of a row is 1 */
+    double *log_units;      /* (items) the log of what that 1 stands for */
+} fg_side;
+
+/* Documents with one topic each, and the parameters integrated out. */
+typedef struct {
+    int32_t n_topics;
+    double inverse_temperature;
+    uint64_t key;
+    const int64_t *offsets;         /* (documents + 1) */
+    const int32_t *words, *counts;  /* (entries) */
+    uint16_t *topics;               /* (documents) */
+    int32_t *documents;             /* (n_topics) how many have each */
+    int32_t *word_counts;           /* (words, n_topics) */
+    double *totals;                 /* (n_topics) tokens */
+    const double *doc_prior;        /* (n_topics) */
+    const double *word_priors;      /* (distinct priors, n_topics) */
+    const int32_t *word_prior_rows; /* (words) */
+    const double *total_priors;     /* (n_topics) summed over the words */
+    double *scratch;                /* (3, n_topics) */
+} fg_unigram_mixture;
 
 /* What to work out for each sequence of a lattice, besides the log of its weight. */
 enum { FG_SCORE, FG_MARGINALS, FG_LIKELIEST_STATES, FG_GRADIENT, FG_BEST_PATH, FG_SAMPLE_PATH };
@@ -241,6 +276,19 @@ typedef struct {
     size_t (*align_scratch_floats)(int64_t n_sources, int64_t n_targets);
     /* The pairs from `first` up to `last`. `scratch` is aligned to 64 bytes. */
     void (*align_pairs)(const fg_alignment *job, int64_t first, int64_t last, float *scratch);
+    void (*digammas)(const double *x, int64_t n, double *out);
+    void (*gammalns)(const double *x, int64_t n, double *out);
+    size_t (*admixture_scratch_bytes)(int32_t width);
+    /* The items from `first` up to `last`. `scratch` is aligned to 64 bytes. */
+    void (*admixture_load)(const fg_admixture *job, const fg_side *side, const double *table, int64_t first,
+                           int64_t last);
+    void (*admixture_count)(const fg_admixture *job, const fg_side *side, const fg_side *other,
+                            double *counts, double *log_weights, int64_t first, int64_t last, char *scratch);
+    void (*admixture_infer)(const fg_admixture *job, const fg_side *docs, const fg_side *words,
+                            int keeps_better, double *counts, int64_t first, int64_t last, char *scratch);
+    void (*admixture_sample)(const fg_admixture *job, const fg_side *docs, const fg_side *words, uint64_t key,
+                             uint16_t *topics, int64_t first, int64_t last, char *scratch);
+    void (*unigram_mixture_sample)(const fg_unigram_mixture *job, const int64_t *docs, int64_t n_docs);
 } fg_routines;
 
 enum { FG_BASELINE, FG_NEON, FG_AVX2, FG_AVX512, FG_N_INSTRUCTION_SETS };

@@ -58,6 +58,13 @@ FG_INLINE vec vec_scan(vec a) {
     return (vec){low, _mm256_add_ps(half_scan(a.high), half_last(low))};
 }
 
+FG_INLINE float vec_sum(vec a) {
+    const __m256 half = _mm256_add_ps(a.low, a.high);
+    __m128 quad = _mm_add_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1));
+    quad = _mm_add_ps(quad, _mm_movehl_ps(quad, quad));
+    return _mm_cvtss_f32(_mm_add_ss(quad, _mm_movehdup_ps(quad)));
+}
+
 FG_INLINE int vec_count_at_most(vec a, vec limit) {
     return __builtin_popcount(_mm256_movemask_ps(_mm256_cmp_ps(a.low, limit.low, _CMP_LE_OQ)) |
                               _mm256_movemask_ps(_mm256_cmp_ps(a.high, limit.high, _CMP_LE_OQ)) << 8);

@@ -42,6 +42,14 @@ FG_INLINE vec vec_scan(vec a) {
     return _mm512_mask_add_ps(a, 0xff00, a, _mm512_permutexvar_ps(_mm512_set1_epi32(7), a));
 }
 
+FG_INLINE float vec_sum(vec a) {
+    const __m256 upper = _mm256_castpd_ps(_mm512_extractf64x4_pd(_mm512_castps_pd(a), 1));
+    const __m256 half = _mm256_add_ps(_mm512_castps512_ps256(a), upper);
+    __m128 quad = _mm_add_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1));
+    quad = _mm_add_ps(quad, _mm_movehl_ps(quad, quad));
+    return _mm_cvtss_f32(_mm_add_ss(quad, _mm_movehdup_ps(quad)));
+}
+
 FG_INLINE int vec_count_at_most(vec a, vec limit) {
     return __builtin_popcount(_mm512_cmp_ps_mask(a, limit, _CMP_LE_OQ));
 }

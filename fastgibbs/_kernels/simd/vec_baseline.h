@@ -38,6 +38,13 @@ FG_INLINE vec vec_scan(vec a) {
     return a;
 }
 
+/* The sum of the lanes: the upper half is added to the lower, again and again. */
+FG_INLINE float vec_sum(vec a) {
+    for (int half = FG_LANES / 2; half; half /= 2)
+        for (int i = 0; i < half; i++) a.lane[i] += a.lane[i + half];
+    return a.lane[0];
+}
+
 /* The last lane, in every lane. */
 FG_INLINE vec vec_last(vec a) { VEC_OF(a.lane[FG_LANES - 1]); }
 FG_INLINE float vec_first(vec a) { return a.lane[0]; }

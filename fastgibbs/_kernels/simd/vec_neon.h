@@ -47,6 +47,11 @@ FG_INLINE vec vec_scan(vec a) {
     return a;
 }
 
+FG_INLINE float vec_sum(vec a) {
+    const float32x4_t four = vaddq_f32(vaddq_f32(a.quad[0], a.quad[2]), vaddq_f32(a.quad[1], a.quad[3]));
+    return vaddv_f32(vadd_f32(vget_low_f32(four), vget_high_f32(four)));
+}
+
 FG_INLINE int vec_count_at_most(vec a, vec limit) {
     uint32x4_t count = vdupq_n_u32(0); /* a true comparison is -1 */
     for (int i = 0; i < 4; i++) count = vsubq_u32(count, vcleq_f32(a.quad[i], limit.quad[i]));

@@ -1,0 +1,121 @@
+"""Passes over documents that mix topics, under given weights. _kernels/simd/admixture.h derives them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._inference.count_rows import aligned_zeros, round_up
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._kernels import admixture, dispatch
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import even_bounds
+
+# A document is done when a pass moves less than this share of its tokens between topics.
+MEAN_FIELD_TOLERANCE, POINT_TOLERANCE = 1e-2, 1e-3
+MAX_PASSES = 100
+
+# Work is cut into pieces of about this many cells, to share it out and to let Ctrl-C through.
+PIECE_CELLS = 2**20
+
+
+@dataclass
+class Side:
+    """The documents or the words: each one's entries in the matrix, and its topics' weights."""
+
+    offsets: NDArray[np.int64]
+    others: NDArray[np.int32]
+    counts: NDArray[np.float32]
+    weights: NDArray[np.float32]  # (items, width) the largest of a row is 1
+    log_units: Floats  # (items) the log of what that 1 stands for
+
+    @classmethod
+    def of(cls, matrix: Any, weights: NDArray[np.float32], log_units: Floats) -> "Side":
+        """From a matrix that is compressed along this side."""
+        indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+        return cls(*indices, matrix.data.astype(np.float32, copy=False), weights, log_units)
+
+    @cached_property
+    def pieces(self) -> list[int]:
+        return pieces(self.offsets, self.weights.shape[1])
+
+
+def pieces(offsets: NDArray[Any], width: int) -> list[int]:
+    """Bounds of runs of items. An item costs about as much as one of its entries."""
+    costs = offsets + np.arange(len(offsets))
+    return even_bounds(costs, min(int(costs[-1]) * width // PIECE_CELLS + 1, len(offsets)))
+
+
+class Admixture:
+    """The latents of LDA and PLSI. `matrix` has an entry, and for `sample_path` one for each token."""
+
+    max_passes, tolerance = MAX_PASSES, POINT_TOLERANCE
+
+    def __init__(self, matrix: csr_array, n_topics: int, workers: Workers) -> None:
+        self.instruction_set, self.width = dispatch.chosen(), round_up(n_topics, dispatch.LANES)
+        self.prior, self.is_mean_field, self.inverse_temperature = np.zeros(n_topics), True, 1.0
+        self._matrix, self._workers = matrix, workers
+        docs, words = ((aligned_zeros((n, self.width), np.float32), np.zeros(n)) for n in matrix.shape)
+        self._docs = Side.of(matrix, *docs)
+        # Most jobs need the words' weights but not their entries, so this side borrows the documents'.
+        self._words = Side(self._docs.offsets, self._docs.others, self._docs.counts, *words)
+
+    def load(self, doc_weights: Floats | None, word_weights: Floats, temperature: float) -> None:
+        """Documents x topics, which `infer` may do without, and words x topics. No weight is negative."""
+        self.inverse_temperature = 1 / temperature
+        for side, table in ((self._docs, doc_weights), (self._words, word_weights)):
+            if table is not None:
+                self._workers.split(partial(admixture.load, self, side, table), len(table))
+
+    def log_weights(self) -> Floats:
+        return self._count_documents(None)
+
+    def expected_counts(self, doc_counts: Floats, word_counts: Floats) -> Floats:
+        self.count_words(word_counts)
+        return self._count_documents(doc_counts)
+
+    def infer(
+        self, doc_prior: Floats, doc_counts: Floats, *, by_mean_field: bool, keeps_better: bool
+    ) -> None:
+        """Replaces each document's weights by its own best ones, and writes its expected counts. With
+        `keeps_better`, its part of mean field's bound is no lower than under the loaded weights."""
+        self.prior, self.is_mean_field = np.array(doc_prior), by_mean_field
+        self.tolerance = MEAN_FIELD_TOLERANCE if by_mean_field else POINT_TOLERANCE
+        self._share(
+            self._docs, partial(admixture.infer, self, self._docs, self._words, keeps_better, doc_counts)
+        )
+
+    def count_words(self, word_counts: Floats) -> None:
+        self._share(
+            self._by_word, partial(admixture.count, self, self._by_word, self._docs, word_counts, None)
+        )
+
+    def sample_path(self, key: int) -> NDArray[np.uint16]:
+        topics = np.empty(len(self._docs.others), np.uint16)
+        self._share(self._docs, partial(admixture.sample, self, self._docs, self._words, key, topics))
+        return topics
+
+    @cached_property
+    def _by_word(self) -> Side:
+        return Side.of(self._matrix.tocsc(), self._words.weights, self._words.log_units)
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return np.asarray(self._matrix.sum(axis=1), np.float64)
+
+    def _count_documents(self, doc_counts: Floats | None) -> Floats:
+        log_weights = np.empty(len(self._lengths))
+        self._share(
+            self._docs, partial(admixture.count, self, self._docs, self._words, doc_counts, log_weights)
+        )
+        return log_weights + self._lengths * self._docs.log_units
+
+    def _share(self, side: Side, kernel: Callable[[int, int, NDArray[np.uint8]], None]) -> None:
+        n_bytes = admixture.scratch_bytes(self.instruction_set, self.width)
+        self._workers.share(
+            lambda first, last: kernel(first, last, aligned_zeros((n_bytes,), np.uint8)), side.pieces
+        )

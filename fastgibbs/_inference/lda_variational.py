@@ -1,0 +1,67 @@
+"""LDA by mean field. A pass takes each document to its own fixed point, where other models take one step."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.lda_start import start_counts
+from fastgibbs._inference.online import Online, OnlineState
+from fastgibbs._inference.passes import EM, Passes, PassProblem, PassState
+from fastgibbs._inference.table_method import State
+from fastgibbs._inference.topic_problem import TopicProblem
+from fastgibbs._inference.updates import Blend
+from fastgibbs._training.schedule import Step
+
+
+class VariationalLDA(EM):
+    """Blei et al. (2003), with smoothed topics."""
+
+    by_mean_field = (True, True)
+
+    def init(self, step: Step) -> PassState:
+        assert isinstance(self.problem, TopicProblem)
+        return PassState(start_counts(self.problem, step), self._unit_scales())
+
+    def step(self, state: PassState, step: Step) -> None:
+        is_plain = step.temperature == 1
+        if state.ahead is None or not is_plain:
+            self._load(state, step.temperature)
+        self._latents.infer(
+            _doc_prior(self.problem, state), state.counts[0], by_mean_field=True, keeps_better=is_plain
+        )
+        self._latents.count_words(state.counts[1])
+        state.ahead, state.tallies = None, []
+
+    def _look_ahead(self, state: PassState) -> Floats:
+        state.ahead = True  # the next step needs only the weights, which stay loaded
+        return Passes._look_ahead(self, state)
+
+
+class UnsmoothedLDA(VariationalLDA):
+    by_mean_field = (True, False)
+
+
+class OnlineLDA(Online):
+    """Hoffman et al. (2010). A document's counts are those of its last visit."""
+
+    by_mean_field = (True, True)
+
+    def _blends(self, state: State) -> list[Blend]:
+        return [Blend(self.problem.tables[1], state.counts[1], state.scales[1])]
+
+    def _learn(
+        self, items: NDArray[np.intp], blends: list[Blend], state: OnlineState, temperature: float
+    ) -> None:
+        (topics,), (words, latents, n_tokens) = blends, self.problem.minibatch(items)
+        weights = topics.mean_field(words)
+        latents.load(None, weights, temperature)
+        doc_counts = np.empty((len(items), weights.shape[1]))
+        latents.infer(_doc_prior(self.problem, state), doc_counts, by_mean_field=True, keeps_better=False)
+        state.counts[0][items] = doc_counts
+        latents.count_words(word_counts := weights)  # which the latents have copied
+        topics.add(words, word_counts, self._n_tokens / n_tokens, state.n_updates, self._decay)
+
+
+def _doc_prior(problem: PassProblem, state: State) -> Floats:
+    prior: Floats = problem.tables[0].prior(state.scales[0], slice(1))[0]
+    return prior

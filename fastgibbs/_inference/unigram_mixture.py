@@ -1,0 +1,222 @@
+"""Documents with one topic each: their passes, where training starts, and the collapsed sampler."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._inference import updates
+from fastgibbs._inference.admixture import pieces
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.table_method import Pair, State, TableMethod
+from fastgibbs._inference.topic_problem import TABLES, TopicProblem
+from fastgibbs._kernels import dispatch, unigram_mixture
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import Step
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.labels import UNKNOWN
+
+# No weight counts for less, so that a document is never impossible.
+LEAST_WEIGHT = 1e-300
+
+# EM cannot leave a zero, so this much of every start is spread over all topics.
+SPREAD = 0.1
+
+
+class RowPieces:
+    """A matrix cut into runs of rows, whose products go to threads."""
+
+    def __init__(self, matrix: csr_array, n_topics: int, workers: Workers) -> None:
+        bounds = pieces(matrix.indptr, n_topics) if matrix.shape[0] else [0, 0]
+        self._pieces = [(slice(*ends), matrix[slice(*ends)].astype(np.float64)) for ends in pairwise(bounds)]
+        self._workers = workers
+
+    def each(self, work: Any) -> list[Any]:
+        """Calls work(rows, their matrix)."""
+        return self._workers.share(lambda n, _: work(*self._pieces[n]), range(len(self._pieces) + 1))
+
+
+class Memberships:
+    """The latents of a mixture. `labels` holds each document's topic, or UNKNOWN."""
+
+    def __init__(
+        self, matrix: csr_array, n_topics: int, labels: NDArray[np.int32] | None, workers: Workers
+    ) -> None:
+        self._matrix, self._labels, self._workers = matrix, labels, workers
+        self._docs = RowPieces(matrix, n_topics, workers)
+        self._log_mixture, self._log_words = np.empty((1, n_topics)), np.empty((matrix.shape[1], n_topics))
+
+    def load(self, mixture: Floats, word_weights: Floats, temperature: float) -> None:
+        def take_logs(weights: Floats, logs: Floats, first: int, last: int) -> None:
+            out = np.maximum(weights[first:last], LEAST_WEIGHT, out=logs[first:last])
+            np.divide(np.log(out, out=out), temperature, out=out)
+
+        take_logs(mixture, self._log_mixture, 0, 1)
+        self._workers.split(partial(take_logs, word_weights, self._log_words), len(word_weights))
+
+    def log_weights(self) -> Floats:
+        return np.concatenate(self._docs.each(lambda *piece: self._posterior(*piece)[1]))
+
+    def posterior(self) -> tuple[Floats, Floats]:
+        """Documents x topics, and the log weights."""
+        shares = np.empty((self._matrix.shape[0], self._log_words.shape[1]))
+
+        def work(rows: slice, matrix: csr_array) -> Floats:
+            shares[rows], log_weights = self._posterior(rows, matrix)
+            return log_weights
+
+        return shares, np.concatenate(self._docs.each(work))
+
+    def expected_counts(self, doc_counts: Floats, word_counts: Floats) -> Floats:
+        shares, log_weights = self.posterior()
+        self.count(shares, doc_counts, word_counts)
+        return log_weights
+
+    def count(self, shares: Floats, doc_counts: Floats, word_counts: Floats) -> None:
+        doc_counts[0] = shares.sum(axis=0)
+        self._words.each(lambda rows, matrix: np.copyto(word_counts[rows], matrix @ shares))
+
+    def sample_path(self, key: int) -> NDArray[np.uint16]:
+        points = 1 - np.random.default_rng(key).random((self._matrix.shape[0], 1))  # never 0
+
+        def work(rows: slice, matrix: csr_array) -> NDArray[np.uint16]:
+            sums = np.cumsum(self._posterior(rows, matrix)[0], axis=1)
+            topics: NDArray[np.uint16] = (sums < points[rows] * sums[:, -1:]).sum(axis=1, dtype=np.uint16)
+            return topics
+
+        return np.concatenate(self._docs.each(work))
+
+    def best_path(self) -> tuple[NDArray[np.uint16], Floats]:
+        def work(rows: slice, matrix: csr_array) -> tuple[NDArray[np.intp], Floats]:
+            logs = self._log_joint(rows, matrix)
+            return logs.argmax(axis=1), logs.max(axis=1)
+
+        topics, log_weights = map(np.concatenate, zip(*self._docs.each(work), strict=True))
+        return topics.astype(np.uint16), log_weights
+
+    @cached_property
+    def _words(self) -> RowPieces:
+        return RowPieces(self._matrix.T.tocsr(), self._log_words.shape[1], self._workers)
+
+    def _log_joint(self, rows: slice, matrix: csr_array) -> Floats:
+        logs: Floats = matrix @ self._log_words
+        logs += self._log_mixture
+        if self._labels is not None:
+            labels = self._labels[rows, None]
+            logs[(labels != UNKNOWN) & (labels != np.arange(logs.shape[1]))] = -np.inf
+        return logs
+
+    def _posterior(self, rows: slice, matrix: csr_array) -> tuple[Floats, Floats]:
+        logs = self._log_joint(rows, matrix)
+        peaks = logs.max(axis=1, keepdims=True)
+        logs -= peaks
+        shares = np.exp(np.maximum(logs, updates.LEAST_LOG)) * (logs > updates.LEAST_LOG)
+        totals = shares.sum(axis=1, keepdims=True)
+        shares /= totals
+        return shares, (peaks + np.log(totals))[:, 0]
+
+
+@dataclass(frozen=True)
+class MixtureProblem(TopicProblem):
+    labels: NDArray[np.int32] | None
+
+    @property
+    def n_mixtures(self) -> int:
+        return 1
+
+    def latents(self) -> Memberships:
+        return self._memberships
+
+    def start_counts(self, step: Step) -> Pair:
+        """Each topic starts from its labelled documents, or else from a few that are chosen at random."""
+        rng, n_topics = np.random.default_rng(step.key("start")), self.n_topics
+        seeds = np.full(self.matrix.shape[0], UNKNOWN) if self.labels is None else self.labels.copy()
+        unseeded = np.setdiff1d(np.arange(n_topics), seeds)
+        n_each = max(
+            int(np.count_nonzero(seeds != UNKNOWN)) // max(n_topics - len(unseeded), 1), START["seeds"]
+        )
+        free = self.filled_items()[seeds[self.filled_items()] == UNKNOWN]
+        chosen = rng.permutation(free)[: n_each * len(unseeded)]
+        seeds[chosen] = np.resize(unseeded, len(chosen))
+
+        doc_counts, word_counts = self.empty_tables()
+        self._memberships.count(self._one_hot(seeds), doc_counts, word_counts)
+        totals: Any = self.matrix.sum(axis=0)
+        spread = START["spread"]
+        word_counts *= (
+            (1 - spread)
+            * totals.sum()
+            / np.maximum(word_counts.sum(axis=0), LEAST_WEIGHT * totals.sum() * 10)
+        )
+        word_counts += spread * totals[:, None]
+        doc_counts[:] = self.matrix.shape[0]
+        return [doc_counts / n_topics, word_counts / n_topics]
+
+    def start_states(self, step: Step) -> NDArray[np.uint16]:
+        doc_counts, word_counts = self.start_counts(step)
+        self._memberships.load(doc_counts, word_counts / word_counts.sum(axis=0), 1.0)
+        return self._memberships.sample_path(step.key("first topics"))
+
+    def count(self, states: NDArray[np.uint16]) -> Pair:
+        matrix, n_topics = self.matrix, self.n_topics
+        cells = matrix.indices * np.int64(n_topics) + np.repeat(states, np.diff(matrix.indptr))
+        word_counts = np.zeros(self.tables[1].shape, np.int32)
+        np.add.at(word_counts.reshape(-1), cells, matrix.data)
+        return [np.bincount(states, minlength=n_topics).astype(np.int32)[None], word_counts]
+
+    def more_estimates(self, state: State, means: Arrays) -> Arrays:
+        if state.states is not None:
+            return super().more_estimates(state, means) | {"memberships": self._one_hot(state.states)}
+        self._memberships.load(means[TABLES[0]], means[TABLES[1]], 1.0)
+        return super().more_estimates(state, means) | {"memberships": self._memberships.posterior()[0]}
+
+    @cached_property
+    def _memberships(self) -> Memberships:
+        return self._latents(self.matrix, slice(None))
+
+    def _latents(self, matrix: csr_array, documents: NDArray[np.intp] | slice) -> Memberships:
+        labels = None if self.labels is None else self.labels[documents]
+        return Memberships(matrix, self.n_topics, labels, self.workers)
+
+    def _one_hot(self, topics: NDArray[np.integer]) -> Floats:
+        return np.asarray(topics[:, None] == np.arange(self.n_topics), np.float64)
+
+
+START: Any = {"seeds": 1, "spread": 0.5}
+
+
+class CollapsedMixture(TableMethod[MixtureProblem]):
+    """It runs on one thread, as every document reads and writes the topics' totals."""
+
+    def __init__(self, problem: MixtureProblem) -> None:
+        super().__init__(problem)
+        matrix, labels = problem.matrix, problem.labels
+        self._entries = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
+        free = np.arange(matrix.shape[0]) if labels is None else np.flatnonzero(labels == UNKNOWN)
+        ends = np.searchsorted(free, pieces(matrix.indptr, problem.n_topics))
+        self._pieces = [docs for docs in np.split(free.astype(np.int64), ends) if len(docs)]
+
+    def init(self, step: Step) -> State:
+        topics = self.problem.start_states(step)
+        return State(self.problem.count(topics), self._unit_scales(), topics)
+
+    def step(self, state: State, step: Step) -> None:
+        assert state.states is not None
+        (mixture, words), (doc_counts, word_counts) = self.problem.tables, state.counts
+        state.tallies = []
+        sweep = partial(
+            unigram_mixture.sweep, dispatch.chosen(), *self._entries, state.states, doc_counts[0],
+            word_counts, words.totals(word_counts), mixture.bases[0] * state.scales[0],
+            words.bases * state.scales[1], words.prior_rows, words.prior_sums(state.scales[1]),
+            1 / step.temperature, step.key("topics"), np.empty((3, self.problem.n_topics)),
+        )  # fmt: skip
+        for docs in self._pieces:
+            sweep(docs)
+
+    def restore(self, arrays: Arrays) -> State:
+        topics = arrays["assignments"].astype(np.uint16)
+        return State(self.problem.count(topics), self._stored(arrays, "scales"), topics)

@@ -1,0 +1,60 @@
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Job(Protocol):
+    instruction_set: str
+    width: int
+    max_passes: int
+    is_mean_field: bool
+    inverse_temperature: float
+    tolerance: float
+    prior: NDArray[np.float64]
+
+class Side(Protocol):
+    offsets: NDArray[np.int64]
+    others: NDArray[np.int32]
+    counts: NDArray[np.float32]
+    weights: NDArray[np.float32]
+    log_units: NDArray[np.float64]
+
+def scratch_bytes(instruction_set: str, width: int) -> int: ...
+def load(job: Job, side: Side, table: NDArray[np.float64], first: int, last: int) -> None: ...
+def count(
+    job: Job,
+    side: Side,
+    other_side: Side,
+    counts: NDArray[np.float64] | None,
+    log_weights: NDArray[np.float64] | None,
+    first: int,
+    last: int,
+    scratch: NDArray[np.uint8],
+) -> None: ...
+def infer(
+    job: Job,
+    doc_side: Side,
+    word_side: Side,
+    keeps_better: bool,
+    counts: NDArray[np.float64],
+    first: int,
+    last: int,
+    scratch: NDArray[np.uint8],
+) -> None: ...
+def sample(
+    job: Job,
+    doc_side: Side,
+    word_side: Side,
+    key: int,
+    topics: NDArray[np.uint16],
+    first: int,
+    last: int,
+    scratch: NDArray[np.uint8],
+) -> None: ...
+def count_topics(
+    offsets: NDArray[np.int64],
+    words: NDArray[np.int32],
+    topics: NDArray[np.uint16],
+    doc_counts: NDArray[np.int32],
+    word_counts: NDArray[np.int32],
+) -> None: ...

@@ -1,0 +1,144 @@
+"""How often a topic's top words keep company in a reference corpus."""
+
+from collections.abc import Iterable, Mapping, Set
+from itertools import chain, count, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._checks import check_choice, check_integer, is_auto, is_integer, warn
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs.data.corpus import Corpus, running_sum
+from fastgibbs.data.documents import distinct_tokens, frame_names, read_documents
+
+AUTO_WINDOW = 10
+
+# Added to each joint probability, as by Röder et al. (2015) and gensim, so that its log is finite.
+EPSILON = 1e-12
+
+
+class Coverage:
+    """The windows that hold each word, as runs of their numbers. So the windows are never listed."""
+
+    def __init__(self, words: NDArray[Any], firsts: NDArray[Any], lasts: NDArray[Any], n_words: int) -> None:
+        """A token of words[i] is in the windows from firsts[i] up to lasts[i]; the tokens are in order."""
+        order = np.argsort(words, kind="stable")
+        words, runs = words[order], np.column_stack([firsts[order], lasts[order]]).astype(np.float64)
+        runs[1:, 0] = np.where(words[1:] == words[:-1], np.maximum(runs[1:, 0], runs[:-1, 1]), runs[1:, 0])
+        bounds = running_sum(np.bincount(words, minlength=n_words))
+        self._edges = [runs[start:end].ravel() for start, end in pairwise(bounds)]
+        self.counts = np.bincount(words, runs[:, 1] - runs[:, 0], n_words)
+
+    def shared(self, word: int, others: list[int]) -> Floats:
+        """The windows that the word has in common with each of the others."""
+        edges = self._edges[word]
+        if not len(edges):
+            return np.zeros(len(others))
+        # How many of the word's windows come before a point rises by 1 along its runs and is flat between.
+        covered = np.repeat(np.append(0, np.cumsum(edges[1::2] - edges[::2])), 2)[1:-1]
+        before = (np.interp(self._edges[other], edges, covered) for other in others)
+        return np.array([points[1::2].sum() - points[::2].sum() for points in before])
+
+
+def score_word_lists(topics: Any, X: Any, measure: str, window: Any) -> Floats:
+    topics, documents = _read_topics(topics), read_documents(X, 1, fractions=True)
+    words = list(dict.fromkeys(chain.from_iterable(topics)))
+    if not isinstance(words[0], str):
+        if isinstance(documents, list):
+            raise ValueError(
+                "X holds tokens, but the topics' words are numbers. Pass counts, or name the words."
+            )
+        if not 0 <= min(words) <= max(words) < documents.shape[1]:
+            raise ValueError(
+                f"The topics name columns from {min(words)} to {max(words)}, but X has {documents.shape[1]}."
+            )
+        return score_topics(topics, documents, measure, window, None)
+
+    if not isinstance(documents, list) and not frame_names(X):
+        raise ValueError("The topics' words are strings, but X's columns have no names. Pass their numbers.")
+    names = list(dict.fromkeys([*(frame_names(X) or []), *words]))
+    index = dict(zip(names, count()))
+    if isinstance(documents, list):
+        distinct_tokens(documents)  # which checks them
+    numbered = Corpus.from_tokens(documents, index) if isinstance(documents, list) else documents
+    return score_topics(
+        [[index[word] for word in topic] for topic in topics], numbered, measure, window, names
+    )
+
+
+def score_topics(
+    topics: list[list[int]], documents: csr_array | Corpus, measure: str, window: Any, names: list[str] | None
+) -> Floats:
+    """The topics' words are the documents' numbers; one past a matrix's last column is simply absent."""
+    check_choice("measure", measure, ("npmi", "umass"))
+    if not is_auto(window) and window is not None:
+        window = check_integer("window", window, 2, alternative="'auto' or None")
+    words = np.unique(np.concatenate(topics))
+    if isinstance(documents, Corpus):
+        window = (AUTO_WINDOW if measure == "npmi" else None) if is_auto(window) else window
+        coverage, n_windows = _cover_tokens(documents, words, window)
+    elif is_integer(window):
+        raise ValueError(
+            "A matrix has no word order, so it has no window. Pass lists of tokens, or no window."
+        )
+    else:
+        coverage, n_windows = _cover_rows(documents, words), documents.shape[0]
+
+    if (absent := words[coverage.counts == 0]).size:
+        example = names[absent[0]] if names else int(absent[0])
+        if len(absent) == len(words):
+            raise ValueError(
+                f"X has none of the topics' words, such as {example!r}. Tokenise it as theirs was."
+            )
+        warn(
+            f"X lacks {len(absent):,} of the topics' words, such as {example!r}. "
+            "Each counts as seen once, alone."
+        )
+    chances = np.maximum(coverage.counts, 1) / n_windows
+
+    def coherence(words: list[int]) -> float:
+        earlier, later = np.take(words, np.triu_indices(len(words), 1))
+        shared = [coverage.shared(word, words[rank + 1 :]) for rank, word in enumerate(words[:-1])]
+        joint = np.concatenate(shared) / n_windows + EPSILON
+        if measure == "umass":
+            return float(np.log(joint / chances[earlier]).mean())
+        npmi = np.log(joint / (chances[earlier] * chances[later])) / -np.log(joint)
+        return float(np.where(joint > 1, 0, npmi).mean())  # words in every window say nothing of each other
+
+    return np.array([coherence(np.searchsorted(words, topic).tolist()) for topic in topics])
+
+
+def _read_topics(topics: Any) -> list[list[Any]]:
+    def in_order(items: Any) -> list[Any]:
+        return (
+            list(items) if isinstance(items, Iterable) and not isinstance(items, str | Mapping | Set) else []
+        )
+
+    lists = list(map(in_order, in_order(topics)))
+    words = list(chain.from_iterable(lists))
+    is_one_kind = all(isinstance(word, str) for word in words) or all(map(is_integer, words))
+    if not lists or not is_one_kind or any(len(set(topic)) < max(len(topic), 2) for topic in lists):
+        raise ValueError(
+            "Each topic needs a list of two or more different words, all strings or all column numbers, as "
+            f"top_words gives; got {topics!r:.120}."
+        )
+    return lists
+
+
+def _cover_tokens(corpus: Corpus, words: NDArray[Any], window: int | None) -> tuple[Coverage, int]:
+    """A window slides by one token. A document that is no longer than it is one window."""
+    widths = corpus.lengths if window is None else np.minimum(corpus.lengths, window)
+    starts = running_sum(corpus.lengths - widths + 1)
+    tokens = np.flatnonzero(np.isin(corpus.words, words))
+    docs = np.searchsorted(corpus.offsets, tokens, side="right") - 1
+    own = starts[docs] + tokens - corpus.offsets[docs]  # the window that would begin at the token
+    firsts, lasts = np.maximum(own - widths[docs] + 1, starts[docs]), np.minimum(own + 1, starts[docs + 1])
+    return Coverage(np.searchsorted(words, corpus.words[tokens]), firsts, lasts, len(words)), int(starts[-1])
+
+
+def _cover_rows(counts: csr_array, words: NDArray[Any]) -> Coverage:
+    entries = np.flatnonzero(np.isin(counts.indices, words) & (counts.data > 0))
+    docs = np.searchsorted(counts.indptr, entries, side="right") - 1
+    return Coverage(np.searchsorted(words, counts.indices[entries]), docs, docs + 1, len(words))

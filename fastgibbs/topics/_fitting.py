@@ -1,0 +1,143 @@
+"""From a topic model's parameters and documents to a run of the loop."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._checks import check_choice, check_integer, check_memory, integer_or_auto, is_auto
+from fastgibbs._estimator import Model
+from fastgibbs._inference.lda_collapsed import MAX_TOPICS
+from fastgibbs._training.loop import Method
+from fastgibbs._training.run import Run
+from fastgibbs._training.schedule import Schedule, auto_thin, plan
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.documents import BYTES_PER_ROW, TrainingDocuments, fingerprint, read_training_documents
+from fastgibbs.topics._seed_words import seeded_prior
+from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup, read_doc_prior, read_word_prior
+
+Data = Corpus | csr_array  # tokens for the methods that assign each one, and otherwise counts
+
+# About the most that a method with passes holds at once: for an entry of the matrix, and a cell of a table.
+BYTES_PER_ENTRY, BYTES_PER_CELL = 48, 64
+
+
+class TopicFitting(Model[TopicSetup]):
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learns the topics of `X`. `y` is ignored, unless the model takes labels.
+
+        Ctrl-C stops at the end of the sweep, leaves the model as trained so far, and raises.
+        """
+        self._check_params()
+        with Workers(self.n_jobs) as workers:
+            setup, data = self._read_setup(read_training_documents(X, self._options().takes_fractions), y)
+            setup, schedule, resumed = self._starting_point(setup, self._plan(setup))
+            # The list is the method's only owner, so that training can free it before it ends.
+            methods = [self._method(setup, schedule, data, workers)]
+            del data
+            self._train(methods.pop, setup, schedule, resumed, max_iter=self._max_iter(), tol=float(self.tol))
+        return self
+
+    @abstractmethod
+    def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]: ...
+
+    @abstractmethod
+    def _auto_max_iter(self) -> int: ...
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._n_topics()
+        check_choice("inference", self.inference, self._setup_type.inferences)
+        INFERENCES.check_prior_update(self.inference, self._prior_update())
+        self._options()
+        self._max_iter()
+
+    def _n_topics(self) -> int:
+        return check_integer("n_components", self.n_components, 1, MAX_TOPICS)
+
+    def _max_iter(self) -> int:
+        return integer_or_auto("max_iter", self.max_iter, self._auto_max_iter(), 1)
+
+    def _options(self) -> Options:
+        return Options(self.inference, self._prior_update() != "fixed", self.batch_size, self.learning_decay)
+
+    def _prior_update(self) -> str:
+        if is_auto(self.prior_update):
+            return "optimize" if self.inference in INFERENCES.exact_samplers else "fixed"
+        prior_update: str = self.prior_update
+        return prior_update
+
+    def _plan(self, setup: TopicSetup) -> Schedule:
+        return self._schedule(setup)
+
+    def _schedule(self, setup: TopicSetup, auto_blocks: int = 1, **params: Any) -> Schedule:
+        resolved = {"max_iter": self._max_iter(), "prior_update": self._prior_update()}
+        return plan(
+            {"n_blocks": "auto", "thin": "auto"} | self.get_params(deep=False) | resolved | params,
+            auto_blocks=auto_blocks,
+            auto_thin=auto_thin(setup.n_tokens, (setup.n_documents + setup.columns.count) * setup.n_topics),
+            is_sampler=INFERENCES.is_sampler(self.inference),
+        )
+
+    def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
+        """Refuses a job that would not fit in memory, with `n_copies` of its fitted tables."""
+        n_cells = (documents.n_documents + documents.columns.count) * (n_topics + 16)
+        check_fits(documents, n_topics, documents.n_entries * BYTES_PER_ENTRY + n_cells * BYTES_PER_CELL)
+        return documents.counts()
+
+    def _read_setup(
+        self, documents: TrainingDocuments, y: Any, earlier: TopicSetup | None = None, n_topics: int = 0
+    ) -> tuple[TopicSetup, Data]:
+        """With an `earlier` setup, the documents are added to it."""
+        options, columns = earlier.options if earlier else self._options(), documents.columns
+        n_topics = earlier.n_topics if earlier else n_topics or self._n_topics()
+        n_copies = min(check_integer("n_init", self.n_init, 1), 2)
+        data = self._data(documents, options.inference, n_topics, n_copies)
+        word_counts: NDArray[np.float64] = np.asarray(
+            data.word_counts() if isinstance(data, Corpus) else data.sum(axis=0), np.float64
+        )
+        sizes = documents.n_documents, documents.n_tokens, columns, fingerprint(data)
+        if earlier:
+            word_counts[: earlier.columns.count] += earlier.word_counts
+            priors = earlier.doc_prior, _widened(earlier.word_prior, columns.count)
+        else:
+            may_be_zero = self._setup_type.pseudo_counts(options)
+            word_prior = read_word_prior(self.topic_word_prior, n_topics, columns.count, may_be_zero[1])
+            if self.seed_words is not None:
+                word_prior = seeded_prior(word_prior, self.seed_words, n_topics, columns, word_counts)
+            priors = read_doc_prior(self.doc_topic_prior, n_topics, may_be_zero[0]), word_prior
+        return self._setup_type(options, n_topics, *sizes, *priors, word_counts), data
+
+    def _take_pass(self, documents: TrainingDocuments, y: Any) -> None:
+        """One online pass, which goes on from the last fit if there is one."""
+        earlier = self._fit if hasattr(self, "_fit") else None
+        setup, data = self._read_setup(documents, y, earlier.setup if earlier else None)
+        run: Run | None = setup.grown_run(earlier.run, earlier.setup) if earlier else None
+        schedule = run.schedule if run else replace(self._plan(setup), n_init=1)
+        with Workers(self.n_jobs) as workers:
+            methods = [self._method(setup, schedule, data, workers)]
+            self._train(
+                methods.pop, setup, schedule, run, max_iter=run.chain.iteration + 1 if run else 1, tol=0
+            )
+
+
+def check_fits(documents: TrainingDocuments, n_topics: int, n_bytes: float) -> None:
+    n_documents, n_words = documents.n_documents, documents.columns.count
+    check_memory(
+        n_bytes + (n_documents + n_words) * BYTES_PER_ROW,
+        f"Learning {n_topics:,} topics for {n_documents:,} documents, {n_words:,} words and "
+        f"{documents.n_tokens:,} tokens",
+        "Use fewer topics or documents, or drop rare words.",
+    )
+
+
+def _widened(word_prior: NDArray[np.float64], n_words: int) -> NDArray[np.float64]:
+    """New words get each topic's smallest prior."""
+    if not word_prior.ndim or word_prior.shape[-1] == 1:
+        return word_prior
+    widths = [(0, 0)] * (word_prior.ndim - 1) + [(0, n_words - word_prior.shape[-1])]
+    return np.pad(word_prior, widths, "minimum")

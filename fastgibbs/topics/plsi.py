@@ -1,0 +1,123 @@
+"""Probabilistic latent semantic indexing."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from fastgibbs._estimator import Callback
+from fastgibbs._inference.admixture import Admixture
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.lda_fold_in import rows_of_words
+from fastgibbs._inference.passes import EM
+from fastgibbs._inference.topic_problem import without_unused_words
+from fastgibbs._model_file import StrPath
+from fastgibbs._training.loop import Method
+from fastgibbs._training.schedule import Schedule
+from fastgibbs._training.workers import Workers
+from fastgibbs.topics._base import TopicModel
+from fastgibbs.topics._fitting import Data
+from fastgibbs.topics._setup import Options, PLSISetup, TopicSetup
+
+AUTO_MAX_ITER = 300
+
+# Folding in never takes a share below this, so that a held-out word is never impossible.
+LEAST_SHARE = 1e-12
+
+
+class PLSI(TopicModel):
+    """Hofmann's (1999) aspect model: point estimates of the topics and of each document's mixture, by EM.
+
+    `X` is as for `LDA`, and may hold fractional weights. New documents are folded in: their mixtures are
+    fitted by the same EM, at the final temperature, with the topics fixed.
+
+    Parameters
+    ----------
+    n_components : int, default=10
+    inference : {"em"}, default="em"
+    doc_topic_prior : float or array of shape (n_components,), default=0.1
+    topic_word_prior : float or array, default=0.01
+        Pseudo-counts. With both at 0, the fit is Hofmann's maximum likelihood.
+    max_iter : int or "auto", default="auto"
+        Passes in all. "auto" is 300.
+    temperature : float or (float, float), default=1.0
+        Annealed EM raises each token's posterior to 1 / temperature, Hofmann's beta. A pair moves from start
+        to end during `burn_in`. To end a little above 1 guards against overfitting.
+    seed_words, tol, burn_in, n_init, n_jobs, warm_start, checkpoint, random_state, verbose, callbacks
+        As for `LDA`.
+
+    Attributes
+    ----------
+    topic_word_, doc_topic_, components_, doc_topic_prior_, topic_word_prior_, vocabulary_, n_iter_
+        As for `LDA`.
+    history_ : dict of arrays
+        Its `objective` is the log-likelihood, plus the pseudo-counts' own.
+    """
+
+    _name_in_file = "PLSI"
+    _setup_type = PLSISetup
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        *,
+        inference: str = "em",
+        doc_topic_prior: ArrayLike = 0.1,
+        topic_word_prior: ArrayLike = 0.01,
+        seed_words: Mapping[int, Collection[str | int]] | None = None,
+        max_iter: int | str = "auto",
+        tol: float = 1e-5,
+        burn_in: int | str = "auto",
+        temperature: float | tuple[float, float] = 1.0,
+        n_init: int = 1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        checkpoint: StrPath | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        verbose: bool | int = False,
+        callbacks: Sequence[Callback] | Callback | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.inference = inference
+        self.doc_topic_prior = doc_topic_prior
+        self.topic_word_prior = topic_word_prior
+        self.seed_words = seed_words
+        self.max_iter = max_iter
+        self.tol = tol
+        self.burn_in = burn_in
+        self.temperature = temperature
+        self.n_init = n_init
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.verbose = verbose
+        self.callbacks = callbacks
+
+    def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
+        prior, word_topics = self._doc_prior(may_be_zero=True), self._word_topics()
+        mixtures = np.zeros((counts.shape[0], len(prior)))
+        if counts.nnz:
+            words, matrix = without_unused_words(counts)
+            latents = Admixture(matrix, len(prior), workers)
+            latents.load(None, rows_of_words(word_topics, words), self._fit.run.schedule.temperature[1])
+            latents.infer(prior, mixtures, by_mean_field=False, keeps_better=False)
+        mixtures += prior
+        mixtures += np.maximum(LEAST_SHARE * mixtures.sum(axis=1, keepdims=True), 1e-300)
+        mixtures /= mixtures.sum(axis=1, keepdims=True)
+        return mixtures
+
+    def _auto_max_iter(self) -> int:
+        return AUTO_MAX_ITER
+
+    def _prior_update(self) -> str:
+        return "fixed"
+
+    def _options(self) -> Options:
+        return Options(self.inference, learns_priors=False)
+
+    def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
+        assert isinstance(data, csr_array)
+        return EM(setup.problem(data, "fixed", workers))

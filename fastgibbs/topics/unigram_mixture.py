@@ -1,0 +1,174 @@
+"""A mixture of unigram models: one topic for each document."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._checks import check_stored
+from fastgibbs._estimator import Callback
+from fastgibbs._inference import passes
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.lda_fold_in import rows_of_words
+from fastgibbs._inference.online import Online
+from fastgibbs._inference.topic_problem import without_unused_words
+from fastgibbs._inference.unigram_mixture import CollapsedMixture, Memberships
+from fastgibbs._model_file import StrPath
+from fastgibbs._training.loop import Method
+from fastgibbs._training.schedule import Schedule
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.documents import TrainingDocuments
+from fastgibbs.data.labels import read_document_labels
+from fastgibbs.topics._bayesian import BayesianTopicModel
+from fastgibbs.topics._fitting import Data
+from fastgibbs.topics._mixture_setup import MixtureSetup, name_topics, topics_of
+from fastgibbs.topics._setup import ALMOST_ONE, TopicSetup
+
+DEFAULT_TOPICS = 10
+AUTO_MAX_ITER, AUTO_ONLINE_PASSES = 100, 10
+_METHODS: dict[str, Any] = passes.BY_NAME | {"collapsed": CollapsedMixture}
+
+
+class UnigramMixture(BayesianTopicModel):
+    """All words of a document come from one topic (Nigam et al. 2000). It is the model for short texts.
+
+    `X` is as for `LDA`. In `fit(X, y)`, `y` holds a string or a whole number for each document whose topic is
+    known, and None or -1 for the others. With every label, it is naive Bayes.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        The number of topics. None is one for each label in `y`, or 10 without labels.
+    inference : str, default="collapsed"
+        The exact samplers "collapsed" and "uncollapsed"; "em", "online" and "variational", which take
+        fractional weights too; "viterbi" or "stochastic_em".
+    doc_topic_prior : float or array of shape (n_components,), default=1.0
+        The Dirichlet parameter of each topic's share of the documents.
+    topic_word_prior : float or array, default=0.1
+        As for `LDA`. To the point estimates both priors are pseudo-counts, and may be 0.
+    max_iter : int or "auto", default="auto"
+        Sweeps or passes in all. "auto" is 100, or 10 for "online".
+    seed_words, prior_update, batch_size, learning_decay, tol, burn_in, thin, temperature, n_init, n_jobs
+    warm_start, checkpoint, random_state, verbose, callbacks
+        As for `LDA`.
+
+    Attributes
+    ----------
+    weights_ : array of shape (n_components,)
+        Each topic's probability for a new document.
+    classes_ : array of shape (n_components,)
+        Each topic's label, which `predict` gives; its number, without labels.
+    doc_topic_ : array of shape (n_documents, n_components)
+        The probability that each training document has each topic.
+    assignments_ : array of shape (n_documents,)
+        Each document's topic in the last state of a sampler or of "viterbi".
+    topic_word_, components_, doc_topic_prior_, topic_word_prior_, vocabulary_, n_iter_, history_
+        As for `LDA`.
+    """
+
+    _name_in_file = "UnigramMixture"
+    _setup_type = MixtureSetup
+
+    weights_: Floats
+    classes_: NDArray[Any]
+    assignments_: NDArray[np.int32]
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        inference: str = "collapsed",
+        doc_topic_prior: ArrayLike = 1.0,
+        topic_word_prior: ArrayLike = 0.1,
+        seed_words: Mapping[int, Collection[str | int]] | None = None,
+        prior_update: str = "auto",
+        batch_size: int = 512,
+        learning_decay: float = 0.6,
+        max_iter: int | str = "auto",
+        tol: float = 1e-5,
+        burn_in: int | str = "auto",
+        thin: int | str = "auto",
+        temperature: float | tuple[float, float] = 1.0,
+        n_init: int = 1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        checkpoint: StrPath | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        verbose: bool | int = False,
+        callbacks: Sequence[Callback] | Callback | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.inference = inference
+        self.doc_topic_prior = doc_topic_prior
+        self.topic_word_prior = topic_word_prior
+        self.seed_words = seed_words
+        self.prior_update = prior_update
+        self.batch_size = batch_size
+        self.learning_decay = learning_decay
+        self.max_iter = max_iter
+        self.tol = tol
+        self.burn_in = burn_in
+        self.thin = thin
+        self.temperature = temperature
+        self.n_init = n_init
+        self.n_jobs = n_jobs
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.verbose = verbose
+        self.callbacks = callbacks
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label of each document's likeliest topic."""
+        topics = super().predict(X)
+        labels: NDArray[Any] = self.classes_[topics]
+        return labels
+
+    def log_likelihood(self, X: Any) -> Floats:
+        """Each whole document's log-probability, in nats. It is exact."""
+        with Workers(self.n_jobs) as workers:
+            return self._memberships(self._known_counts(self._read_new(X)), workers)[1]
+
+    def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
+        return self._memberships(counts, workers)[0]
+
+    def _held_out_scores(self, observed: csr_array, held_out: csr_array, workers: Workers) -> Floats:
+        return self._memberships(observed + held_out, workers)[1] - self._memberships(observed, workers)[1]
+
+    def _memberships(self, counts: csr_array, workers: Workers) -> tuple[Floats, Floats]:
+        n_topics, (words, matrix) = self._fit.setup.n_topics, without_unused_words(counts)
+        weights = check_stored("weights_", self.weights_, np.float64, (n_topics,), 0, ALMOST_ONE)
+        latents = Memberships(matrix, n_topics, None, workers)
+        latents.load(weights[None], rows_of_words(self._word_topics(), words), 1.0)
+        shares, log_weights = latents.posterior()
+        return shares, np.where(np.diff(counts.indptr), log_weights, 0)
+
+    def _n_topics(self) -> int:
+        return DEFAULT_TOPICS if self.n_components is None else super()._n_topics()
+
+    def _auto_max_iter(self) -> int:
+        return AUTO_ONLINE_PASSES if self.inference == "online" else AUTO_MAX_ITER
+
+    def _read_setup(
+        self, documents: TrainingDocuments, y: Any, earlier: TopicSetup | None = None, n_topics: int = 0
+    ) -> tuple[TopicSetup, Data]:
+        labels = read_document_labels(y, documents.n_documents)
+        if isinstance(earlier, MixtureSetup):
+            classes = earlier.classes
+        else:
+            classes = name_topics(labels, self.n_components) if labels else None
+        setup, data = super()._read_setup(documents, y, earlier, len(classes or ()))
+        assert isinstance(setup, MixtureSetup)
+        topics = topics_of(labels, classes, setup.n_topics) if labels else None
+        return replace(setup, classes=classes, labels=topics), data
+
+    def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
+        assert isinstance(data, csr_array)
+        options, problem = setup.options, setup.problem(data, schedule.prior_update, workers)
+        if options.inference == "online":
+            return Online(problem, options.batch_size, options.learning_decay, setup.word_counts.sum())
+        method: Method[Any] = _METHODS[options.inference](problem)
+        return method
