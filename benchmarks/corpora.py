@@ -28,10 +28,10 @@ def counts(name: str) -> csr_array:
     return _read({"20news": "20news/train.npz", "nips": "nips/counts.npz"}[name])
 
 
-def posts() -> list[str]:
-    """The text of all of 20news."""
+def posts(field: str = "text", splits: tuple[str, ...] = ("train", "test")) -> list[str]:
+    """The text or the label of each post of 20news, in the order of the matrices' rows."""
     with gzip.open(data_folder() / "topics/20news/posts.jsonl.gz") as lines:
-        return [json.loads(line)["text"] for line in lines]
+        return [post[field] for post in map(json.loads, lines) if post["split"] in splits]
 
 
 def post_vocabulary() -> list[str]:

@@ -16,6 +16,7 @@ from fastgibbs import _convergence
 from fastgibbs._checks import check_integer, is_auto
 from fastgibbs._estimator import Model
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.names import Inferences
 from fastgibbs._training.loop import Loop, Watcher
 from fastgibbs._training.schedule import Step, read_seed
 from fastgibbs._training.workers import Workers
@@ -112,7 +113,8 @@ def run_chains(
         )
     copies = seeded_copies(model, n_chains, read_seed(model.random_state))
     copies[0]._check_params()
-    if is_auto(getattr(model, "prior_update", None)) and copies[0]._prior_update() == "optimize":
+    is_sampler = getattr(model, "inference", None) in Inferences().exact_samplers
+    if is_sampler and is_auto(model.prior_update) and copies[0]._prior_update() == "optimize":
         copies = [copy.set_params(prior_update="sample") for copy in copies]
     X, y = repeatable(X), repeatable(y)
     fit_params = {name: repeatable(value) for name, value in fit_params.items()}

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_start import start_counts
+from fastgibbs._inference.lda_start import sampled_start_counts, start_counts
 from fastgibbs._inference.online import Online, OnlineState
 from fastgibbs._inference.passes import EM, Passes, PassProblem, PassState
 from fastgibbs._inference.table_method import State
 from fastgibbs._inference.topic_problem import TopicProblem
-from fastgibbs._inference.updates import Blend
+from fastgibbs._inference.updates import Blend, step_size
 from fastgibbs._training.schedule import Step
 
 
@@ -42,9 +42,24 @@ class UnsmoothedLDA(VariationalLDA):
 
 
 class OnlineLDA(Online):
-    """Hoffman et al. (2010). A document's counts are those of its last visit."""
+    """Hoffman et al. (2010). A document's counts are those of its last visit.
+
+    The running counts remember few minibatches, so many are 0 by chance, and mean field never leaves a 0. If
+    it `inflates`, they are lifted by up to a half, where exp(digamma(count + 1/2)) is about the count itself.
+    The lift fades with the step size once they remember the whole corpus, so the fixed points are the same.
+    """
 
     by_mean_field = (True, True)
+
+    def __init__(
+        self, problem: TopicProblem, batch_size: int, decay: float, n_tokens: float, inflates: bool
+    ) -> None:
+        super().__init__(problem, batch_size, decay, n_tokens)
+        self._inflates = inflates
+
+    def init(self, step: Step) -> OnlineState:
+        assert isinstance(self.problem, TopicProblem)
+        return OnlineState(sampled_start_counts(self.problem, step), self._unit_scales())
 
     def _blends(self, state: State) -> list[Blend]:
         return [Blend(self.problem.tables[1], state.counts[1], state.scales[1])]
@@ -53,13 +68,15 @@ class OnlineLDA(Online):
         self, items: NDArray[np.intp], blends: list[Blend], state: OnlineState, temperature: float
     ) -> None:
         (topics,), (words, latents, n_tokens) = blends, self.problem.minibatch(items)
-        weights = topics.mean_field(words)
+        scale = self._n_tokens / n_tokens
+        lift = min(scale * step_size(state.n_updates, self._decay), 1) / 2 if self._inflates else 0
+        weights = topics.mean_field(words, lift)
         latents.load(None, weights, temperature)
         doc_counts = np.empty((len(items), weights.shape[1]))
         latents.infer(_doc_prior(self.problem, state), doc_counts, by_mean_field=True, keeps_better=False)
         state.counts[0][items] = doc_counts
         latents.count_words(word_counts := weights)  # which the latents have copied
-        topics.add(words, word_counts, self._n_tokens / n_tokens, state.n_updates, self._decay)
+        topics.add(words, word_counts, scale, state.n_updates, self._decay)
 
 
 def _doc_prior(problem: PassProblem, state: State) -> Floats:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from sklearn.cluster import kmeans_plusplus
+from sklearn.preprocessing import normalize
 
 from fastgibbs._inference import updates
 from fastgibbs._inference.admixture import pieces
@@ -23,8 +25,9 @@ from fastgibbs.data.labels import UNKNOWN
 # No weight counts for less, so that a document is never impossible.
 LEAST_WEIGHT = 1e-300
 
-# EM cannot leave a zero, so this much of every start is spread over all topics.
-SPREAD = 0.1
+# This much of every topic's start is the corpus at large, so that a seed's chance words count little.
+SPREAD = 0.9
+CANDIDATES_PER_TOPIC, TRIALS_PER_SEED = 20, 30
 
 
 class RowPieces:
@@ -132,27 +135,19 @@ class MixtureProblem(TopicProblem):
         return self._memberships
 
     def start_counts(self, step: Step) -> Pair:
-        """Each topic starts from its labelled documents, or else from a few that are chosen at random."""
-        rng, n_topics = np.random.default_rng(step.key("start")), self.n_topics
+        """Each topic starts from its labelled documents, or else from one that is unlike the others."""
+        n_topics = self.n_topics
         seeds = np.full(self.matrix.shape[0], UNKNOWN) if self.labels is None else self.labels.copy()
-        unseeded = np.setdiff1d(np.arange(n_topics), seeds)
-        n_each = max(
-            int(np.count_nonzero(seeds != UNKNOWN)) // max(n_topics - len(unseeded), 1), START["seeds"]
-        )
-        free = self.filled_items()[seeds[self.filled_items()] == UNKNOWN]
-        chosen = rng.permutation(free)[: n_each * len(unseeded)]
-        seeds[chosen] = np.resize(unseeded, len(chosen))
+        unseeded, filled = np.setdiff1d(np.arange(n_topics), seeds), self.filled_items()
+        chosen = _far_apart(self.matrix, filled[seeds[filled] == UNKNOWN], len(unseeded), step.key("start"))
+        seeds[chosen] = unseeded[: len(chosen)]
 
         doc_counts, word_counts = self.empty_tables()
         self._memberships.count(self._one_hot(seeds), doc_counts, word_counts)
         totals: Any = self.matrix.sum(axis=0)
-        spread = START["spread"]
-        word_counts *= (
-            (1 - spread)
-            * totals.sum()
-            / np.maximum(word_counts.sum(axis=0), LEAST_WEIGHT * totals.sum() * 10)
-        )
-        word_counts += spread * totals[:, None]
+        word_counts /= np.maximum(word_counts.sum(axis=0), LEAST_WEIGHT)
+        word_counts *= (1 - SPREAD) * totals.sum()
+        word_counts += SPREAD * totals[:, None]
         doc_counts[:] = self.matrix.shape[0]
         return [doc_counts / n_topics, word_counts / n_topics]
 
@@ -186,7 +181,15 @@ class MixtureProblem(TopicProblem):
         return np.asarray(topics[:, None] == np.arange(self.n_topics), np.float64)
 
 
-START: Any = {"seeds": 1, "spread": 0.5}
+def _far_apart(matrix: csr_array, rows: NDArray[np.intp], n_wanted: int, key: int) -> NDArray[np.intp]:
+    """Greedy k-means++ under Hellinger's distance. No sweep can split two clusters that start as one."""
+    rows = np.random.default_rng(key).permutation(rows)[: max(CANDIDATES_PER_TOPIC * n_wanted, 2000)]
+    if not 0 < n_wanted < len(rows):
+        return rows[:n_wanted]
+    roots = normalize(matrix[rows].astype(np.float64).sqrt())
+    places = kmeans_plusplus(roots, n_wanted, random_state=key >> 32, n_local_trials=TRIALS_PER_SEED)[1]
+    chosen: NDArray[np.intp] = rows[places]
+    return chosen
 
 
 class CollapsedMixture(TableMethod[MixtureProblem]):

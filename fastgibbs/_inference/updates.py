@@ -96,6 +96,10 @@ def draw(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, step: 
     table.each(lambda rows: np.divide(out[rows], table.spread(totals, rows), out=out[rows]))
 
 
+def step_size(n_updates: int, decay: float) -> float:
+    return float((n_updates + 2.0) ** -decay)
+
+
 class Blend:
     """Online EM's running counts (Liang and Klein 2009), which it updates in place until `close`.
 
@@ -111,13 +115,14 @@ class Blend:
         shares = _Shares(self._table, self._scales, self._totals * self._unit)
         return self._map(rows, shares.of)
 
-    def mean_field(self, rows: NDArray[np.int64]) -> Floats:
-        """Those rows of what `mean_field` would give, in a table that allows every cell."""
+    def mean_field(self, rows: NDArray[np.int64], lift: float) -> Floats:
+        """Those rows of what `mean_field` would give, in a table that allows every cell. Each count is taken
+        as `lift` more, but not their total."""
         table = self._table
         log_totals = digamma(self._totals * self._unit + table.prior_sums(self._scales))
 
         def work(rows: Rows, counts: Floats, out: Floats) -> None:
-            counts += table.prior(self._scales, rows)
+            counts += table.prior(self._scales, rows) + lift
             _expected_logs(counts, table.spread(log_totals, rows), out)
 
         return self._map(rows, work)
@@ -127,11 +132,11 @@ class Blend:
     ) -> None:
         """Moves towards counts * scale, which is 0 outside those distinct rows, after `n_updates` earlier
         moves. It overwrites `counts`."""
-        step_size = (n_updates + 2.0) ** -decay
-        self._unit *= 1 - step_size
+        share = step_size(n_updates, decay)
+        self._unit *= 1 - share
 
         def work(part: slice) -> None:
-            counts[part] *= scale * step_size / self._unit
+            counts[part] *= scale * share / self._unit
             self._counts[rows[part]] += counts[part]
 
         self._table.each(work, len(rows))

@@ -100,7 +100,9 @@ class Schedule:
         if is_integer(params["random_state"]) and self.seed != wanted.seed:
             changed.append("random_state")
         inflates = params.get("inflate_priors", "auto")
-        wanted_sweeps = _inflated_sweeps(self.burn_in, self.prior_update) if inflates else 0
+        wanted_sweeps = (
+            _inflated_sweeps(self.burn_in, self.prior_update) if inflates and self.is_sampler else 0
+        )
         if not is_auto(inflates) and self.inflate_until != wanted_sweeps:
             changed.append("inflate_priors")
         return changed

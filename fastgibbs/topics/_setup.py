@@ -36,9 +36,11 @@ class Options:
     learns_priors: bool
     batch_size: int = 1
     learning_decay: float = 1.0
+    inflates_online: bool = False
 
     def __post_init__(self) -> None:
         check_flag("learns_priors", self.learns_priors)
+        check_flag("inflates_online", self.inflates_online)
         check_integer("batch_size", self.batch_size, 1)
         check_number("learning_decay", self.learning_decay, 0.5, 1)
 
@@ -172,6 +174,7 @@ class TopicSetup:
             "topic_word_prior and seed_words": not np.array_equal(self.word_prior, wanted.word_prior),
             "batch_size": self.options.batch_size != wanted.options.batch_size,
             "learning_decay": self.options.learning_decay != wanted.options.learning_decay,
+            "inflate_priors": self.options.inflates_online != wanted.options.inflates_online,
         }
         return [name for name, is_different in differs.items() if is_different]
 

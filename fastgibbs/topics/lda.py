@@ -1,6 +1,7 @@
 """Latent Dirichlet allocation."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -24,9 +25,9 @@ from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments, token_matrix
 from fastgibbs.topics._bayesian import BayesianTopicModel
 from fastgibbs.topics._fitting import BYTES_PER_CELL, Data, check_fits
-from fastgibbs.topics._setup import INFERENCES, TopicSetup
+from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup
 
-AUTO_MAX_ITER = {"collapsed": 600, "uncollapsed": 1000, "variational": 100, "online": 10, "em": 100}
+AUTO_MAX_ITER = {"collapsed": 600, "uncollapsed": 1000, "variational": 60, "online": 10, "em": 100}
 _BATCH_METHODS: dict[str, Any] = {
     "uncollapsed": Uncollapsed,
     "variational": VariationalLDA,
@@ -58,17 +59,18 @@ class LDA(BayesianTopicModel):
         count in `X`, or by 1 if that is more.
     prior_update : {"auto", "optimize", "sample", "fixed"}, default="auto"
         Optimise the priors during burn-in, sample them throughout under a Gamma hyperprior, or keep
-        them as given. "auto" optimises them in the samplers alone.
+        them as given. "auto" optimises them, except for "online" and "em".
     inflate_priors : bool or "auto", default="auto"
         For "collapsed": start with wider priors and relax them during burn-in, which finds a good mode
-        sooner. "auto" does so unless the priors are fixed.
+        sooner. "auto" does so unless the priors are fixed. For "online": widen the word prior while the
+        steps are large, which finds far better topics. "auto" does so; False is Hoffman's plain update.
     batch_size : int, default=512
         For "online": the most documents in a minibatch.
     learning_decay : float, default=0.6
         For "online": from 0.5 to 1. Update t, from 0, has a step size of (t + 2) ** -learning_decay.
     max_iter : int or "auto", default="auto"
         Sweeps or passes in all, burn-in and earlier warm-started fits included. "auto" is 600 for
-        "collapsed", 1,000 for "uncollapsed", 10 for "online" and otherwise 100.
+        "collapsed", 1,000 for "uncollapsed", 60 for "variational", 10 for "online" and 100 for "em".
     tol : float, default=1e-4
         Stop when a pass changes the objective by less than this share of it. Samplers ignore it.
     burn_in : int or "auto", default="auto"
@@ -224,9 +226,24 @@ class LDA(BayesianTopicModel):
     def _plan(self, setup: TopicSetup) -> Schedule:
         if self.inference == "collapsed":
             return self._schedule(setup, auto_blocks(setup.n_tokens, setup.n_topics))
-        if not is_auto(self.inflate_priors) and check_flag("inflate_priors", self.inflate_priors, "'auto'"):
-            raise ValueError(f"inflate_priors=True needs inference='collapsed', not {self.inference!r}.")
+        if self._inflates(by_default=False) and self.inference != "online":
+            raise ValueError(
+                f"inflate_priors=True needs inference='collapsed' or 'online', not {self.inference!r}."
+            )
         return self._schedule(setup, inflate_priors=False)
+
+    def _prior_update(self) -> str:
+        is_empirical_bayes = self.inference == "variational" and is_auto(self.prior_update)
+        return "optimize" if is_empirical_bayes else super()._prior_update()
+
+    def _options(self) -> Options:
+        inflates = self.inference == "online" and self._inflates(by_default=True)
+        return replace(super()._options(), inflates_online=inflates)
+
+    def _inflates(self, *, by_default: bool) -> bool:
+        if is_auto(self.inflate_priors):
+            return by_default
+        return check_flag("inflate_priors", self.inflate_priors, "'auto'")
 
     def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
         if not INFERENCES.is_sampler(inference):
@@ -247,6 +264,7 @@ class LDA(BayesianTopicModel):
         matrix = token_matrix(data) if isinstance(data, Corpus) else data
         problem = setup.problem(matrix, schedule.prior_update, workers)
         if options.inference == "online":
-            return OnlineLDA(problem, options.batch_size, options.learning_decay, setup.word_counts.sum())
+            steps = options.batch_size, options.learning_decay
+            return OnlineLDA(problem, *steps, setup.word_counts.sum(), options.inflates_online)
         method: Method[Any] = _BATCH_METHODS[options.inference](problem)
         return method
