@@ -8,10 +8,11 @@ from pathlib import Path
 import tomotopy
 
 import fastgibbs
-from benchmarks import alignment, corpora, hmm, lda, peers, table, topic_quality
+from benchmarks import alignment, corpora, hmm, lda, peers, table, topic_methods, topic_quality
 
 MODELS = {
     "lda": lda.MEASURES,
+    "topic-methods": topic_methods.MEASURES,
     "topic-quality": topic_quality.MEASURES,
     "hmm": hmm.MEASURES,
     "alignment": alignment.MEASURES,
@@ -41,7 +42,7 @@ def main() -> None:
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
     print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
-    for peer in ("gensim", "hmmlearn", "eflomal", "sil-thot"):
+    for peer in ("gensim", "scikit-learn", "hmmlearn", "eflomal", "sil-thot"):
         print(f"{peer}: {version(peer)}")
     print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
     for measure, corpus in jobs:

@@ -10,8 +10,8 @@ from gensim.models import CoherenceModel
 from benchmarks import corpora
 from benchmarks.table import Row
 from benchmarks.timing import medians, timed
-from fastgibbs import LDA
-from fastgibbs.metrics import topic_coherence
+from fastgibbs import LDA, choose_n_topics
+from fastgibbs.metrics import match_topics, topic_coherence
 
 
 def coherence(name: str, repeats: int) -> Iterator[Row]:
@@ -55,4 +55,52 @@ def coherence(name: str, repeats: int) -> Iterator[Row]:
         )
 
 
-MEASURES = {coherence: ["20news"]}
+def _planted(n_topics: int, alpha: float, beta: float, seed: int) -> tuple[np.ndarray, ...]:
+    """2,000 documents of about 80 tokens over 1,000 words, drawn from LDA; their topics and mixtures."""
+    rng = np.random.default_rng(seed)
+    topics, mixtures = rng.dirichlet([beta] * 1000, n_topics), rng.dirichlet([alpha] * n_topics, 2000)
+    return rng.multinomial(rng.poisson(80, 2000), mixtures @ topics), topics, mixtures
+
+
+def n_topics(name: str, repeats: int) -> Iterator[Row]:
+    for planted in (5, 10, 30):
+        chosen = [
+            choose_n_topics(_planted(planted, 0.15, 0.05, seed)[0], random_state=seed).recommended
+            for seed in range(repeats)
+        ]
+        worst = max(abs(k / planted - 1) for k in chosen)
+        label, listed = "choose_n_topics, a corpus for each run", ", ".join(map(str, chosen))
+        yield Row(label, listed, str(planted), f"{worst:.0%} off", "20%", worst <= 0.2)
+
+
+def intervals(name: str, repeats: int) -> Iterator[Row]:
+    def coverage(seed: int) -> list[float]:
+        X, topics, mixtures = _planted(10, 0.3, 0.1, seed)
+        model = LDA(10, random_state=seed).fit(X)
+        order, posterior = match_topics(topics, model.topic_word_)[0], model.posterior(X)
+        groups = np.arange(len(X)).reshape(-1, 20)
+        by_group = np.stack([posterior.prevalence(group) for group in groups], axis=1)
+        return [
+            np.mean((low <= truth) & (truth <= high))
+            for (_, low, high), truth in (
+                (np.array(posterior.doc_topic())[..., order], mixtures),
+                (np.array(posterior.topic_word())[:, order], topics),
+                (by_group[..., order], mixtures[groups].mean(axis=1)),
+            )
+        ]
+
+    labels = "a document's shares", "a topic's words", "prevalence in 20 documents"
+    for label, share in zip(
+        labels, np.median([coverage(seed) for seed in range(repeats)], axis=0), strict=True
+    ):
+        yield Row(
+            f"90% intervals that hold the truth: {label}",
+            "",
+            "",
+            f"{share:.1%}",
+            "85% to 95%",
+            0.85 <= share <= 0.95,
+        )
+
+
+MEASURES = {coherence: ["20news"], n_topics: ["planted"], intervals: ["planted"]}

@@ -127,3 +127,20 @@ def test_estimates_are_posterior_means(kernel):
     )
     np.testing.assert_allclose(model.doc_topic_, doc_topic, atol=0.02)
     np.testing.assert_allclose(model.topic_word_, topic_word, atol=0.01)
+
+
+@pytest.mark.parametrize("priors", PRIORS)
+def test_uncollapsed_samples_match_the_enumerated_posterior(priors):
+    model = fixed_prior_model(2, *PRIORS[priors], inference="uncollapsed").fit(COUNTS)
+    samples = list(model.sample_posterior(COUNTS, 2000, 6))
+    assert misfit(samples, *posterior(priors)) < 1
+    assert misfit(samples, *posterior(({*PRIORS} - {priors}).pop())) > 1
+
+
+def test_every_part_of_a_wide_row_is_drawn_rightly_when_uncollapsed(instruction_set):
+    counts, alpha, among = np.array([[2, 1], [0, 1]]), np.full(150, 1e-14), (3, 19, 149)
+    alpha[list(among)] = 0.9, 2.1, 1.4
+    beta = np.random.default_rng(0).uniform(0.5, 2, (150, 2))
+    model = fixed_prior_model(150, alpha, beta, inference="uncollapsed", max_iter=300).fit(counts)
+    samples = model.sample_posterior(counts, 1500, 4)
+    assert misfit(samples, *reference.enumerate_posterior(counts, 150, alpha, beta, among=among)) < 1

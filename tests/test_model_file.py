@@ -40,6 +40,21 @@ def test_format_1_opens_whole_and_goes_on():
     assert model.set_params(warm_start=True, max_iter=60).fit(DOCUMENTS).n_iter_ == 60
 
 
+@pytest.mark.parametrize(
+    ("name", "y", "shares", "label"),
+    [
+        ("lda-online", None, [0.0460, 0.9540], 0),
+        ("plsi", None, [0.0457, 0.9543], 0),
+        ("mixture", ["drink", "drive", None, None], [0.9886, 0.0114], "drive"),
+    ],
+)
+def test_the_other_topic_models_of_format_1_open_whole_and_go_on(name, y, shares, label):
+    model = fastgibbs.load(SAVED / f"{name}-format-1.fgm")
+    assert (model.n_iter_, model.predict([["car"]])[0]) == (8, label)
+    np.testing.assert_allclose(model.transform([["tea", "milk"]]), [shares], atol=1e-3)
+    assert model.set_params(warm_start=True, max_iter=12).fit(DOCUMENTS, y).n_iter_ == 12
+
+
 def test_every_cut_and_every_changed_byte_is_refused(path):
     whole = path.read_bytes()
     for place in range(len(whole)):
