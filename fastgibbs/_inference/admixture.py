@@ -20,7 +20,7 @@ MEAN_FIELD_TOLERANCE, POINT_TOLERANCE = 1e-2, 1e-3
 MAX_PASSES = 100
 
 # Work is cut into pieces of about this many cells, to share it out and to let Ctrl-C through.
-PIECE_CELLS = 2**20
+PIECE_CELLS = 2**22
 
 
 @dataclass

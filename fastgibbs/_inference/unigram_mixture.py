@@ -27,7 +27,10 @@ LEAST_WEIGHT = 1e-300
 
 # This much of every topic's start is the corpus at large, so that a seed's chance words count little.
 SPREAD = 0.9
-CANDIDATES_PER_TOPIC, TRIALS_PER_SEED = 20, 30
+CANDIDATES_PER_TOPIC = 20
+
+# Each trial of a seed reads every candidate's entries. There are fewer trials if they would read more.
+MOST_TRIALS, MOST_ENTRIES_READ = 30, 10**8
 
 
 class RowPieces:
@@ -187,7 +190,8 @@ def _far_apart(matrix: csr_array, rows: NDArray[np.intp], n_wanted: int, key: in
     if not 0 < n_wanted < len(rows):
         return rows[:n_wanted]
     roots = normalize(matrix[rows].astype(np.float64).sqrt())
-    places = kmeans_plusplus(roots, n_wanted, random_state=key >> 32, n_local_trials=TRIALS_PER_SEED)[1]
+    n_trials = min(max(MOST_ENTRIES_READ // (roots.nnz * n_wanted), 1), MOST_TRIALS)
+    places = kmeans_plusplus(roots, n_wanted, random_state=key >> 32, n_local_trials=n_trials)[1]
     chosen: NDArray[np.intp] = rows[places]
     return chosen
 

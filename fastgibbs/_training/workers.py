@@ -1,5 +1,6 @@
 """Threads for one call. A pool that outlived the call would hang a process forked after it."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -45,11 +46,26 @@ class Workers:
 
     def share(self, work: Callable[[int, int], Result], bounds: Sequence[int]) -> list[Result]:
         """Calls work(first, last) on each range between the bounds, on whichever thread is free."""
-        if self.n_threads == 1 or len(bounds) <= 2:
-            return list(map(work, bounds[:-1], bounds[1:]))
-        return list(self._pool.map(work, bounds[:-1], bounds[1:]))
+        waiting, results = deque(enumerate(pairwise(bounds))), dict[int, Result]()
+
+        def take_turns() -> None:
+            try:
+                while (piece := _next_of(waiting)) is not None:
+                    results[piece[0]] = work(*piece[1])
+            finally:
+                waiting.clear()  # so that an error or Ctrl-C stops the other threads too
+
+        self._run([take_turns] * max(min(self.n_threads, len(waiting)), 1))
+        return [results[place] for place in range(len(bounds) - 1)]
 
     def _run(self, calls: Sequence[Callable[[], Result]]) -> list[Result]:
         """The calling thread takes the first call."""
         futures = [self._pool.submit(call) for call in calls[1:]]
         return [calls[0](), *(future.result() for future in futures)]
+
+
+def _next_of(waiting: deque[Result]) -> Result | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
