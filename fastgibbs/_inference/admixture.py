@@ -19,8 +19,8 @@ from fastgibbs.data.corpus import even_bounds
 MEAN_FIELD_TOLERANCE, POINT_TOLERANCE = 1e-2, 1e-3
 MAX_PASSES = 100
 
-# Work is cut into pieces of about this many cells, to share it out and to let Ctrl-C through.
-PIECE_CELLS = 2**22
+# Work is cut into pieces of about this many cells, to let Ctrl-C through; and smaller, to share it out.
+PIECE_CELLS, SMALLEST_PIECE = 2**22, 2**18
 
 
 @dataclass
@@ -39,15 +39,13 @@ class Side:
         indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
         return cls(*indices, matrix.data.astype(np.float32, copy=False), weights, log_units)
 
-    @cached_property
-    def pieces(self) -> list[int]:
-        return pieces(self.offsets, self.weights.shape[1])
 
-
-def pieces(offsets: NDArray[Any], width: int) -> list[int]:
+def pieces(offsets: NDArray[Any], width: int, n_threads: int = 1) -> list[int]:
     """Bounds of runs of items. An item costs about as much as one of its entries."""
     costs = offsets + np.arange(len(offsets))
-    return even_bounds(costs, min(int(costs[-1]) * width // PIECE_CELLS + 1, len(offsets)))
+    n_cells = int(costs[-1]) * width
+    n_pieces = max(n_cells // PIECE_CELLS, min(n_cells // SMALLEST_PIECE, 6 * (n_threads - 1))) + 1
+    return even_bounds(costs, min(n_pieces, len(offsets)))
 
 
 class Admixture:
@@ -116,6 +114,7 @@ class Admixture:
 
     def _share(self, side: Side, kernel: Callable[[int, int, NDArray[np.uint8]], None]) -> None:
         n_bytes = admixture.scratch_bytes(self.instruction_set, self.width)
+        bounds = pieces(side.offsets, self.width, self._workers.n_threads)
         self._workers.share(
-            lambda first, last: kernel(first, last, aligned_zeros((n_bytes,), np.uint8)), side.pieces
+            lambda first, last: kernel(first, last, aligned_zeros((n_bytes,), np.uint8)), bounds
         )

@@ -11,11 +11,15 @@ from numpy.typing import NDArray
 from fastgibbs._kernels import draws
 from fastgibbs._kernels.special import digamma
 from fastgibbs._training.schedule import Step
+from fastgibbs._training.workers import Workers
 
 # Between these, every product in the float32 kernels stays finite and above zero.
 SMALLEST_PRIOR, LARGEST_PRIOR = 1e-16, 1e16
 
 FIXED_POINT_STEPS = 10
+
+# Temporaries of this size stay in the cache. Chunks never depend on the threads, so neither do sums.
+CHUNK_CELLS = 2**16
 
 Floats = NDArray[np.float64]
 
@@ -97,7 +101,11 @@ class Counts:
 
     def priors(self, scales: Floats) -> tuple[Floats, Floats]:
         """Each cell's prior, and each multinomial's sum of them."""
-        return scales[self.groups] * self.bases, (self.base_sums * scales).sum(axis=1)
+        return scales[self.groups] * self.bases, self.prior_sums(scales)
+
+    def prior_sums(self, scales: Floats) -> Floats:
+        sums: Floats = (self.base_sums * scales).sum(axis=1)
+        return sums
 
     def log_likelihood(self, scales: Floats) -> float:
         """The log-probability of the draws, in order, with the multinomials integrated out."""
@@ -117,17 +125,26 @@ def invariants(names: Sequence[str], tallies: Sequence[Counts], scales: Sequence
     } | {"effective_components": float(np.exp(scipy.special.entr(sizes / sizes.sum()).sum()))}
 
 
-def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling) -> Floats:
+def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling, workers: Workers) -> Floats:
     """Minka's (2000) fixed point, each step of which raises the likelihood times the hyperprior's density
     in log(scale).
 
     The hyperprior weighs about as much as one token. Without it the optimum is 0 for an unused component
     and infinity for multinomials that look alike, and a sampler never comes back from either.
     """
+
+    def expected_tables(first: int, last: int) -> Floats:
+        groups = counts.groups[first:last]
+        priors = scales[groups] * counts.bases[first:last]
+        tables = digamma(counts.counts[first:last] + priors) - digamma(priors)
+        tables *= counts.repeats[first:last] * priors
+        return np.asarray(np.bincount(groups, tables, len(scales)), np.float64)
+
+    chunks = range(0, len(counts.groups) + CHUNK_CELLS, CHUNK_CELLS)
     for _ in range(FIXED_POINT_STEPS):
-        priors, sums = counts.priors(scales)
-        tables = counts.repeats * priors * (digamma(counts.counts + priors) - digamma(priors))
+        sums = counts.prior_sums(scales)
         costs = counts.total_repeats * (digamma(counts.totals + sums) - digamma(sums))
+        tables = sum(workers.share(expected_tables, chunks), np.zeros(len(scales)))
         shapes, rates = _gamma_posterior(counts, scaling, tables, costs)
         scales = np.clip(shapes / rates, scaling.lowest, scaling.highest)
     return scales
@@ -149,18 +166,18 @@ def sample_scales(counts: Counts, scales: Floats, scaling: Scaling, step: Step, 
     minus_log_w = np.logaddexp(0, log_total_part - log_prior_part)
     costs = np.bincount(owners, minus_log_w, minlength=len(counts.totals)).astype(np.float64)
 
-    shapes, rates = _gamma_posterior(counts, scaling, tables, costs)
+    by_group = np.bincount(counts.groups, tables, len(scales))
+    shapes, rates = _gamma_posterior(counts, scaling, by_group, costs)
     return np.clip(np.exp(_log_gammas(shapes, step.key(purpose, 3))) / rates, scaling.lowest, scaling.highest)
 
 
 def _gamma_posterior(
     counts: Counts, scaling: Scaling, tables: NDArray[Any], costs: Floats
 ) -> tuple[Floats, Floats]:
-    """Each scale's shape and rate, given each cell's tables and each multinomial's -log w. The fixed point
+    """Each scale's shape and rate, given its cells' tables and each multinomial's -log w. The fixed point
     passes their expected values, and the sampler draws them."""
-    shapes = np.ones_like(scaling.rates) + np.bincount(counts.groups, tables, minlength=len(scaling.rates))
     costs = costs.sum(keepdims=True) if len(counts.base_sums) == 1 else costs
-    return shapes, scaling.rates + (costs[:, None] * counts.base_sums).sum(axis=0)
+    return 1.0 + tables, scaling.rates + (costs[:, None] * counts.base_sums).sum(axis=0)
 
 
 def _log_gammas(shapes: NDArray[Any], key: int) -> Floats:

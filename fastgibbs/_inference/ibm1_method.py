@@ -59,7 +59,7 @@ class IBM1Method:
         if problem.schedule.prior_update == "sample":
             state.scales = dirichlet.sample_scales(tally, state.scales, problem.scaling, step, "translation")
         else:
-            state.scales = dirichlet.optimize_scales(tally, state.scales, problem.scaling)
+            state.scales = dirichlet.optimize_scales(tally, state.scales, problem.scaling, self.table.workers)
         state.ahead = None
 
     def objective(self, state: State) -> dict[str, float]:

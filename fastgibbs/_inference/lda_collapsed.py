@@ -173,8 +173,12 @@ class CollapsedLDA:
                 words, state.word_scales, self._word_scaling, step, "beta"
             )
         else:
-            state.doc_scales = dirichlet.optimize_scales(docs, state.doc_scales, self._doc_scaling)
-            state.word_scales = dirichlet.optimize_scales(words, state.word_scales, self._word_scaling)
+            state.doc_scales = dirichlet.optimize_scales(
+                docs, state.doc_scales, self._doc_scaling, self._workers
+            )
+            state.word_scales = dirichlet.optimize_scales(
+                words, state.word_scales, self._word_scaling, self._workers
+            )
 
     def objective(self, state: State) -> dict[str, float]:
         """log p(words, topics | priors), whatever the temperature and inflation."""

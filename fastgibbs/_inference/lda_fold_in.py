@@ -45,7 +45,7 @@ class FoldIn:
         def infer(first: int, last: int) -> None:
             self._infer(self._counts[first:last], result[first:last])
 
-        self._workers.share(infer, pieces(self._counts.indptr, self._width))
+        self._workers.share(infer, pieces(self._counts.indptr, self._width, self._workers.n_threads))
         return result
 
     def token_probabilities(self, document: int, words: NDArray[np.int32]) -> Floats:

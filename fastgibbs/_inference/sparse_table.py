@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fastgibbs._inference import dirichlet
 from fastgibbs._inference.cooccurrence import Pattern, sum_by_row
-from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.table import CHUNK_CELLS, NEGLIGIBLE_COUNT, Rows, Table
+from fastgibbs._inference.dirichlet import CHUNK_CELLS, Floats
+from fastgibbs._inference.table import NEGLIGIBLE_COUNT, Rows, Table
 from fastgibbs._kernels import cooccurrence
 from fastgibbs._training.workers import Workers
 
@@ -25,7 +25,7 @@ class SparseTable(Table):
     def __init__(
         self, pattern: Pattern, n_sources: int, prior: Floats, smooths_unmet: bool, workers: Workers
     ) -> None:
-        self._pattern, self._workers = pattern, workers
+        self._pattern, self.workers = pattern, workers
         self._shape = n_sources, len(pattern.starts) - 1
         self._prior, self._smooths_unmet = np.atleast_2d(prior), smooths_unmet
         self._owners = np.concatenate([pattern.sources, np.arange(n_sources, dtype=np.int32)])
@@ -48,7 +48,7 @@ class SparseTable(Table):
     def sum_entries(self, values: Floats, first: int, last: int) -> Floats:
         """Each source word's values, over its entries with those target words."""
         entries = slice(*self._pattern.starts[[first, last]])
-        return sum_by_row(self._owners[entries], values[entries], self._shape[0], self._workers)
+        return sum_by_row(self._owners[entries], values[entries], self._shape[0], self.workers)
 
     def reduce(self, operation: np.ufunc, values: Callable[[slice], NDArray[Any]]) -> Floats:
         maximizes = operation is np.maximum
@@ -61,7 +61,7 @@ class SparseTable(Table):
 
         step = -(-len(self._chunks) // 16)
         result: Floats = operation.reduce(
-            self._workers.share(reduce_part, range(0, len(self._chunks) + step, step))
+            self.workers.share(reduce_part, range(0, len(self._chunks) + step, step))
         )
         return result
 
@@ -93,7 +93,7 @@ class SparseTable(Table):
 
     @cached_property
     def _even_shares(self) -> Floats:
-        n_unmet = unmet_bases(np.ones(()), self._shape, self._pattern, self._workers)
+        n_unmet = unmet_bases(np.ones(()), self._shape, self._pattern, self.workers)
         return np.append(np.ones(len(self._pattern)), n_unmet) / self._shape[1]
 
 

@@ -9,14 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference import dirichlet
-from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.dirichlet import CHUNK_CELLS, Floats
 from fastgibbs._training.workers import Workers
 
 Result = TypeVar("Result")
 Rows = slice | NDArray[np.int64]
-
-# Temporaries of this size stay in the cache. Chunks never depend on the threads, so neither do sums.
-CHUNK_CELLS = 2**16
 
 # An expected count below this says nothing of a prior.
 NEGLIGIBLE_COUNT = 1e-10
@@ -27,12 +24,12 @@ class Table(ABC):
 
     base_sums: Floats  # (multinomials) the prior's sum, before its scale
     _chunks: list[slice]
-    _workers: Workers
+    workers: Workers
 
     def each(self, work: Callable[[slice], Result], n_rows: int | None = None) -> list[Result]:
         """Calls work(rows) on every chunk, or on those of an array with only `n_rows`."""
         chunks = [chunk for chunk in self._chunks if n_rows is None or chunk.start < n_rows]
-        parts = self._workers.split(lambda first, last: list(map(work, chunks[first:last])), len(chunks))
+        parts = self.workers.split(lambda first, last: list(map(work, chunks[first:last])), len(chunks))
         return [result for part in parts for result in part]
 
     def prior_sums(self, scales: Floats) -> Floats:
@@ -85,7 +82,7 @@ class DenseTable(Table):
         workers: Workers,
     ) -> None:
         self.bases, self._allowed, self.prior_rows = bases * allowed, allowed, prior_rows
-        self._axis, self._workers = axis, workers
+        self._axis, self.workers = axis, workers
         self.shape = n_rows, n_columns = len(prior_rows), bases.shape[1]
         size = max(CHUNK_CELLS // n_columns, 1)
         self._chunks = [slice(first, first + size) for first in range(0, n_rows, size)]
@@ -118,14 +115,22 @@ class DenseTable(Table):
     def tally(self, counts: NDArray[Any], n_scales: int) -> dirichlet.Counts:
         """Alike cells of integers are merged."""
         n_columns, is_whole = self.shape[1], counts.dtype.kind == "i"
-        rows, columns = np.divmod(np.flatnonzero(counts > (0 if is_whole else NEGLIGIBLE_COUNT)), n_columns)
-        values, cells = counts[rows, columns], self.prior_rows[rows].astype(np.int64) * n_columns + columns
-        totals = np.bincount(rows if self._axis else columns, values, len(self.base_sums))
-        repeats = np.ones_like(cells)
+
+        def list_cells(rows: slice) -> tuple[NDArray[Any], ...]:
+            """Each one's place in `bases`, its count, and how many are like it."""
+            is_listed = counts[rows] > (0 if is_whole else NEGLIGIBLE_COUNT)
+            firsts = self.prior_rows[rows, None].astype(np.int64) * n_columns
+            cells, values = (firsts + np.arange(n_columns))[is_listed], counts[rows][is_listed]
+            if not is_whole:
+                return cells, values, np.ones_like(cells)
+            keys, repeats = np.unique(cells << 31 | values, return_counts=True)
+            return *np.divmod(keys, 2**31), repeats
+
+        cells, values, repeats = map(np.concatenate, zip(*self.each(list_cells), strict=True))
         if is_whole:
-            limit = int(values.max()) + 1
-            keys, repeats = np.unique(cells * limit + values, return_counts=True)
-            cells, values = np.divmod(keys, limit)
+            keys, alike = np.unique(cells << 31 | values, return_inverse=True)
+            (cells, values), repeats = np.divmod(keys, 2**31), np.bincount(alike, repeats).astype(np.int64)
+        totals = self.totals(counts)
         used = np.flatnonzero(totals)
         return dirichlet.Counts(
             cells % n_scales, self.bases.ravel()[cells], values, repeats,

@@ -13,6 +13,7 @@ from fastgibbs._inference.dirichlet import Floats, Scaling
 from fastgibbs._inference.table import DenseTable
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
+from fastgibbs._training.workers import Workers
 
 Pair = list[NDArray[Any]]  # an array for each of a problem's two tables
 
@@ -30,6 +31,7 @@ class Tables(ABC):
 
     names: ClassVar[tuple[str, str]]
     prior_update: str
+    workers: Workers
 
     @property
     @abstractmethod
@@ -64,7 +66,7 @@ class TableMethod(Generic[AnyTables]):
                     tally, state.scales[n], scaling, step, problem.names[n]
                 )
             elif not scaling.is_fixed:
-                state.scales[n] = dirichlet.optimize_scales(tally, state.scales[n], scaling)
+                state.scales[n] = dirichlet.optimize_scales(tally, state.scales[n], scaling, problem.workers)
 
     def objective(self, state: State) -> dict[str, float]:
         means = {

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from fastgibbs._kernels import admixture, draws
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.corpus import renumber
+from fastgibbs.data.corpus import even_bounds, renumber
 
 # Mixtures x topics, and words x topics.
 TABLES = ("doc_topic", "topic_word")
@@ -102,10 +102,18 @@ class AdmixtureProblem(TopicProblem):
         return topics
 
     def count(self, states: NDArray[np.uint16]) -> Pair:
-        doc_counts, word_counts = (np.zeros(table.shape, np.int32) for table in self.tables)
-        offsets, words = self.matrix.indptr.astype(np.int64), self.matrix.indices.astype(np.int32, copy=False)
-        admixture.count_topics(offsets, words, states, doc_counts, word_counts)
-        return [doc_counts, word_counts]
+        counts: Pair = [np.zeros(table.shape, np.int32) for table in self.tables]
+        for (offsets, tokens), table in zip(self._tokens_by_item, counts, strict=True):
+            kernel = partial(admixture.count_topics, offsets, tokens, states, table)
+            self.workers.share(kernel, even_bounds(offsets, self.workers.n_threads))
+        return counts
+
+    @cached_property
+    def _tokens_by_item(self) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+        """The documents' offsets and tokens, and the words'."""
+        numbers = np.arange(self.matrix.nnz, dtype=np.int64)
+        by_document = csr_array((numbers, self.matrix.indices, self.matrix.indptr), shape=self.matrix.shape)
+        return [(side.indptr.astype(np.int64), side.data) for side in (by_document, by_document.tocsc())]
 
     def _latents(self, matrix: csr_array, documents: NDArray[np.intp] | slice) -> Admixture:
         return Admixture(matrix, self.n_topics, self.workers)

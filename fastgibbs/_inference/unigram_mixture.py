@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.cluster import kmeans_plusplus
 from sklearn.preprocessing import normalize
 
 from fastgibbs._inference import updates
@@ -29,7 +28,7 @@ LEAST_WEIGHT = 1e-300
 SPREAD = 0.9
 CANDIDATES_PER_TOPIC = 20
 
-# Each trial of a seed reads every candidate's entries. There are fewer trials if they would read more.
+# A trial of a seed may read every candidate's entries. There are fewer trials if they would read more.
 MOST_TRIALS, MOST_ENTRIES_READ = 30, 10**8
 
 
@@ -37,7 +36,7 @@ class RowPieces:
     """A matrix cut into runs of rows, whose products go to threads."""
 
     def __init__(self, matrix: csr_array, n_topics: int, workers: Workers) -> None:
-        bounds = pieces(matrix.indptr, n_topics) if matrix.shape[0] else [0, 0]
+        bounds = pieces(matrix.indptr, n_topics, workers.n_threads) if matrix.shape[0] else [0, 0]
         self._pieces = [(slice(*ends), matrix[slice(*ends)].astype(np.float64)) for ends in pairwise(bounds)]
         self._workers = workers
 
@@ -186,14 +185,23 @@ class MixtureProblem(TopicProblem):
 
 def _far_apart(matrix: csr_array, rows: NDArray[np.intp], n_wanted: int, key: int) -> NDArray[np.intp]:
     """Greedy k-means++ under Hellinger's distance. No sweep can split two clusters that start as one."""
-    rows = np.random.default_rng(key).permutation(rows)[: max(CANDIDATES_PER_TOPIC * n_wanted, 2000)]
+    rng = np.random.default_rng(key)
+    rows = rng.permutation(rows)[: max(CANDIDATES_PER_TOPIC * n_wanted, 2000)]
     if not 0 < n_wanted < len(rows):
         return rows[:n_wanted]
     roots = normalize(matrix[rows].astype(np.float64).sqrt())
+    by_word = roots.T.tocsr()
     n_trials = min(max(MOST_ENTRIES_READ // (roots.nnz * n_wanted), 1), MOST_TRIALS)
-    places = kmeans_plusplus(roots, n_wanted, random_state=key >> 32, n_local_trials=n_trials)[1]
-    chosen: NDArray[np.intp] = rows[places]
-    return chosen
+    chosen: list[int] = []
+    gaps = np.ones(len(rows))  # each candidate's squared distance from the nearest seed
+    for _ in range(n_wanted):
+        trials = rng.choice(len(rows), n_trials, p=gaps / gaps.sum())
+        after = np.clip(1 - (roots[trials] @ by_word).toarray(), 1e-9, gaps)
+        best = after.sum(axis=1).argmin()
+        chosen.append(trials[best])
+        gaps = after[best]
+        gaps[trials[best]] = 0
+    return rows[chosen]
 
 
 class CollapsedMixture(TableMethod[MixtureProblem]):

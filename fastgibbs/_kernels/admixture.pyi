@@ -53,8 +53,9 @@ def sample(
 ) -> None: ...
 def count_topics(
     offsets: NDArray[np.int64],
-    words: NDArray[np.int32],
+    tokens: NDArray[np.int64],
     topics: NDArray[np.uint16],
-    doc_counts: NDArray[np.int32],
-    word_counts: NDArray[np.int32],
+    counts: NDArray[np.int32],
+    first: int,
+    last: int,
 ) -> None: ...

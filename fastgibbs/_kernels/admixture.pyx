@@ -94,15 +94,15 @@ def sample(
 
 
 def count_topics(
-    const int64_t[::1] offsets,  # (documents + 1)
-    const int32_t[::1] words,  # (tokens)
+    const int64_t[::1] offsets,  # (items + 1)
+    const int64_t[::1] tokens,  # (tokens) each item's in turn
     const uint16_t[::1] topics,  # (tokens)
-    int32_t[:, ::1] doc_counts,  # (documents, topics) added to
-    int32_t[:, ::1] word_counts,  # (words, topics) added to
+    int32_t[:, ::1] counts,  # (items, topics) added to
+    int64_t first,
+    int64_t last,
 ):
-    cdef int64_t doc, token
+    cdef int64_t item, place
     with nogil:
-        for doc in range(doc_counts.shape[0]):
-            for token in range(offsets[doc], offsets[doc + 1]):
-                doc_counts[doc, topics[token]] += 1
-                word_counts[words[token], topics[token]] += 1
+        for item in range(first, last):
+            for place in range(offsets[item], offsets[item + 1]):
+                counts[item, topics[tokens[place]]] += 1

@@ -24,7 +24,7 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments, token_matrix
 from fastgibbs.topics._bayesian import BayesianTopicModel
-from fastgibbs.topics._fitting import BYTES_PER_CELL, Data, check_fits
+from fastgibbs.topics._fitting import BYTES_PER_CELL, BYTES_PER_ENTRY, Data, check_fits
 from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup
 
 AUTO_MAX_ITER = {"collapsed": 600, "uncollapsed": 1000, "variational": 60, "online": 10, "em": 100}
@@ -253,6 +253,7 @@ class LDA(BayesianTopicModel):
             n_bytes = table_bytes(n_documents, n_words, n_topics, n_copies)
         else:
             n_bytes = (n_documents + n_words) * (n_topics + 16) * BYTES_PER_CELL
+            n_bytes += documents.n_tokens * BYTES_PER_ENTRY
         check_fits(documents, n_topics, documents.n_tokens * BYTES_PER_TOKEN + n_bytes)
         return documents.corpus()
 
