@@ -42,7 +42,7 @@ def main() -> None:
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
     print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
-    for peer in ("gensim", "scikit-learn", "hmmlearn", "eflomal", "sil-thot"):
+    for peer in ("gensim", "hmmlearn", "eflomal", "sil-thot"):
         print(f"{peer}: {version(peer)}")
     print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
     for measure, corpus in jobs:
