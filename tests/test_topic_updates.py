@@ -6,8 +6,10 @@ from itertools import product
 import numpy as np
 import pytest
 import scipy.special
+from scipy.sparse import csr_array
+from sklearn.base import clone
 
-from fastgibbs import LDA, PLSI
+from fastgibbs import LDA, PLSI, UnigramMixture
 from fastgibbs._inference import admixture
 from fastgibbs._kernels import special
 from tests.cases import small_counts
@@ -142,3 +144,15 @@ def test_a_point_estimates_bound_stays_under_the_likelihood(max_iter):
     model = fixed_prior_model(2, alpha, 0, inference="em", max_iter=max_iter).fit(COUNTS)
     gap = reference.log_likelihood(COUNTS, model.topic_word_, alpha) - model.history_["objective"][-1]
     assert -1e-5 < gap < 2
+
+
+@pytest.mark.parametrize(
+    "model", [PLSI(4), LDA(4, inference="variational"), UnigramMixture(4, inference="em")]
+)
+def test_slabs_of_documents_change_only_the_rounding(monkeypatch, model):
+    X = weighted_counts()
+    whole = clone(model).set_params(max_iter=3, tol=0, random_state=0).fit(X)
+    monkeypatch.setattr(admixture, "SLAB_BYTES", 1)
+    monkeypatch.setattr(admixture, "LEAST_SLAB_ENTRIES_PER_WORD", 1)
+    assert len(admixture.slabs(csr_array(X), 64)) > 2
+    np.testing.assert_allclose(clone(whole).fit(X).topic_word_, whole.topic_word_, atol=1e-4)

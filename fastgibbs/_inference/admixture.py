@@ -1,8 +1,9 @@
 """Passes over documents that mix topics, under given weights. _kernels/simd/admixture.h derives them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ MAX_PASSES = 100
 
 # Work is cut into pieces of about this many cells, to let Ctrl-C through; and smaller, to share it out.
 PIECE_CELLS, SMALLEST_PIECE = 2**22, 2**18
+
+# A pass by word reads the documents' rows in no order, so it takes them in slabs that stay in the cache.
+SLAB_BYTES, LEAST_SLAB_ENTRIES_PER_WORD = 2**22, 16
 
 
 @dataclass
@@ -46,6 +50,13 @@ def pieces(offsets: NDArray[Any], width: int, n_threads: int = 1) -> list[int]:
     n_cells = int(costs[-1]) * width
     n_pieces = max(n_cells // PIECE_CELLS, min(n_cells // SMALLEST_PIECE, 6 * (n_threads - 1))) + 1
     return even_bounds(costs, min(n_pieces, len(offsets)))
+
+
+def slabs(matrix: csr_array, row_bytes: int) -> list[slice]:
+    """Runs of documents, each with an entry. Every slab visits every word, so it must be worth that."""
+    n_docs, n_words = matrix.shape
+    n_slabs = min(n_docs * row_bytes // SLAB_BYTES, matrix.nnz // (LEAST_SLAB_ENTRIES_PER_WORD * n_words))
+    return [slice(*ends) for ends in pairwise(even_bounds(matrix.indptr, max(n_slabs, 1)))]
 
 
 class Admixture:
@@ -88,9 +99,8 @@ class Admixture:
         )
 
     def count_words(self, word_counts: Floats) -> None:
-        self._share(
-            self._by_word, partial(admixture.count, self, self._by_word, self._docs, word_counts, None)
-        )
+        for n, (words, docs) in enumerate(self._slabs):
+            self._share(words, partial(admixture.count, self, words, docs, n > 0, word_counts, None))
 
     def sample_path(self, key: int) -> NDArray[np.uint16]:
         topics = np.empty(len(self._docs.others), np.uint16)
@@ -98,8 +108,16 @@ class Admixture:
         return topics
 
     @cached_property
-    def _by_word(self) -> Side:
-        return Side.of(self._matrix.tocsc(), self._words.weights, self._words.log_units)
+    def _slabs(self) -> list[tuple[Side, Side]]:
+        """Each one's entries by word, and its documents' weights."""
+        docs, words = self._docs, self._words
+        return [
+            (
+                Side.of(self._matrix[rows].tocsc(), words.weights, words.log_units),
+                replace(docs, weights=docs.weights[rows], log_units=docs.log_units[rows]),
+            )
+            for rows in slabs(self._matrix, docs.weights.strides[0])
+        ]
 
     @cached_property
     def _lengths(self) -> Floats:
@@ -108,7 +126,8 @@ class Admixture:
     def _count_documents(self, doc_counts: Floats | None) -> Floats:
         log_weights = np.empty(len(self._lengths))
         self._share(
-            self._docs, partial(admixture.count, self, self._docs, self._words, doc_counts, log_weights)
+            self._docs,
+            partial(admixture.count, self, self._docs, self._words, False, doc_counts, log_weights),
         )
         return log_weights + self._lengths * self._docs.log_units
 

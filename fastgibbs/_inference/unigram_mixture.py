@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 
 from fastgibbs._inference import updates
-from fastgibbs._inference.admixture import pieces
+from fastgibbs._inference.admixture import pieces, slabs
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.table_method import Pair, State, TableMethod
 from fastgibbs._inference.topic_problem import TABLES, TopicProblem
@@ -82,8 +82,15 @@ class Memberships:
         return log_weights
 
     def count(self, shares: Floats, doc_counts: Floats, word_counts: Floats) -> None:
+        def work(adds: bool, docs: slice, rows: slice, matrix: csr_array) -> None:
+            if adds:
+                word_counts[rows] += matrix @ shares[docs]
+            else:
+                word_counts[rows] = matrix @ shares[docs]
+
         doc_counts[0] = shares.sum(axis=0)
-        self._words.each(lambda rows, matrix: np.copyto(word_counts[rows], matrix @ shares))
+        for n, (docs, words) in enumerate(self._slabs):
+            words.each(partial(work, n > 0, docs))
 
     def sample_path(self, key: int) -> NDArray[np.uint16]:
         points = 1 - np.random.default_rng(key).random((self._matrix.shape[0], 1))  # never 0
@@ -104,8 +111,13 @@ class Memberships:
         return topics.astype(np.uint16), log_weights
 
     @cached_property
-    def _words(self) -> RowPieces:
-        return RowPieces(self._matrix.T.tocsr(), self._log_words.shape[1], self._workers)
+    def _slabs(self) -> list[tuple[slice, RowPieces]]:
+        """Each one's documents, and its entries by word."""
+        n_topics = self._log_words.shape[1]
+        return [
+            (docs, RowPieces(self._matrix[docs].T.tocsr(), n_topics, self._workers))
+            for docs in slabs(self._matrix, 8 * n_topics)
+        ]
 
     def _log_joint(self, rows: slice, matrix: csr_array) -> Floats:
         logs: Floats = matrix @ self._log_words

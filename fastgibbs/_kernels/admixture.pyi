@@ -25,6 +25,7 @@ def count(
     job: Job,
     side: Side,
     other_side: Side,
+    adds: bool,
     counts: NDArray[np.float64] | None,
     log_weights: NDArray[np.float64] | None,
     first: int,

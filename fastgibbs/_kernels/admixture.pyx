@@ -40,6 +40,7 @@ def count(
     object job,
     object side,
     object other_side,
+    bint adds,  # to the counts, which it otherwise replaces
     double[:, ::1] counts,  # (items, topics) written, or None
     double[::1] log_weights,  # (items) written, or None; they leave out the items' own units
     int64_t first,
@@ -53,7 +54,7 @@ def count(
     cdef double* expected = NULL if counts is None else &counts[0, 0]
     cdef double* logs = NULL if log_weights is None else &log_weights[0]
     with nogil:
-        vector.admixture_count(&work, &own, &other, expected, logs, first, last, <char*>&scratch[0])
+        vector.admixture_count(&work, &own, &other, adds, expected, logs, first, last, <char*>&scratch[0])
 
 
 def infer(

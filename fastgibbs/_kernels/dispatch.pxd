@@ -204,7 +204,8 @@ cdef extern from "simd/routines.h" nogil:
             const fg_admixture*, const fg_side*, const double*, int64_t, int64_t
         ) noexcept nogil
         void (*admixture_count)(
-            const fg_admixture*, const fg_side*, const fg_side*, double*, double*, int64_t, int64_t, char*
+            const fg_admixture*, const fg_side*, const fg_side*, int, double*, double*, int64_t, int64_t,
+            char*
         ) noexcept nogil
         void (*admixture_infer)(
             const fg_admixture*, const fg_side*, const fg_side*, int, double*, int64_t, int64_t, char*

@@ -147,7 +147,7 @@ static void weigh_rows(const float *own, const float *rows, const int32_t *other
 #endif
 }
 
-enum { WANTS_LOG = 1, IS_COLD = 2 };
+enum { WANTS_LOG = 1, IS_COLD = 2, ADDS = 4 };
 
 /* Writes an item's expected counts under its weights `own`. If asked, it returns the log weight of its
    entries, without the unit of `own`. */
@@ -157,7 +157,7 @@ static double expect(const fg_admixture *job, const fg_side *side, const fg_side
     const int64_t end = side->offsets[item + 1];
     const float *sums = scratch->sums, *dots = scratch->dots;
     double log_weight = 0, *terms = scratch->terms;
-    memset(expected, 0, n_topics * sizeof(double));
+    if (!(flags & ADDS)) memset(expected, 0, n_topics * sizeof(double));
     for (int64_t start = side->offsets[item]; start < end; start += ENTRIES_IN_SUM) {
         const int n = end - start < ENTRIES_IN_SUM ? (int)(end - start) : ENTRIES_IN_SUM;
         const int32_t *others = side->others + start;
@@ -174,15 +174,15 @@ static double expect(const fg_admixture *job, const fg_side *side, const fg_side
     return log_weight;
 }
 
-static void admixture_count(const fg_admixture *job, const fg_side *side, const fg_side *other,
+static void admixture_count(const fg_admixture *job, const fg_side *side, const fg_side *other, int adds,
                             double *counts, double *log_weights, int64_t first, int64_t last, char *memory) {
     FG_FLUSH_DENORMALS_BEGIN
     const admixture_scratch scratch = carve_scratch(memory, job->width);
+    const int flags = IS_COLD | (log_weights ? WANTS_LOG : 0) | (adds ? ADDS : 0);
     for (int64_t item = first; item < last; item++) {
         const float *own = side->weights + item * job->width;
         double *expected = counts ? counts + item * job->n_topics : scratch.expected;
-        const double log_weight =
-            expect(job, side, other, item, own, expected, &scratch, IS_COLD | (log_weights ? WANTS_LOG : 0));
+        const double log_weight = expect(job, side, other, item, own, expected, &scratch, flags);
         if (log_weights) log_weights[item] = log_weight;
     }
     FG_FLUSH_DENORMALS_END

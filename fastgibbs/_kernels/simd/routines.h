@@ -282,7 +282,7 @@ typedef struct {
     /* The items from `first` up to `last`. `scratch` is aligned to 64 bytes. */
     void (*admixture_load)(const fg_admixture *job, const fg_side *side, const double *table, int64_t first,
                            int64_t last);
-    void (*admixture_count)(const fg_admixture *job, const fg_side *side, const fg_side *other,
+    void (*admixture_count)(const fg_admixture *job, const fg_side *side, const fg_side *other, int adds,
                             double *counts, double *log_weights, int64_t first, int64_t last, char *scratch);
     void (*admixture_infer)(const fg_admixture *job, const fg_side *docs, const fg_side *words,
                             int keeps_better, double *counts, int64_t first, int64_t last, char *scratch);
