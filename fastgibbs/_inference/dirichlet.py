@@ -19,7 +19,7 @@ SMALLEST_PRIOR, LARGEST_PRIOR = 1e-16, 1e16
 FIXED_POINT_STEPS = 10
 
 # Temporaries of this size stay in the cache. Chunks never depend on the threads, so neither do sums.
-CHUNK_CELLS = 2**16
+CHUNK_CELLS = 2**17
 
 Floats = NDArray[np.float64]
 
