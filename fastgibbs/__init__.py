@@ -10,6 +10,8 @@ _HOMES = {
     "LDA": "topics.lda",
     "UnigramMixture": "topics.unigram_mixture",
     "PLSI": "topics.plsi",
+    "Tokenizer": "text.tokenizer",
+    "write_report": "report._page",
     "choose_n_topics": "topics._selection",
     "run_chains": "_chains",
     "BayesianHMM": "sequences.hmm",
@@ -21,14 +23,16 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from fastgibbs import alignment, metrics
+    from fastgibbs import alignment, interop, metrics, plots, readers, tables
     from fastgibbs._chains import run_chains
     from fastgibbs._config import show_config
     from fastgibbs._loading import load
     from fastgibbs.alignment import symmetrize
     from fastgibbs.alignment.hmm_aligner import HMMAligner
     from fastgibbs.alignment.ibm1 import IBM1
+    from fastgibbs.report._page import write_report
     from fastgibbs.sequences.hmm import BayesianHMM
+    from fastgibbs.text.tokenizer import Tokenizer
     from fastgibbs.topics._selection import choose_n_topics
     from fastgibbs.topics.lda import LDA
     from fastgibbs.topics.plsi import PLSI
@@ -52,13 +56,19 @@ __all__ = [
     "PLSI",
     "BayesianHMM",
     "HMMAligner",
+    "Tokenizer",
     "UnigramMixture",
     "__version__",
     "alignment",
     "choose_n_topics",
+    "interop",
     "load",
     "metrics",
+    "plots",
+    "readers",
     "run_chains",
     "show_config",
     "symmetrize",
+    "tables",
+    "write_report",
 ]

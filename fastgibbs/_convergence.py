@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgibbs._extras import import_extra
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._training.schedule import Schedule
 
@@ -73,13 +74,7 @@ def _measure(statistic: str, traces: Traces) -> dict[str, float]:
             f"R-hat and the effective sample size need a sampler, with {FEWEST_DRAWS} sweeps or more after "
             f"burn-in; these chains have {n_draws}."
         )
-    try:
-        from arviz_stats.base.array import array_stats
-    except ImportError as error:
-        raise ImportError(
-            "R-hat and the effective sample size need ArviZ: pip install arviz-stats, or install fastgibbs "
-            "with its extra [diagnostics]."
-        ) from error
+    array_stats = import_extra("arviz_stats.base.array", "diagnostics", "R-hat").array_stats
 
     def measure(trace: Any) -> float:
         # Differences this small are rounding, in sums whose order depends on the labels.

@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from fastgibbs import _model_file
 from fastgibbs._checks import check_flag, check_integer, is_auto, is_integer, warn
-from fastgibbs._model_file import StrPath
+from fastgibbs._drafts import StrPath
 from fastgibbs._training.checkpoint import Checkpoints
 from fastgibbs._training.interrupt import deferred_interrupt
 from fastgibbs._training.loop import Judge, Loop, Method, Watcher, continue_chain

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Model, read_model
-from fastgibbs._model_file import StrPath
 from fastgibbs.alignment.hmm_aligner import HMMAligner
 from fastgibbs.alignment.ibm1 import IBM1
 from fastgibbs.sequences.hmm import BayesianHMM

@@ -3,9 +3,6 @@
 import hashlib
 import json
 import math
-import os
-import secrets
-import shutil
 import struct
 from collections.abc import Iterator, Mapping, Set, ValuesView
 from pathlib import Path
@@ -14,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-StrPath = str | os.PathLike[str]
+from fastgibbs._drafts import StrPath, replacing
 
 MAGIC = b"\x89fastgibbs\r\n"
 FORMAT_VERSION = 1
@@ -25,31 +22,15 @@ DTYPES = {"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", 
 
 
 def write(path: StrPath, tree: Any) -> None:
-    """Writes beside the file and renames, so that `path` holds the old content or all of the new."""
     arrays: list[NDArray[Any]] = []
     content = _encode(tree, arrays)
     header = json.dumps({"arrays": [[a.dtype.str, a.shape] for a in arrays], "content": content}).encode()
-    target = Path(path).resolve()  # a link keeps pointing at the model
-    if target.exists() and not target.is_file():
-        raise OSError(f"Cannot save to {path}: it is not an ordinary file. Name a file, such as model.fgm.")
-    draft = target.with_name(f".{target.name[:48]}.{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            checksum = hashlib.sha256()
-            for piece in _pieces(header, arrays):
-                checksum.update(piece)
-                file.write(piece)
-            file.write(checksum.digest())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, f"Cannot save the model: {error.strerror or error}", str(path)) from error
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with replacing(path) as draft, draft.open("wb") as file:
+        checksum = hashlib.sha256()
+        for piece in _pieces(header, arrays):
+            checksum.update(piece)
+            file.write(piece)
+        file.write(checksum.digest())
 
 
 def read(path: StrPath) -> Any:

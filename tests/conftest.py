@@ -1,8 +1,13 @@
+import os
+import shlex
+from pathlib import Path
+
 import pytest
 
 from fastgibbs._inference.count_rows import round_up
 from fastgibbs._inference.lda_collapsed import Kernel
 from fastgibbs._kernels import dispatch
+from fastgibbs.cli import main
 from tests.cases import CASES
 
 # The product keeps the kernel for many topics for problems too large to enumerate. These settings run it
@@ -30,3 +35,49 @@ def kernel(request, monkeypatch):
 @pytest.fixture(params=CASES)
 def case(request):
     return CASES[request.param]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in an empty folder. Returns standard output and error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        try:
+            result = main(shlex.split(line))
+        except SystemExit as stop:
+            result = stop.code
+        out, err = capsys.readouterr()
+        assert result == status, err
+        assert status == 0 or not out
+        return out, err
+
+    return run
+
+
+@pytest.fixture
+def refuse(run):
+    """Runs a user's mistake, and returns the one line that it gets."""
+
+    def refuse(line, status=1):
+        *_, complaint = lines = run(line, status)[1].splitlines()
+        assert complaint.startswith("fastgibbs: ")
+        assert not any(other.startswith(("fastgibbs: ", "usage")) for other in lines[:-1])
+        return complaint
+
+    return refuse
+
+
+@pytest.fixture
+def data_folder():
+    if not (folder := os.environ.get("FASTGIBBS_DATA")):
+        pytest.skip("FASTGIBBS_DATA does not name the real corpora")
+    return folder
+
+
+@pytest.fixture
+def mallet_folder(monkeypatch):
+    """Where MALLET is, which it puts on the PATH with its Java; or None."""
+    folder = Path(__file__).parents[1] / os.environ.get("MALLET_HOME", ".peers/mallet") / "bin"
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    return folder if (folder / "mallet").exists() else None

@@ -14,7 +14,6 @@ from scipy.stats import poisson
 from fastgibbs import IBM1, LDA, HMMAligner, symmetrize
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment import read_bitext
-from fastgibbs.cli import main
 from fastgibbs.data import tokenizer
 from tests.cases import planted_pairs
 
@@ -32,20 +31,9 @@ def as_text(links):
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Runs a command line in a folder that has the file `bitext`. Returns standard output and error."""
-    monkeypatch.chdir(tmp_path)
+def run(run):
+    """In a folder that has the file `bitext`."""
     Path("bitext").write_bytes(TEXT.encode())
-
-    def run(line, status=0):
-        try:
-            result = main(line.split())
-        except SystemExit as stop:
-            result = stop.code
-        out, err = capsys.readouterr()
-        assert result == status, err
-        assert status == 0 or not out
-        return out, err
 
     return run
 
@@ -60,7 +48,7 @@ def test_links_go_to_standard_output_and_progress_to_standard_error(expected):
     result = subprocess.run(command, input=gzip.compress(TEXT.encode()), capture_output=True, check=True)
     assert result.stdout.decode() == expected
     assert b"80 pairs" in result.stderr
-    assert b"100%" in result.stderr
+    assert b"%" not in result.stderr  # a bar is for a terminal
 
 
 def test_plain_alignment_does_not_wait_for_the_slow_imports(run):

@@ -147,7 +147,7 @@ def with_bad_index(form, index):
         (COUNTS[0], "2D"),
         (COUNTS[0].tolist(), "single row"),
         ([[1, 2, 3], [4]], "convert word ids"),
-        ([[(0, 2), (1, 1)], [(1, 3), (2, 1)]], "sparse matrix"),
+        ([[(0, 2), (1, 1)], [("a", 3), (2, 1)]], "sparse matrix"),
         ([["a"], ["b", 3]], "document 1 of X holds 3"),
         ([["a"], ["b", ["c"]]], "document 1"),
         ([[b"a"]], "must be strings"),

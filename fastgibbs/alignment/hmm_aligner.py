@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from fastgibbs._checks import check_number
+from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference.aligner_agreement import stored_parameters
 from fastgibbs._inference.aligner_passes import Passes
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._model_file import StrPath
 from fastgibbs._training.schedule import read_seed
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment._base import Aligner, Translations

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_flag, check_integer, check_number, integer_or_auto, is_auto
+from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.ibm1_collapsed import auto_blocks
 from fastgibbs._inference.ibm1_passes import NULL_LINK, Passes
 from fastgibbs._inference.ibm1_positions import LARGEST_TENSION
 from fastgibbs._inference.names import check_online
-from fastgibbs._model_file import StrPath
 from fastgibbs._training.schedule import Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment._base import Aligner, Translations, refuse_targets_as_y

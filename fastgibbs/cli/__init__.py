@@ -5,39 +5,73 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
 
-from fastgibbs import __version__
-from fastgibbs.cli import align, demo, fast_align, symmetrize
-from fastgibbs.cli._output import tell
+from fastgibbs._version import __version__
 
-COMMANDS = {"align": align, "fast-align": fast_align, "symmetrize": symmetrize, "demo": demo}
+# Each has a module with `add_arguments` and `run`, which is imported only if it is the one asked for.
+COMMANDS = {
+    "topics": "Find the topics of some texts, and write two tables and a report.",
+    "tag": "Tag each word of some sentences, by a hidden Markov model.",
+    "align": "Align the words of parallel text: one line of i-j links out for each line in.",
+    "fast-align": "Stand in for fast_align, with its flags and output. `align` is far more accurate.",
+    "symmetrize": "Combine the links of two directions, as fast_align's atools does.",
+    "info": "Describe a saved model or checkpoint.",
+    "demo": "Learn topics from the docstrings of Python's standard library.",
+}
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # the shell's statuses for those signals
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"fastgibbs: {_one_line(message).rstrip('.')}. See {self.prog} --help.\n")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="fastgibbs", description="Fast, exact Bayesian models for text.")
-    parser.add_argument("--version", action="version", version=f"fastgibbs {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in COMMANDS.items():
-        # An abbreviation that works today would break when a later release adds a flag.
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("always", category=UserWarning)
-            warnings.showwarning = lambda message, *_, **__: tell(f"fastgibbs: warning: {message}")
-            args.run(args)
+            warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
+            try:
+                args = _parse(list(sys.argv[1:] if argv is None else argv))
+                args.run(args)
+            finally:
+                sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or flushing it at exit fails again
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or flushing it at exit fails again
         return BROKEN_PIPE
-    except (ValueError, OSError, MemoryError) as error:
-        tell(f"fastgibbs: {error}")
+    except OSError as error:
+        _complain(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        return 1
+    except (ValueError, MemoryError, ImportError) as error:
+        _complain(str(error) or "There is not enough memory.")
         return 1
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = _Parser(prog="fastgibbs", description="Fast, exact Bayesian models for text.")
+    parser.add_argument("--version", action="version", version=f"fastgibbs {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        # An abbreviation that works today would break when a later release adds a flag.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module = import_module(f"fastgibbs.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+            return command.parse_args(argv[1:])
+    return parser.parse_args(argv)
+
+
+def _complain(message: str) -> None:
+    print(f"fastgibbs: {_one_line(message)}", file=sys.stderr, flush=True)
+
+
+def _one_line(message: str) -> str:
+    return " ".join(message.splitlines())

@@ -1,12 +1,13 @@
 """Where the commands write: results to standard output or a file, and all else to standard error."""
 
-import gzip
+import argparse
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from fastgibbs._checks import warn
+from fastgibbs.data.files import write_file
 from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs
 
@@ -17,6 +18,17 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def say(args: argparse.Namespace, message: str) -> None:
+    """What --quiet leaves out."""
+    if not args.quiet:
+        tell(message)
+
+
+def has_terminal(args: argparse.Namespace) -> bool:
+    """Whether to draw progress bars, which would litter a log."""
+    return not args.quiet and sys.stderr.isatty()
+
+
 def has_tokens(pairs: Pairs) -> bool:
     """Without any, a command still owes a line for each line."""
     if not len(pairs.target.ids):
@@ -24,7 +36,7 @@ def has_tokens(pairs: Pairs) -> bool:
     return bool(len(pairs.target.ids))
 
 
-def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) -> None:
+def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None], noun: str = "file") -> None:
     """Refuses, before any work, a file that cannot be written or that the command also reads or writes."""
     taken = [Path(path) for path in inputs if path not in (None, "-") and path]
     for flag, name in outputs.items():
@@ -41,7 +53,7 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) 
             )
         if not path.is_char_device() and any(_is_same_file(path, other) for other in taken):
             raise ValueError(
-                f"{flag} would overwrite {name}, which this command also uses. Name another file."
+                f"{flag} would overwrite {name}, which this command also uses. Name another {noun}."
             )
         taken.append(path)
 
@@ -52,9 +64,7 @@ def write(path: str | None, pieces: Iterable[bytes]) -> None:
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()
         return
-    is_zipped = path.lower().endswith(".gz")
-    with gzip.GzipFile(path, "wb", compresslevel=6, mtime=0) if is_zipped else Path(path).open("wb") as file:
-        file.writelines(pieces)
+    write_file(path, pieces)
 
 
 def link_lines(links: Links) -> Iterator[bytes]:

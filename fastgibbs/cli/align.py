@@ -1,7 +1,8 @@
-"""Align the words of parallel text: one line of i-j links out for each line in."""
+"""`fastgibbs align`."""
 
 import argparse
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import fastgibbs
@@ -9,10 +10,10 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.alignment._hmm_aligner_setup import Options
 from fastgibbs.alignment._hmm_aligner_training import THRESHOLD, links_alone
 from fastgibbs.cli import _options
-from fastgibbs.cli._lexicon import lexicon_text
-from fastgibbs.cli._output import check_outputs, has_tokens, link_lines, tell, write
+from fastgibbs.cli._output import check_outputs, has_terminal, has_tokens, link_lines, say, tell, write
+from fastgibbs.cli._spreadsheet import csv_pieces
 from fastgibbs.data.bitext import read_file_pairs
-from fastgibbs.data.lines import STANDARD_INPUT, name_of
+from fastgibbs.data.files import STANDARD_INPUT, name_of, suffix_of
 from fastgibbs.data.link_files import read_link_file
 from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs
@@ -62,10 +63,10 @@ def run(args: argparse.Namespace) -> None:
     with Workers(_options.threads(args)) as workers:
         pairs = read_file_pairs(*paths, args.encoding, workers)
         gold = _read_gold(args, pairs) if args.gold else None
-        if not args.quiet:
-            tell(
-                f"Read {len(pairs):,} pairs: {len(pairs.source.ids):,} and {len(pairs.target.ids):,} tokens."
-            )
+        say(
+            args,
+            f"Read {len(pairs):,} pairs: {len(pairs.source.ids):,} and {len(pairs.target.ids):,} tokens.",
+        )
         if args.load or args.save or args.lexicon:
             model = _make_model(args)
             links = model._predict_links(pairs) if args.load else model._fit_links(pairs)
@@ -77,19 +78,23 @@ def run(args: argparse.Namespace) -> None:
         if args.save:
             model.set_params(n_jobs=None, verbose=False).save(args.save)  # the same bytes on any threads
         if args.lexicon:
-            write(
-                args.lexicon,
-                [lexicon_text(model.lexicon(), args.lexicon.lower().endswith((".csv", ".csv.gz")))],
-            )
+            write(args.lexicon, _lexicon_pieces(model.lexicon(), args.lexicon))
     if gold:
         _tell_scores(links, *gold)
+
+
+def _lexicon_pieces(rows: list[tuple[str, str, float]], path: str) -> Iterable[bytes]:
+    """For programs, the exact words between tabs, which no token holds. For a spreadsheet, CSV."""
+    if suffix_of(path) == ".csv":
+        return csv_pieces(["source", "target", "probability"], rows)
+    return (f"{source}\t{target}\t{chance:.6g}\n".encode() for source, target, chance in rows)
 
 
 def _links_alone(args: argparse.Namespace, pairs: Pairs, workers: Workers) -> Links:
     if not has_tokens(pairs):
         return Links.none(len(pairs))
     params = vars(Options()) | {"threshold": THRESHOLD} | _chosen_params(args)
-    return links_alone(pairs, Options.read(params), params["threshold"], workers, not args.quiet)
+    return links_alone(pairs, Options.read(params), params["threshold"], workers, has_terminal(args))
 
 
 def _chosen_params(args: argparse.Namespace) -> dict[str, Any]:
@@ -129,7 +134,7 @@ def _make_model(args: argparse.Namespace) -> Any:
         raise ValueError(
             f"{args.load} holds an IBM1, which gives each token its best link and has no --threshold."
         )
-    return model.set_params(n_jobs=_options.threads(args), verbose=not args.quiet, **_chosen_params(args))
+    return model.set_params(n_jobs=_options.threads(args), verbose=has_terminal(args), **_chosen_params(args))
 
 
 def _tell_scores(links: Links, sure: Links, possible: Links) -> None:

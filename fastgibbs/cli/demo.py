@@ -1,4 +1,4 @@
-"""Learn topics from the docstrings of Python's standard library."""
+"""`fastgibbs demo`."""
 
 import argparse
 import ast

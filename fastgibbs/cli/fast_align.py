@@ -1,4 +1,4 @@
-"""Stand in for fast_align, with its flags and output. `align` is far more accurate."""
+"""`fastgibbs fast-align`."""
 
 import argparse
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import scipy
 import fastgibbs
 from fastgibbs._training.workers import Workers
 from fastgibbs.cli import _options
-from fastgibbs.cli._output import has_tokens, link_lines, write
+from fastgibbs.cli._output import has_terminal, has_tokens, link_lines, write
 from fastgibbs.data.bitext import read_file_pairs
 from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs
@@ -103,7 +103,7 @@ def run(args: argparse.Namespace) -> None:
         max_iter=args.iterations - 1,
         tol=0,
         n_jobs=_options.threads(args),
-        verbose=not args.quiet,
+        verbose=has_terminal(args),
     )
     if args.iterations == 1:
         model.set_params(

@@ -1,11 +1,12 @@
-"""Combine the links of two directions, as fast_align's atools does."""
+"""`fastgibbs symmetrize`."""
 
 import argparse
 
 from fastgibbs.alignment._symmetrize import HEURISTICS, combine
 from fastgibbs.cli import _options
 from fastgibbs.cli._output import check_outputs, link_lines, write
-from fastgibbs.data.lines import STANDARD_INPUT, check_same_length
+from fastgibbs.data.files import STANDARD_INPUT
+from fastgibbs.data.lines import check_same_length
 from fastgibbs.data.link_files import read_link_file
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fastgibbs._model_file import StrPath
+from fastgibbs._drafts import StrPath
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.lines import check_same_length, name_of, read_lines
+from fastgibbs.data.files import name_of
+from fastgibbs.data.lines import check_same_length, read_lines
 from fastgibbs.data.pairs import Pairs
 from fastgibbs.data.sequences import Sequences
 

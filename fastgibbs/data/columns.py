@@ -1,6 +1,6 @@
 """A model's words: the columns of its tables."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -43,7 +43,7 @@ class Columns:
         if self.names is None:
             raise ValueError(
                 f"{argument} names {word!r}, but the columns of X have no names. Give column numbers, such "
-                "as vectorizer.vocabulary_[word], or fit on lists of tokens."
+                "as vectorizer.vocabulary_[word], or fit with feature_names= or on lists of tokens."
             )
         if not isinstance(word, str) or word not in self.index:
             raise ValueError(
@@ -59,10 +59,22 @@ class Columns:
         check_integer("n_words", n_words, 1)
         names: Sequence[Any] = self.names or range(self.count)
         if feature_names is not None:
-            if isinstance(feature_names, str | Mapping) or len(feature_names) != self.count:
-                raise ValueError(
-                    f"feature_names must list the names of all {self.count} columns in order; got a "
-                    f"{type(feature_names).__name__} of length {len(feature_names)}."
-                )
-            names = list(feature_names)
+            names = read_feature_names(feature_names, self.count)
         return [[names[word] for word in np.argsort(-row, kind="stable")[:n_words]] for row in table]
+
+
+def read_feature_names(feature_names: Any, n_columns: int, may_be_more: bool = False) -> list[Any]:
+    """From names in order, or a mapping from column to name such as gensim's Dictionary."""
+    n_names = len(feature_names) if isinstance(feature_names, Collection) else 0
+    if isinstance(feature_names, Mapping):
+        is_list = set(feature_names) == set(range(n_names))
+    else:
+        is_list = not isinstance(feature_names, str | Set)
+    if not is_list or n_names < n_columns or (n_names > n_columns and not may_be_more):
+        raise ValueError(
+            f"feature_names must list the names of all {n_columns} columns in order; got a "
+            f"{type(feature_names).__name__} of length {n_names}."
+        )
+    return (
+        [feature_names[n] for n in range(n_names)] if isinstance(feature_names, Mapping) else [*feature_names]
+    )

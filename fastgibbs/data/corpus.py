@@ -92,7 +92,7 @@ def renumber(keys: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.i
     return distinct, np.take(places, keys).astype(np.int32, copy=False)
 
 
-def even_bounds(offsets: NDArray[np.int64], n_parts: int) -> list[int]:
+def even_bounds(offsets: NDArray[np.integer], n_parts: int) -> list[int]:
     """Bounds of at most `n_parts` runs of items, with about equal sizes. Every item is in one."""
     targets = -(-int(offsets[-1]) * np.arange(1, n_parts) // n_parts)
     inner = np.searchsorted(offsets, targets)

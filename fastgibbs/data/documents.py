@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -13,7 +13,8 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
 from fastgibbs._checks import INT32_MAX, check_memory, format_bytes
-from fastgibbs.data.columns import Columns
+from fastgibbs.data.bags import Bags, matrix_of_bags
+from fastgibbs.data.columns import Columns, read_feature_names
 from fastgibbs.data.corpus import Corpus, running_sum
 
 # The most that training holds for a token at once: its word, document, position, topic and result.
@@ -53,6 +54,15 @@ class TrainingDocuments:
         counts = self.source if self.source.data.all() else keep_entries(self.source, self.source.data > 0)
         return csr_array((counts.data, counts.indices, counts.indptr), (self.n_documents, self.columns.count))
 
+    def with_names(self, feature_names: Any) -> "TrainingDocuments":
+        if feature_names is None:
+            return self
+        if isinstance(self.source, list):
+            raise ValueError("feature_names names the columns of a matrix, but X holds tokens.")
+        names = read_feature_names(feature_names, self.columns.count, isinstance(self.source, Bags))
+        source = self.source.with_width(len(names)) if isinstance(self.source, Bags) else self.source
+        return replace(self, source=source, columns=Columns(len(names), tokens=list(map(str, names))))
+
     def corpus(self) -> Corpus:
         if isinstance(self.source, list):
             return Corpus.from_tokens(self.source, self.columns.index)
@@ -73,6 +83,9 @@ def read_training_documents(
 ) -> TrainingDocuments:
     """New tokens go after the `earlier` columns, which X must already be known to suit."""
     documents = read_documents(X, min_documents=1, fractions=fractions)
+    if isinstance(documents, Bags) and earlier:
+        earlier = earlier if earlier.names else Columns(max(earlier.count, documents.shape[1]))
+        documents = documents.with_width(earlier.count)
     if isinstance(documents, list):
         known = earlier.names or [] if earlier else []
         vocabulary = known + sorted(distinct_tokens(documents).difference(known))
@@ -94,6 +107,8 @@ def read_documents(X: Any, min_documents: int = 0, fractions: bool = False) -> c
         raise ValueError(f"X is one string, not a collection of documents. {_TOKENISE}")
     if isinstance(X, Mapping) and not sparse.issparse(X):
         raise ValueError(f"X is a mapping, not a list of documents. {_TOKENISE}")
+    if isinstance(X, Bags):
+        return Bags(_read_counts(X, min_documents, fractions))
     holds_objects = not isinstance(X, np.ndarray) or (X.dtype.kind in "OUST" and X.ndim > 0)
     if sparse.issparse(X) or hasattr(X, "columns") or not holds_objects or not isinstance(X, Iterable):
         return _read_counts(X, min_documents, fractions)
@@ -101,7 +116,9 @@ def read_documents(X: Any, min_documents: int = 0, fractions: bool = False) -> c
     first = next(chain.from_iterable(documents), "")
     if isinstance(first, str | bytes):
         return documents
-    if isinstance(first, tuple) or len(set(map(len, documents))) > 1:
+    if isinstance(first, tuple | list):
+        return Bags(_read_counts(matrix_of_bags(documents), min_documents, fractions))
+    if len(set(map(len, documents))) > 1:
         raise ValueError(
             f"X holds {first!r} where a token or a count is due. Tokens are strings, so convert word ids "
             "with str; counts are rows of numbers, all of one length, or a sparse matrix."

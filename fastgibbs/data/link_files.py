@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._model_file import StrPath
+from fastgibbs._drafts import StrPath
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
-from fastgibbs.data.lines import line_of, name_of, read_lines
+from fastgibbs.data.files import name_of
+from fastgibbs.data.lines import line_of, read_lines
 from fastgibbs.data.links import LAST_POSITION, LinkLists, Links
 from fastgibbs.data.pairs import read_pairs
 

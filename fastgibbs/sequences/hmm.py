@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_integer, is_auto
+from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lattice import auto_blocks
 from fastgibbs._inference.names import POINT_ESTIMATES, check_online
-from fastgibbs._model_file import StrPath
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers

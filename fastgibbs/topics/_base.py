@@ -16,8 +16,10 @@ from fastgibbs._checks import check_memory, check_number
 from fastgibbs._inference import completion
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._training.workers import Workers
+from fastgibbs.data.bags import Bags
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import TokenLists, distinct_tokens, frame_names, keep_entries, read_documents
+from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._fitting import TopicFitting
 from fastgibbs.topics._quality import TopicQuality
 from fastgibbs.topics._setup import INFERENCES, read_doc_prior
@@ -31,6 +33,7 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
     doc_topic_prior_: Floats
     topic_word_prior_: float | Floats
     vocabulary_: dict[str, int] | None
+    tokenizer_: Tokenizer | None
 
     @cached_property
     def components_(self) -> Floats:
@@ -39,10 +42,10 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
         table: Floats = (estimates["topic_word"] * estimates["topic_sizes"]).T
         return table
 
-    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Floats:
         """The same as `fit(X, y).transform(X)`. The run's own estimate is `doc_topic_`."""
         documents = X if frame_names(X) else read_documents(X, 1, fractions=True)  # X may be a generator
-        mixtures: Floats = self.fit(documents, y).transform(documents)
+        mixtures: Floats = self.fit(documents, y, **fit_params).transform(documents)
         return mixtures
 
     def transform(self, X: Any) -> Floats:
@@ -118,12 +121,16 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
             X, fractions=setup.options.takes_fractions if fractions is None else fractions
         )
         self._check_columns(X, documents)
+        if isinstance(documents, Bags):
+            return csr_array(documents.with_width(setup.columns.count))
         if not isinstance(documents, list):
             return documents
         return replace(Corpus.from_tokens(documents, setup.columns.index), n_words=setup.columns.count)
 
     def _check_columns(self, X: Any, documents: csr_array | TokenLists) -> None:
         columns = self._fit.setup.columns
+        if isinstance(documents, Bags):
+            return
         if not isinstance(documents, list):
             names = frame_names(X)
             if names and columns.tokens and names != columns.tokens:

@@ -13,6 +13,7 @@ from fastgibbs._checks import check_integer
 from fastgibbs._inference.names import check_online
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.workers import Workers
+from fastgibbs.data.bags import Bags
 from fastgibbs.data.documents import fingerprint, read_documents, read_training_documents
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics._fitting import Data
@@ -65,13 +66,22 @@ class BayesianTopicModel(TopicModel):
     def _more_states(self, X: Any, n_samples: int, thin: int, job: str) -> tuple[Data, Iterator[Arrays]]:
         check_is_fitted(self)
         setup, schedule = self._fit.setup, self._fit.run.schedule.after_burn_in(self.n_iter_)
-        INFERENCES.check_samples_posterior(setup.options.inference, job)
-        thin, documents = check_integer("thin", thin, 1), read_training_documents(X)
-        data, workers = (
-            self._data(documents, setup.options.inference, setup.n_topics, 0),
+        thin, data, workers = (
+            check_integer("thin", thin, 1),
+            self._training_data(X, job),
             Workers(self.n_jobs),
         )
-        sizes = documents.n_documents, documents.n_tokens
-        setup.check_same_corpus(documents.columns, *sizes, fingerprint(data), job)
         sampler = partial(self._method, setup, schedule, data, workers)
         return data, self._fit.states(sampler, schedule, workers, n_samples, thin)
+
+    def _training_data(self, X: Any, job: str) -> Data:
+        """Refuses other data, and a model that is no exact sampler."""
+        setup = self._fit.setup
+        INFERENCES.check_samples_posterior(setup.options.inference, job)
+        documents = read_training_documents(X)
+        if isinstance(documents.source, Bags):
+            documents = read_training_documents(documents.source, earlier=setup.columns)
+        data = self._data(documents, setup.options.inference, setup.n_topics, 0)
+        sizes = documents.n_documents, documents.n_tokens
+        setup.check_same_corpus(documents.columns, *sizes, fingerprint(data), job)
+        return data

@@ -17,6 +17,7 @@ from fastgibbs._training.schedule import Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import BYTES_PER_ROW, TrainingDocuments, fingerprint, read_training_documents
+from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._seed_words import seeded_prior
 from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup, read_doc_prior, read_word_prior
 
@@ -27,14 +28,24 @@ BYTES_PER_ENTRY, BYTES_PER_CELL = 48, 64
 
 
 class TopicFitting(Model[TopicSetup]):
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, feature_names: Any = None, tokenizer: Tokenizer | None = None
+    ) -> Self:
         """Learns the topics of `X`. `y` is ignored, unless the model takes labels.
+
+        `feature_names` names a matrix's columns, in order or as gensim's Dictionary, and gives the model a
+        vocabulary. The `tokenizer` that made `X` is kept as `tokenizer_`, and saved with the model.
 
         Ctrl-C stops at the end of the sweep, leaves the model as trained so far, and raises.
         """
         self._check_params()
+        if not isinstance(tokenizer, Tokenizer | None):
+            raise ValueError(f"tokenizer must be the fastgibbs.Tokenizer that made X; got {tokenizer!r:.80}.")
         with Workers(self.n_jobs) as workers:
-            setup, data = self._read_setup(read_training_documents(X, self._options().takes_fractions), y)
+            documents = read_training_documents(X, self._options().takes_fractions)
+            setup, data = self._read_setup(documents.with_names(feature_names), y)
+            setup = replace(setup, tokenizer=tokenizer._to_tree() if tokenizer else None)
+            del documents
             setup, schedule, resumed = self._starting_point(setup, self._plan(setup))
             # The list is the method's only owner, so that training can free it before it ends.
             methods = [self._method(setup, schedule, data, workers)]
@@ -110,7 +121,8 @@ class TopicFitting(Model[TopicSetup]):
             if self.seed_words is not None:
                 word_prior = seeded_prior(word_prior, self.seed_words, n_topics, columns, word_counts)
             priors = read_doc_prior(self.doc_topic_prior, n_topics, may_be_zero[0]), word_prior
-        return self._setup_type(options, n_topics, *sizes, *priors, word_counts), data
+        tokenizer = earlier.tokenizer if earlier else None
+        return self._setup_type(options, n_topics, *sizes, *priors, word_counts, tokenizer), data
 
     def _take_pass(self, documents: TrainingDocuments, y: Any) -> None:
         """One online pass, which goes on from the last fit if there is one."""

@@ -16,6 +16,7 @@ from fastgibbs._inference.topic_problem import TABLES, AdmixtureProblem, TopicPr
 from fastgibbs._training.run import Chain, Run, shallow_dict
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.columns import Columns
+from fastgibbs.text.tokenizer import Tokenizer
 
 INFERENCES = Inferences()
 ALMOST_ONE = 1 + 1e-6
@@ -64,6 +65,7 @@ class TopicSetup:
     doc_prior: Floats  # as given; a chain holds the scales that it has learnt
     word_prior: Floats
     word_counts: Floats  # (words) in all data so far
+    tokenizer: dict[str, Any] | None = None  # as a tree, which no later change to the user's own can reach
 
     @classmethod
     def pseudo_counts(cls, options: Options) -> tuple[bool, bool]:
@@ -203,6 +205,7 @@ class TopicSetup:
             "doc_topic_prior_": doc_prior,
             "topic_word_prior_": word_prior if word_prior.ndim else float(word_prior),
             "vocabulary_": dict(self.columns.index) if self.columns.tokens else None,
+            "tokenizer_": None if self.tokenizer is None else Tokenizer._from_tree(self.tokenizer),
             "n_features_in_": self.columns.count,
         }
         if "assignments" in chain.state:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_flag, check_integer, check_memory, is_auto
+from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference import lda_left_to_right
 from fastgibbs._inference.dirichlet import Floats
@@ -17,7 +18,6 @@ from fastgibbs._inference.lda_collapsed import CollapsedLDA, auto_blocks, table_
 from fastgibbs._inference.lda_fold_in import FoldIn
 from fastgibbs._inference.lda_variational import OnlineLDA, UnsmoothedLDA, VariationalLDA
 from fastgibbs._inference.passes import Uncollapsed
-from fastgibbs._model_file import StrPath
 from fastgibbs._training.loop import Method
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
@@ -38,8 +38,8 @@ _BATCH_METHODS: dict[str, Any] = {
 class LDA(BayesianTopicModel):
     """Latent Dirichlet allocation, by exact Gibbs sampling, mean field or EM.
 
-    `X` is a matrix of counts (any SciPy sparse format, an array or a DataFrame), or a list of string
-    tokens for each document. New documents skip the words that training did not see.
+    `X` is a matrix of counts (any SciPy sparse format, an array or a DataFrame), a list of string
+    tokens for each document, or a gensim corpus. New documents skip the words that training did not see.
 
     Parameters
     ----------
@@ -111,7 +111,9 @@ class LDA(BayesianTopicModel):
     topic_word_prior_ : float or array
         In the shape given; a full matrix with `seed_words`.
     vocabulary_ : dict or None
-        Token to column, in sorted order; None after fitting a matrix.
+        Token to column, in sorted order; None after fitting a matrix without `feature_names`.
+    tokenizer_ : Tokenizer or None
+        The one given to `fit`.
     n_iter_ : int
     history_ : dict of arrays
         `iteration`, `objective`, `doc_topic_prior_mean` and `topic_word_prior_mean`. A sampler's objective

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference.admixture import Admixture
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_fold_in import rows_of_words
 from fastgibbs._inference.passes import EM
 from fastgibbs._inference.topic_problem import without_unused_words
-from fastgibbs._model_file import StrPath
 from fastgibbs._training.loop import Method
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
@@ -52,6 +52,7 @@ class PLSI(TopicModel):
     ----------
     topic_word_, doc_topic_, components_, doc_topic_prior_, topic_word_prior_, vocabulary_, n_iter_
         As for `LDA`.
+    tokenizer_ : Tokenizer or None
     history_ : dict of arrays
         Its `objective` is the log-likelihood, plus the pseudo-counts' own.
     """

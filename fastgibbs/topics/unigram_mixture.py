@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_stored
+from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference import passes
 from fastgibbs._inference.dirichlet import Floats
@@ -16,7 +17,6 @@ from fastgibbs._inference.lda_fold_in import rows_of_words
 from fastgibbs._inference.online import Online
 from fastgibbs._inference.topic_problem import without_unused_words
 from fastgibbs._inference.unigram_mixture import CollapsedMixture, Memberships
-from fastgibbs._model_file import StrPath
 from fastgibbs._training.loop import Method
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
@@ -67,6 +67,7 @@ class UnigramMixture(BayesianTopicModel):
         Each document's topic in the last state of a sampler or of "viterbi".
     topic_word_, components_, doc_topic_prior_, topic_word_prior_, vocabulary_, n_iter_, history_
         As for `LDA`.
+    tokenizer_ : Tokenizer or None
     """
 
     _name_in_file = "UnigramMixture"

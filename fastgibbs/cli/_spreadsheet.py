@@ -1,0 +1,30 @@
+"""CSV for a spreadsheet, in which no user's text becomes a formula."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+ROWS_AT_A_TIME = 4096
+
+# Where the list separator is not a comma, a spreadsheet starts a cell at a semicolon or a tab too.
+_FORMULA = re.compile(r'(?:^(?=[\t\r])|(?:^|(?<=[;\t\r\n]))(?=[ "]*+[=+\-@\uff1d\uff0b\uff0d\uff20]))')
+
+
+def csv_pieces(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> Iterator[bytes]:
+    """Floats keep six digits, and NaN is a blank."""
+    yield "\ufeff".encode()  # without the mark, Excel assumes a local encoding
+    batch, rows = [header], iter(rows)
+    while batch:
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_cell, row) for row in batch)
+        yield text.getvalue().encode(errors="replace")
+        batch = list(islice(rows, ROWS_AT_A_TIME))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6g}" if value == value else ""
+    return _FORMULA.sub("'", value) if isinstance(value, str) else value

@@ -1,0 +1,155 @@
+"""`fastgibbs topics`: trains or loads a model, and writes its results."""
+
+import argparse
+import hashlib
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import fastgibbs
+from fastgibbs._checks import check_choice, warn
+from fastgibbs._drafts import replacing
+from fastgibbs.cli import _options
+from fastgibbs.cli._output import check_outputs, has_terminal, say, write
+from fastgibbs.cli._spreadsheet import csv_pieces
+from fastgibbs.cli._topics_input import WORD_FLAGS, Documents, read_input
+from fastgibbs.cli.topics import DEFAULT_TOPICS, MODELS
+from fastgibbs.data.documents import fingerprint
+from fastgibbs.data.files import STANDARD_INPUT
+from fastgibbs.report._page import render
+from fastgibbs.report._training import describe_training
+from fastgibbs.topics._base import TopicModel
+from fastgibbs.topics._results import Table, TopicResults
+from fastgibbs.topics._selection import FEWEST_DOCUMENTS
+
+MODEL, TOPICS, DOCUMENTS, REPORT = "model.fgm", "topics.csv", "documents.csv", "report.html"
+TRAINING_FLAGS = ("topics", "model", "inference", "iterations", "seed")
+
+
+def run(args: argparse.Namespace) -> None:
+    folder = Path(args.output)
+    _check_folder(args, folder)
+    loaded = _load(args, folder) if args.load else None
+    model = loaded or _new_model(args)
+    documents = read_input(args, loaded)
+    checkpoint = None if loaded else folder / f"checkpoint-{_key_of_run(args, model, documents)}.fgm"
+    if checkpoint:
+        _train(args, model, documents, checkpoint)
+    words = None if model._word_names() else documents.words
+    words = words if words and len(words) == model.n_features_in_ else None
+    results = TopicResults(model.set_params(n_jobs=_options.threads(args)), documents.X, words, documents.ids)
+
+    title = "Topics" if args.input == STANDARD_INPUT else f"Topics of {Path(args.input).resolve().name}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as drafts:  # none takes the place of an earlier file until all are whole
+        for name, pieces in (
+            (TOPICS, _csv(results.topic_table())),
+            (DOCUMENTS, _csv(results.document_table())),
+            (REPORT, [render(results, documents.texts, title)]),
+        ):
+            with drafts.enter_context(replacing(folder / name)).open("wb") as file:
+                file.writelines(pieces)
+        if checkpoint:  # how it ran is no part of the file, which then has the same bytes for any run
+            model.set_params(n_jobs=None, verbose=False, warm_start=False, checkpoint=None)
+            model.save(drafts.enter_context(replacing(folder / MODEL)))
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
+        if not (training := describe_training(model))["is_settled"]:
+            say(args, training["detail"])
+    if not args.quiet:
+        write(None, [_summary(results).encode(errors="replace")])
+    say(
+        args,
+        f"Open {folder / REPORT}. Beside it are {TOPICS}, {DOCUMENTS}{f' and {MODEL}' * bool(checkpoint)}.",
+    )
+
+
+def _check_folder(args: argparse.Namespace, folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not args.output or not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise ValueError(
+            f"--output cannot write in {args.output!r}. Name a folder that is writable, or a new one."
+        )
+    for name in (TOPICS, DOCUMENTS, REPORT, MODEL) if folder.is_dir() else ():
+        inputs = args.input, args.vocabulary, *(args.stop_words or ())
+        check_outputs({"--output": str(folder / name)}, inputs, "folder")
+
+
+def _load(args: argparse.Namespace, folder: Path) -> Any:
+    _options.refuse_flags(
+        args, TRAINING_FLAGS + WORD_FLAGS, "is for training, and a model from --load keeps its own"
+    )
+    path = Path(args.load, MODEL) if Path(args.load).is_dir() else Path(args.load)
+    if (folder / MODEL).exists():
+        raise ValueError(
+            f"{folder} holds a model and its own results, which would be lost. Name another with -o."
+        )
+    if not isinstance(model := fastgibbs.load(path), TopicModel):
+        raise ValueError(f"{path} holds a model of another kind, {type(model).__name__}, not a topic model.")
+    return model
+
+
+def _new_model(args: argparse.Namespace) -> Any:
+    name = args.model or "lda"
+    model = getattr(fastgibbs, MODELS[name])(**_options.inference_params(args))
+    check_choice(f"--inference for {name}", model.inference, model._setup_type.inferences)
+    return model
+
+
+def _key_of_run(args: argparse.Namespace, model: Any, documents: Documents) -> str:
+    """A checkpoint is named by all that decides its model, so that only the same job goes on from it."""
+    X, tokenizer = documents.X, documents.tokenizer
+    settings = args.topics or DEFAULT_TOPICS, type(model).__name__, model.get_params(), documents.words
+    digest = hashlib.sha256(ascii((settings, tokenizer and tokenizer._to_tree())).encode())
+    digest.update(("\n".join(map(" ".join, X)) if isinstance(X, list) else fingerprint(X)).encode())
+    return digest.hexdigest()[:12]
+
+
+def _train(args: argparse.Namespace, model: Any, documents: Documents, checkpoint: Path) -> None:
+    if checkpoint.exists():
+        stopped = fastgibbs.load(checkpoint)
+        say(
+            args,
+            f"Going on from {checkpoint}, after {stopped.n_iter_:,} iterations.",
+        )
+        n_topics = stopped.n_components
+    else:
+        n_topics = _choose(args, model, documents) if args.topics == "auto" else args.topics or DEFAULT_TOPICS
+    if n_topics > len(documents.ids):
+        warn(f"There are more topics than documents, {len(documents.ids):,}. Is each on its own row or line?")
+    model.set_params(
+        n_components=n_topics, n_jobs=_options.threads(args), verbose=has_terminal(args), warm_start=True,
+        checkpoint=checkpoint,
+    )  # fmt: skip
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        model.fit(documents.X, feature_names=documents.words, tokenizer=documents.tokenizer)
+    except KeyboardInterrupt:
+        say(args, "Stopped. Run the same command to go on from here.")
+        raise
+
+
+def _choose(args: argparse.Namespace, model: Any, documents: Documents) -> int:
+    if len(documents.ids) < FEWEST_DOCUMENTS:
+        raise ValueError(
+            f"-k auto needs {FEWEST_DOCUMENTS} documents or more, to hold some out. Give a number."
+        )
+    X, n_jobs = documents.X, _options.threads(args)
+    choice = fastgibbs.choose_n_topics(X, model=model, n_jobs=n_jobs, verbose=has_terminal(args))
+    say(args, choice.summary().replace("Use n_components=", "Chose -k "))
+    return choice.recommended
+
+
+def _csv(table: Table) -> Any:
+    return csv_pieces(table, zip(*table.values(), strict=True))
+
+
+def _summary(results: TopicResults) -> str:
+    words = results.topic_table()["top_words"]
+    lines = (
+        f"{k:5}  {results.shares[k]:6.1%}  {words[k]}\n" for k in np.argsort(-results.shares, kind="stable")
+    )
+    return "".join(["topic   share  top words\n", *lines])

@@ -1,0 +1,68 @@
+"""`fastgibbs info`."""
+
+import argparse
+import reprlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import fastgibbs
+from fastgibbs import _model_file
+from fastgibbs.cli._output import write
+
+N_WORDS, MOST_LISTED = 8, 100
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help="a model file, or a folder that `fastgibbs topics` wrote"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    path = Path(args.model, "model.fgm") if Path(args.model).is_dir() else Path(args.model)
+    model = fastgibbs.load(path)
+    lines = [f"{name:<16}{value}" for name, value in _facts(model, path)]
+    if hasattr(model, "top_words"):
+        names = getattr(model, "states_", getattr(model, "classes_", None))
+        ranked = model.top_words(N_WORDS)
+        rows = zip(range(len(ranked)) if names is None else names, ranked[:MOST_LISTED], strict=False)
+        lines += ["", *(f"{name!s:>6}  {' '.join(map(str, words))}" for name, words in rows)]
+        lines += [f"and {len(ranked) - MOST_LISTED:,} more"] * (len(ranked) > MOST_LISTED)
+    write(None, (f"{line}\n".encode(errors="replace") for line in lines))
+
+
+def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
+    setup, run = model._fit.setup, model._fit.run
+    yield "model", type(model).__name__
+    yield "file", f"{path.stat().st_size:,} bytes, written by fastgibbs {_model_file.read(path)['release']}"
+    if hasattr(model, "inference"):
+        yield "inference", model.inference
+    if hasattr(model, "topic_word_"):
+        yield from (("topics", f"{setup.n_topics:,}"), ("documents", f"{setup.n_documents:,}"))
+    if hasattr(model, "states_"):
+        yield "states", f"{len(model.states_):,}"
+    if hasattr(model, "source_vocabulary_"):
+        yield (
+            "words",
+            f"{len(model.source_vocabulary_):,} source and {len(model.target_vocabulary_):,} target",
+        )
+    else:
+        yield from (("words", f"{setup.columns.count:,}"), ("tokens", f"{setup.n_tokens:,}"))
+    yield "iterations", f"{model.n_iter_:,} of at most {model._max_iter():,}"
+    if run.restarts_left:
+        yield "restarts left", run.restarts_left
+    yield "objective", f"{model.history_['objective'][-1]:,.1f}"
+    if hasattr(model, "random_state"):
+        yield "seed", run.schedule.seed
+    yield "parameters", _own_params(model)
+    if getattr(model, "tokenizer_", None):
+        yield "tokenizer", _own_params(model.tokenizer_)
+
+
+def _own_params(estimator: Any) -> str:
+    usual = type(estimator)().get_params()
+    own = {name: value for name, value in estimator.get_params().items() if repr(value) != repr(usual[name])}
+    return (
+        ", ".join(f"{name}={' '.join(reprlib.repr(v).split())}" for name, v in own.items()) or "the defaults"
+    )

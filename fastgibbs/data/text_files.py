@@ -1,0 +1,133 @@
+"""Documents as raw text, from a folder, a table, or a file with one on each line."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fastgibbs._checks import check_choice, check_flag, warn
+from fastgibbs._drafts import StrPath
+from fastgibbs.data.cells import cell_text, plain_name, sheet_rows
+from fastgibbs.data.conllu import Conllu
+from fastgibbs.data.files import name_of, read_text, read_text_lines, suffix_of
+from fastgibbs.data.formats import COUNT_FORMATS, TABLES, TEXT_FORMATS, guess_format
+from fastgibbs.data.table import Texts, Wanted, texts_of_separated, texts_of_sheets
+
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst", "")
+
+
+def read_texts(
+    path: StrPath,
+    *,
+    format: str = "auto",
+    text_column: str | None = None,
+    id_column: str | None = None,
+    header: bool = True,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+) -> Texts:
+    """Returns `(ids, texts)`, a string of each for every document, empty ones too.
+
+    `format` is "folder", "lines", "csv", "tsv", "xlsx", "jsonl" or "conllu"; "auto" goes by the name. Any
+    file may be gzipped. A column is named in any case, or with `header=False` numbered from 1.
+    """
+    names = (None if name is None else str(name) for name in (text_column, id_column))
+    wanted, source = Wanted(next(names), next(names), check_flag("header", header)), name_of(path)
+    names_columns = wanted != Wanted(None, None)
+    if check_choice("format", format, ("auto", *TEXT_FORMATS)) == "auto":
+        format = guess_format(path, names_columns)
+    if format in COUNT_FORMATS:
+        raise ValueError(f"{source} is named like a file of counts. Use read_counts, or name its format.")
+    if names_columns and format not in TABLES:
+        raise ValueError(f"{source} is read as {format!r}, which has no columns to name.")
+    if sheet is not None and format != "xlsx":
+        raise ValueError(f"{source} is read as {format!r}, which has no sheets to name.")
+    match format:
+        case "folder":
+            return _read_folder(Path(path), encoding)
+        case "lines":
+            return Texts.numbered(read_text_lines(path, encoding))
+        case "jsonl":
+            return _read_json_lines(read_text_lines(path, encoding), wanted, source)
+        case "conllu":
+            return Texts(*Conllu.read(read_text_lines(path, encoding), source).documents())
+        case "xlsx":
+            return texts_of_sheets(sheet_rows(path, sheet), wanted, source)
+    return texts_of_separated(read_text(path, encoding), wanted, "," if format == "csv" else "\t", source)
+
+
+def _read_folder(folder: Path, encoding: str) -> Texts:
+    names, others = list[str](), list[str]()
+    for path in _visible_files(folder):
+        is_text = suffix_of(path) in TEXT_SUFFIXES or suffix_of(path)[1:].isdigit()
+        (names if is_text and path.is_file() else others).append(path.relative_to(folder).as_posix())
+    if not names:
+        hint = f" To read a table, name the file, such as {folder / min(others)}." if others else ""
+        raise ValueError(f"The folder {folder} has no .txt files.{hint}")
+    if others:
+        warn(f"Left out {len(others):,} files of {folder} that are not .txt, such as {min(others)}.")
+    names.sort(key=_in_natural_order)
+    return Texts(names, [read_text(folder / name, encoding) for name in names])
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, subfolders, names in os.walk(folder, onerror=refuse):
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))
+
+
+def _in_natural_order(name: str) -> tuple[str, str]:
+    """2.txt comes before 10.txt, as in a file manager."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(32), name.casefold()), name
+
+
+def _read_json_lines(lines: list[str], wanted: Wanted, source: str) -> Texts:
+    records = {n: _read_record(line, n, source) for n, line in enumerate(lines, 1) if line.strip()}
+    if not records:
+        return Texts([], [])
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))
+    # Keys that differ only in case are one column, unless a record has both.
+    spelling = {key: plain_name(key) for key in keys}
+    if any(len({spelling[key] for key in record}) < len(record) for record in records.values()):
+        spelling = {key: key for key in keys}
+    names = list({spelling[key]: key for key in keys}.values())
+    text, identifier = wanted.find(names, source)
+
+    def column(place: int) -> list[str]:
+        name = spelling[names[place]]
+        return [
+            _json_text(
+                next((value for key, value in record.items() if spelling[key] == name), None), n, source
+            )
+            for n, record in records.items()
+        ]
+
+    return Texts.numbered(column(text)) if identifier is None else Texts(column(identifier), column(text))
+
+
+def _read_record(line: str, number: int, source: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line, strict=False)
+    except (ValueError, RecursionError) as error:
+        problem = getattr(error, "msg", "it is too deep or too long")
+    else:
+        if isinstance(record, dict | str):
+            return record if isinstance(record, dict) else {"text": record}
+        problem = f"it is a {type(record).__name__}"
+    raise ValueError(
+        f"{source} has no JSON object at line {number:,} ({problem}). JSON Lines has a whole object on each "
+        'line, such as {"id": 1, "text": "..."}.'
+    )
+
+
+def _json_text(value: Any, number: int, source: str) -> str:
+    if isinstance(value, list) and all(isinstance(part, str) for part in value):
+        return " ".join(value)
+    if isinstance(value, list | dict):
+        raise ValueError(f"{source} has a nested value at line {number:,}, where a text or an id is due.")
+    return cell_text(value)

@@ -1,0 +1,101 @@
+"""Each topic's most typical documents, cut to a passage, with the topic of each word."""
+
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from fastgibbs.text._words import Span, normalize
+from fastgibbs.text.tokenizer import Tokenizer
+from fastgibbs.topics._results import TopicResults
+
+# These bound the page's size, whatever the documents.
+MOST_FOR_TOPIC, MOST_IN_ALL = 5, 600
+SEARCHED_LETTERS, SHOWN_LETTERS, LONGEST_ID = 10_000, 700, 200
+SHOWN_TOKENS, CONTEXT_LETTERS = 60, 120
+N_TOPICS_NAMED = 4
+
+# A few tokens are all of one topic by chance, so a document is ranked as if it had this many of others too.
+DOUBT_TOKENS = 20
+
+
+def typical_documents(results: TopicResults, texts: list[str] | None, topics: list[int]) -> list[list[Any]]:
+    n_wanted = min(max(MOST_IN_ALL // len(topics), 1), MOST_FOR_TOPIC)
+    chosen = [_choose(results, topic, n_wanted) for topic in topics]
+    documents = sorted({document for some in chosen for document in some})
+    columns = {word: column for column, word in enumerate(results.words)}
+    if texts is None:
+        marked = [_without_text(results, document) for document in documents]
+    else:
+        passages = [" ".join(normalize(texts[document][:SEARCHED_LETTERS]).split()) for document in documents]
+        tokenizer = results.model.tokenizer_ or Tokenizer._of_words(results.words)
+        marked = list(zip(passages, tokenizer._spans(passages), strict=True))
+    by_document = dict(zip(documents, marked, strict=True))
+    return [
+        [_example(results, document, topic, *by_document[document], columns) for document in some]
+        for topic, some in zip(topics, chosen, strict=True)
+    ]
+
+
+def _choose(results: TopicResults, topic: int, n_wanted: int) -> list[int]:
+    """Of documents with nearly the same words, such as a reply that quotes all, only the first."""
+    merit = results.mixtures[:, topic] * results.lengths / (results.lengths + DOUBT_TOKENS)
+    offsets, chosen = results.counts.indptr, dict[int, set[int]]()
+    for document in np.argsort(-merit, kind="stable")[: 10 * n_wanted].tolist():
+        words = set(results.counts.indices[offsets[document] : offsets[document + 1]].tolist())
+        is_new = all(len(words & other) < 0.8 * len(words | other) for other in chosen.values())
+        if words and is_new and len(chosen) < n_wanted and results.mixtures[document, topic] >= 0.005:
+            chosen[document] = words
+    return list(chosen)
+
+
+def _without_text(results: TopicResults, document: int) -> tuple[str, list[Span]]:
+    """Its tokens; or, from counts, its words, the most frequent first."""
+    if (tokens := results.tokens_of(document)) is None:
+        row = results.counts[document : document + 1]
+        tokens = [
+            results.words[word] for word in row.indices[np.argsort(-row.data, kind="stable")[:SHOWN_TOKENS]]
+        ]
+    tokens = tokens[: SEARCHED_LETTERS // 5]
+    starts = accumulate((len(token) + 1 for token in tokens), initial=0)
+    return " ".join(tokens), [
+        (start, start + len(token), token) for start, token in zip(starts, tokens, strict=False)
+    ]
+
+
+def _example(
+    results: TopicResults, document: int, topic: int, text: str, spans: list[Span], columns: dict[str, int]
+) -> dict[str, Any]:
+    """`parts` alternates plain text with [word, its likeliest topic in this document]."""
+    mixture, spans = results.mixtures[document], [span for span in spans if span[2] in columns]
+    topics = (results.model.topic_word_[:, [columns[word] for _, _, word in spans]].T * mixture).argmax(
+        axis=1
+    )
+    starts = np.array([start for start, _, _ in spans], np.int64)
+    start, end = _best_passage(text, starts, topics == topic)
+    parts, reached = list[Any](), start
+    for (first, last, _), own in zip(spans, topics.tolist(), strict=True):
+        if reached <= first and last <= end:  # pairs of Han characters overlap
+            parts += [text[reached:first], [text[first:last], own]]
+            reached = last
+    largest = np.argsort(-mixture, kind="stable")[:N_TOPICS_NAMED].tolist()
+    named = [topic, *(other for other in largest if other != topic and mixture[other] >= 0.03)][
+        :N_TOPICS_NAMED
+    ]
+    return {
+        "id": str(results.ids[document])[:LONGEST_ID],
+        "shares": [[other, round(float(mixture[other]), 3)] for other in named],
+        "parts": ["… " * (start > 0), *parts, text[reached:end] + " …" * (end < len(text))],
+    }
+
+
+def _best_passage(text: str, starts: Any, is_own: Any) -> tuple[int, int]:
+    """The text's beginning, unless another passage has twice as many of the topic's words."""
+    own, start = starts[is_own], 0
+    in_passage = np.searchsorted(own, own + SHOWN_LETTERS - CONTEXT_LETTERS) - np.arange(len(own))
+    if len(own) and in_passage.max() > 2 * np.searchsorted(own, SHOWN_LETTERS):
+        first = int(own[in_passage.argmax()])
+        earliest = max(first - CONTEXT_LETTERS, 0)
+        start = text.find(" ", earliest, first) + 1 or earliest
+    end = start + SHOWN_LETTERS
+    return start, len(text) if end >= len(text) else max(text.rfind(" ", end - 40, end), end - 40)

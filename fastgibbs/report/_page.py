@@ -1,0 +1,143 @@
+"""Gathers what the report shows, and fills its template."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from fastgibbs._chains import Chains
+from fastgibbs._drafts import StrPath
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._version import __version__
+from fastgibbs.data.files import write_file
+from fastgibbs.report._examples import typical_documents
+from fastgibbs.report._map import place_topics, shove_apart, topic_distances
+from fastgibbs.report._training import describe_training
+from fastgibbs.text.tokenizer import check_texts
+from fastgibbs.topics._results import TopicResults
+
+# These bound the page's size and the time to make it. The largest topics and the commonest words are kept.
+MOST_TOPICS, MOST_SEARCHED_WORDS, LONGEST_WORD = 500, 50_000, 100
+
+N_WORDS, N_NEIGHBOURS, N_TOPICS_OF_WORD = 20, 4, 5
+RELEVANCES = np.linspace(0, 1, 11)  # the slider's stops
+
+# The circles cover this much of the map.
+COVER = 0.22
+
+
+def write_report(
+    model: Any,
+    X: Any,
+    path: StrPath,
+    *,
+    texts: Iterable[str] | None = None,
+    ids: Iterable[Any] | None = None,
+    feature_names: Any = None,
+    title: str = "Topics",
+    chains: Chains | None = None,
+) -> None:
+    """Writes one HTML file, which needs no network, to browse a topic model's results on the documents `X`.
+
+    It quotes passages of their `texts`, or else shows their tokens. With the `chains` of `run_chains`, it
+    gives their verdict on convergence too.
+    """
+    results = TopicResults(model, X, feature_names, ids)
+    texts = None if texts is None else check_texts(results.one_for_each("texts", texts))
+    write_file(path, [render(results, texts, title, chains)])
+
+
+def render(results: TopicResults, texts: list[str] | None, title: str, chains: Chains | None = None) -> bytes:
+    model, environment = (
+        results.model,
+        jinja2.Environment(
+            loader=jinja2.PackageLoader("fastgibbs.report"), autoescape=True, undefined=jinja2.StrictUndefined
+        ),
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    page = environment.get_template("report.html").render(
+        title=title,
+        data=_data(results, texts),
+        model=model,
+        model_name=type(model).__name__,
+        n_topics=len(results.shares),
+        n_documents=len(results.lengths),
+        n_empty=np.count_nonzero(results.lengths == 0),
+        n_tokens=round(results.lengths.sum()),
+        n_words=len(results.words),
+        training=describe_training(model),
+        chains=chains.summary() if chains else None,
+        dropped=model.tokenizer_.dropped_ if model.tokenizer_ else [],
+        version=__version__,
+    )
+    return page.encode(errors="replace")  # JSON input can hold half of a surrogate pair
+
+
+def _data(results: TopicResults, texts: list[str] | None) -> dict[str, Any]:
+    """Topics are listed by size, and named everywhere by their own numbers."""
+    numbers = np.argsort(-results.shares, kind="stable")[:MOST_TOPICS]
+    setup, table = results.model._fit.setup, results.model.topic_word_
+    sizes = results.model._fit.shown.estimates["topic_sizes"]
+    known = np.flatnonzero(setup.known_words)
+    overall = np.maximum(np.einsum("k,kw", sizes / sizes.sum(), table)[known], 1e-300)
+    words = [results.words[word][:LONGEST_WORD] for word in known]
+    table, shares = table[np.ix_(numbers, known)], results.shares[numbers]
+
+    distances = topic_distances(table / np.maximum(table.sum(axis=1, keepdims=True), 1e-300))
+    radii = np.clip(np.sqrt(4 * COVER * shares / np.pi), 0.2 / np.sqrt(len(shares) + 16), 0.2)
+    points = shove_apart(place_topics(distances), radii)
+    examples = typical_documents(results, texts, numbers.tolist())
+    topics = [
+        {
+            "number": number,
+            "share": _rounded(shares[n]),
+            "coherence": None if np.isnan(results.coherence[number]) else _rounded(results.coherence[number]),
+            **_ranked_words(table[n], overall, words),
+            "circle": [*points[n].round(3).tolist(), _rounded(radii[n])],
+            "near": [
+                [int(numbers[other]), _rounded(1 - distances[n, other] ** 2)]
+                for other in np.argsort(distances[n], kind="stable")[: N_NEIGHBOURS + 1]
+                if other != n
+            ][:N_NEIGHBOURS],
+            "examples": examples[n],
+        }
+        for n, number in enumerate(numbers.tolist())
+    ]
+    by_frequency = np.argsort(-overall, kind="stable")[:MOST_SEARCHED_WORDS]
+    percents = table[:, by_frequency].T * (100 * sizes[numbers] / sizes.sum()) / overall[by_frequency, None]
+    return {"topics": topics, "words": [words[n] for n in by_frequency], "homes": _homes(percents, numbers)}
+
+
+def _ranked_words(chances: Floats, overall: Floats, words: list[str]) -> dict[str, Any]:
+    """Each word is [name, p(word | topic), p(word)]. A ranking lists places in those, for one stop."""
+    logs, lowered = np.log(np.maximum(chances, 1e-300)), np.log(overall)
+    rankings = []
+    for relevance in RELEVANCES:
+        scores = logs - (1 - relevance) * lowered
+        best = np.flatnonzero(scores >= np.partition(scores, -min(N_WORDS, len(scores)))[-N_WORDS:].min())
+        rankings.append(best[np.argsort(-scores[best], kind="stable")[:N_WORDS]])
+    listed, places = np.unique(rankings, return_inverse=True)
+    return {
+        "words": [[words[word], _rounded(chances[word]), _rounded(overall[word])] for word in listed],
+        "rankings": places.reshape(len(RELEVANCES), -1).tolist(),
+    }
+
+
+def _homes(percents: Floats, numbers: Any) -> list[list[int]]:
+    """For each word, its main topics in turn with their percentages of its tokens."""
+    best = np.argsort(-percents, axis=1, kind="stable")[:, :N_TOPICS_OF_WORD]
+    rows = zip(numbers[best].tolist(), np.take_along_axis(percents, best, 1).round().tolist(), strict=True)
+    return [
+        [
+            x
+            for n, pair in enumerate(zip(topics, parts, strict=True))
+            if not n or pair[1] >= 5
+            for x in map(int, pair)
+        ]
+        for topics, parts in rows
+    ]
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

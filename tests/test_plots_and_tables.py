@@ -1,0 +1,110 @@
+"""Figures and pandas tables show the models' own numbers."""
+
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+
+from fastgibbs import (
+    IBM1,
+    LDA,
+    PLSI,
+    BayesianHMM,
+    Tokenizer,
+    UnigramMixture,
+    choose_n_topics,
+    plots,
+    run_chains,
+    tables,
+)
+from tests.texts import tagged_sentences, themed_texts
+
+NOT_TEX = r"$\nonsense$"
+DOCUMENTS = [[*tokens, *[NOT_TEX] * 3] for tokens in Tokenizer().fit_transform(themed_texts())]
+
+
+@pytest.fixture(autouse=True)
+def no_screen():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def lda():
+    return LDA(6, max_iter=60, random_state=0).fit(DOCUMENTS)
+
+
+def drawn(figure):
+    figure.savefig(io.BytesIO(), dpi=30)
+    return figure.axes
+
+
+def labels(ticks):
+    return [tick.get_text() for tick in ticks]
+
+
+def test_top_words(lda):
+    panels = drawn(plots.top_words(lda, 4))
+    assert [labels(axes.get_yticklabels()) for axes in panels] == lda.top_words(4)
+    (axes,) = drawn(plots.top_words(lda, 1, topics=[5]))
+    assert (axes.get_title("left"), axes.patches[0].get_width()) == ("topic 5", lda.topic_word_[5].max())
+
+
+def test_traces_and_convergence(lda):
+    np.testing.assert_array_equal(drawn(plots.traces(lda))[0].lines[0].get_ydata(), lda.history_["objective"])
+    chains = run_chains(lda, DOCUMENTS, n_chains=2)
+    lines = drawn(plots.traces(chains))[0].lines
+    np.testing.assert_array_equal([line.get_ydata() for line in lines], chains.traces["objective"])
+    assert tables.convergence(chains).r_hat.to_dict() == chains.r_hat
+
+
+def test_the_choice_of_topics(lda):
+    choice = choose_n_topics(DOCUMENTS, [2, 4], model=lda)
+    curve, mark = drawn(plots.n_topics(choice))[0].lines
+    assert dict(curve.get_xydata()) == tables.n_topics(choice).perplexity.to_dict()
+    assert mark.get_xdata()[0] == choice.recommended
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_transitions(order):
+    hmm = BayesianHMM(order=order, max_iter=2, prior_update="fixed").fit(*tagged_sentences())
+    table, axes = tables.transitions(hmm), drawn(plots.transitions(hmm))[0]
+    assert table.idxmax(axis=1)[["DET", "NOUN"]].tolist() == ["NOUN", "VERB"]
+    np.testing.assert_allclose(table.sum(axis=1), 1)
+    np.testing.assert_array_equal(axes.images[0].get_array(), table)
+    assert labels(axes.get_xticklabels()) == hmm.states_
+    assert drawn(plots.top_words(hmm))[0].get_title("left") == "state DET"
+
+
+def test_an_alignment_and_its_lexicon():
+    pairs = [([NOT_TEX, "b"], ["y", "z", "x"]), ([NOT_TEX], ["x"]), (["b"], ["y", "z"])]
+    model = IBM1(inference="em").fit(pairs)
+    axes = drawn(plots.alignment(model, pairs[0]))[0]
+    assert (labels(axes.get_yticklabels()), labels(axes.get_xticklabels())) == pairs[0]
+    assert [(i, j) for j, i in axes.collections[0].get_offsets().tolist()] == model.predict(pairs)[0]
+    assert list(tables.lexicon(model).itertuples(index=False, name=None)) == model.lexicon()
+
+
+def test_topics_and_documents(lda):
+    topics = tables.topics(lda, DOCUMENTS)
+    assert topics.top_words.str.split().tolist() == lda.top_words()
+    np.testing.assert_array_equal(topics.coherence, lda.coherence(DOCUMENTS))
+    documents = tables.documents(lda, pd.Series(DOCUMENTS[:2], ["a", "b"]))
+    assert documents.main_topic.to_dict() == dict(zip("ab", lda.predict(DOCUMENTS[:2]), strict=True))
+    np.testing.assert_array_equal(documents.drop(columns="main_topic"), lda.transform(DOCUMENTS[:2]))
+
+
+@pytest.mark.parametrize("kind", [LDA, PLSI, UnigramMixture])
+def test_set_output(kind):
+    counts = CountVectorizer().fit_transform(themed_texts())
+    for X in (counts, DOCUMENTS, pd.Series(DOCUMENTS, range(100, 160))):
+        model = kind(2, max_iter=5, random_state=0)
+        plain, table = model.fit_transform(X), model.set_output(transform="pandas").fit_transform(X)
+        assert list(table) == [f"{kind.__name__.lower()}{topic}" for topic in range(2)]
+        np.testing.assert_array_equal(table, plain)
+        np.testing.assert_array_equal(model.predict(X), plain.argmax(axis=1))
+    assert model.transform(X).index[0] == 100

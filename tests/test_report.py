@@ -1,0 +1,205 @@
+"""The report, in a real browser."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
+
+from fastgibbs import LDA, PLSI, Tokenizer, UnigramMixture, run_chains, write_report
+from fastgibbs.report._training import describe_training
+from tests.texts import THEMES, themed_texts
+
+MARKUP = "</script><!--<img src=x onerror=console.error(1)> {{ 7*7 }} &amp;"
+TEXTS = [f"{MARKUP} {text} {'news ' * (n % 2)}" for n, text in enumerate(themed_texts())]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    tokenizer = Tokenizer(max_df=0.6)
+    tokens = tokenizer.fit_transform(TEXTS)
+    return LDA(4, random_state=0).fit(tokens, tokenizer=tokenizer), tokens
+
+
+@pytest.fixture(scope="module")
+def report(fitted, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    write_report(*fitted, path, texts=TEXTS, ids=[f"{MARKUP}{n}" for n in range(60)], title=MARKUP)
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("It needs Chromium: apt-get install chromium chromium-driver")
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
+        yield browser
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, path, width=1300):
+        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self.browser.get(path.as_uri())
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def texts(self, selector):
+        return [element.text for element in self.all(selector)]
+
+    def press(self, *keys):
+        ActionChains(self.browser).send_keys(*keys).perform()
+
+    def listed(self):
+        return list(map(int, self.texts("#topics b")))
+
+    def current(self):
+        return int(re.match(r"Topic (\d+)", self.texts("#name")[0])[1])
+
+    def words(self):
+        return self.texts("#words .clipped")
+
+
+@pytest.fixture
+def page(browser, report):
+    page = Page(browser)
+    page.open(report)
+    yield page
+    assert not browser.get_log("browser")
+
+
+def data_of(path):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text("utf-8"))[1])
+
+
+def test_topics_are_listed_by_size_with_their_own_numbers(page, fitted):
+    model, tokens = fitted
+    sizes = [*map(len, tokens)] @ model.transform(tokens)
+    assert page.listed() == np.argsort(-sizes, kind="stable").tolist()
+    for place, topic in enumerate(page.listed()):
+        page.all("#topics button")[place].click()
+        assert (page.current(), page.words()) == (topic, model.top_words(20)[topic])
+        own = set(page.texts("mark.mark-0"))
+        assert len(own) > 5
+        assert any(own - {"news"} <= set(theme) and page.words()[1] in theme for theme in THEMES)
+
+
+def test_the_slider_ranks_by_relevance(page, fitted):
+    by_frequency = page.words()[:13]
+    page.all("#relevance")[0].send_keys(Keys.LEFT * 8)
+    assert page.words()[:13] == fitted[0].top_words(13, relevance=0.2)[page.current()] != by_frequency
+
+
+def test_a_search_lists_the_topics_of_a_word(page, fitted):
+    model, (box,) = fitted[0], page.all("#search")
+    box.send_keys(" CREME")
+    assert page.listed() == [model.topic_word_[:, model.vocabulary_["crème"]].argmax()]
+    box.send_keys("<b>")
+    assert not page.listed()
+    assert "No topic has “CREME<b>”" in page.texts("#found")[0]
+    box.send_keys(Keys.BACKSPACE * 20)
+    assert len(page.listed()) == 4
+
+
+def test_the_map_and_the_neighbours_lead_to_topics(page, fitted):
+    roots = np.sqrt(fitted[0].topic_word_)
+    nearest = np.argsort(-roots @ roots[page.current()])[1]
+    page.all("#near button")[0].click()
+    assert page.current() == nearest
+    for topic in range(4):
+        ActionChains(page.browser).click(page.all(f"#map [data-topic='{topic}']")[0]).perform()
+        assert page.current() == topic
+
+
+def test_the_keyboard_is_enough(page):
+    order = page.listed()
+    page.press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.DOWN, Keys.DOWN)
+    assert page.current() == order[2]
+    page.press(Keys.TAB)
+    assert page.browser.switch_to.active_element.get_attribute("id") == "relevance"
+    page.press(Keys.TAB, Keys.TAB, Keys.ENTER)
+    assert page.all("#search")[0].get_attribute("value") == page.words()[1]
+    page.press(Keys.BACKSPACE * 20, "verd", Keys.ENTER)
+    assert "verdict" in page.words()[:13]
+
+
+def test_a_narrow_screen_does_not_scroll_sideways(page, report):
+    page.open(report, width=320)
+    page.all("#topics button")[1].click()
+    assert page.browser.execute_script(
+        "const e = document.documentElement; return e.scrollWidth <= e.clientWidth"
+    )
+    assert 0 <= page.browser.execute_script("return byId('name').getBoundingClientRect().top") < 400
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(page, report):
+    assert page.browser.title == page.texts("h1")[0] == MARKUP
+    assert all(MARKUP in text for text in page.texts("article h4, article p"))
+    assert not page.all("img")
+    assert "<img" not in report.read_text("utf-8")
+    events = [json.loads(entry["message"])["message"] for entry in page.browser.get_log("performance")]
+    urls = [
+        event["params"]["request"]["url"]
+        for event in events
+        if event["method"] == "Network.requestWillBeSent"
+    ]
+    assert report.as_uri() in urls
+    assert all(url.startswith(("file:", "data:", "chrome")) for url in urls)
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "texts"),
+    [
+        (LDA(1, max_iter=1), [["only"]], ["Only \ud83d"]),
+        (LDA(30, max_iter=20), [["<b>", "two words"], [], ["<b>"]], None),
+        (PLSI(2, doc_topic_prior=0, topic_word_prior=0), np.array([[0.5, 0, 0], [0, 0, 2]]), None),
+        (UnigramMixture(13, inference="em"), np.eye(3, dtype=int), None),
+    ],
+)
+def test_odd_models_give_a_working_page(page, tmp_path, model, X, texts):
+    write_report(model.set_params(random_state=0).fit(X), X, tmp_path / "odd.html", texts=texts)
+    page.open(tmp_path / "odd.html")
+    assert len(page.listed()) == model.n_components
+    assert page.all("mark")
+    assert "NaN" not in page.browser.page_source
+
+
+def test_a_long_text_is_cut_to_the_passage_on_its_topic(fitted, tmp_path):
+    model, text = fitted[0], "of the " * 500 + " ".join(THEMES[0]) + " and so on" * 10_000
+    tokens = model.tokenizer_.transform([text])
+    write_report(model, tokens, tmp_path / "long.html", texts=[text])
+    (example,) = data_of(tmp_path / "long.html")["topics"][0]["examples"]
+    assert [part for part in example["parts"] if isinstance(part, list)] == [
+        [word, model.predict(tokens)[0]] for word in THEMES[0]
+    ]
+    assert sum(map(len, example["parts"])) < 800
+
+
+def test_it_tells_a_settled_chain_from_a_climbing_one(fitted, tmp_path):
+    model, tokens = fitted
+    assert describe_training(model)["headline"] == "Levelled off"
+    assert describe_training(LDA(4, max_iter=10).fit(tokens))["headline"] == "Too short to judge"
+    cooling = LDA(4, max_iter=200, burn_in=200, temperature=(3, 1), random_state=0)
+    with pytest.warns(Warning, match="burn_in"):
+        cooling.fit(tokens)
+    cooling._fit.run.schedule = cooling._fit.run.schedule.after_burn_in(20)
+    assert describe_training(cooling)["headline"] == "Still improving"
+    chains = run_chains(LDA(4, max_iter=60, random_state=0), tokens, n_chains=2)
+    write_report(chains.models[0], tokens, tmp_path / "chains.html", chains=chains)
+    assert "R-hat" in (tmp_path / "chains.html").read_text("utf-8")
+
+
+def test_texts_must_match_the_documents(fitted, tmp_path):
+    with pytest.raises(ValueError, match="texts must list one for each of the 60"):
+        write_report(*fitted, tmp_path / "r.html", texts=TEXTS[1:])
