@@ -8,12 +8,23 @@ from pathlib import Path
 import tomotopy
 
 import fastgibbs
-from benchmarks import alignment, corpora, hmm, lda, peers, table, topic_methods, topic_quality
+from benchmarks import (
+    alignment,
+    corpora,
+    hmm,
+    lda,
+    peers,
+    table,
+    topic_methods,
+    topic_quality,
+    topics_command,
+)
 
 MODELS = {
     "lda": lda.MEASURES,
     "topic-methods": topic_methods.MEASURES,
     "topic-quality": topic_quality.MEASURES,
+    "topics-command": topics_command.MEASURES,
     "hmm": hmm.MEASURES,
     "alignment": alignment.MEASURES,
 }
