@@ -7,13 +7,13 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.c')
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint manual mallet bench clean
 
 demo: .venv/built
 	$(BIN)/fastgibbs demo
 
 test: .venv/built
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2
 
 # cython-lint looks for pycodestyle on the PATH.
 lint: .venv/linters
@@ -21,6 +21,11 @@ lint: .venv/linters
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/cython-lint fastgibbs
 	$(BIN)/mypy
+
+manual: .venv/linters
+	$(BIN)/mkdocs build
+
+mallet: $(MALLET_HOME)
 
 # For a part of the table: make bench ARGS="lda sweeps --corpus nips"
 bench: .venv/built .venv/peers $(MALLET_HOME)
@@ -38,11 +43,11 @@ $(BIN)/python:
 
 .venv/linters: pyproject.toml | .venv/built
 	$(INSTALL) --upgrade 'pip>=25.1'
-	$(INSTALL) --group lint
+	$(INSTALL) --group lint --group docs
 	@touch $@
 
 .venv/peers: Makefile | .venv/built
-	$(INSTALL) tomotopy gensim hmmlearn eflomal sil-thot
+	$(INSTALL) tomotopy hmmlearn eflomal sil-thot
 	@touch $@
 
 $(MALLET_HOME):

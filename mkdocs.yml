@@ -1,0 +1,58 @@
+site_name: fastgibbs
+site_dir: build/manual
+use_directory_urls: false # so that it opens from a folder too
+strict: true
+validation:
+  anchors: warn
+  omitted_files: warn
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+
+markdown_extensions:
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: { warnings: false }
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - index.md
+  - Topics:
+      - topics-command.md
+      - lda.md
+      - topic-models.md
+      - judging-topics.md
+  - Tags and links:
+      - tag-command.md
+      - hmm.md
+      - alignment.md
+  - Every model:
+      - files.md
+      - results.md
+      - training.md
+      - moving-in.md
+  - Reference:
+      - api.md
+      - mathematics.md
+      - sampler.md
+      - model-file.md
+      - limits.md
+      - benchmarks.md
+      - architecture.md
+      - development.md
