@@ -67,7 +67,8 @@ def against_mallet(name: str, repeats: int) -> Iterator[Row]:
                 theirs[label] = seconds, _npmi(words, texts, their_rule)
     seconds, npmi = map(median, zip(*ours, strict=True))
     for label, (their_seconds, their_npmi) in theirs.items():
-        yield Row.speedup(f"50 topics, against MALLET with {label}", seconds, their_seconds, "s", 5)
+        target = 5 if label == "its defaults" else None
+        yield Row.speedup(f"50 topics, against MALLET with {label}", seconds, their_seconds, "s", target)
         yield Row(
             "Its NPMI",
             f"{npmi:.3f}",

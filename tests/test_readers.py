@@ -224,7 +224,10 @@ def test_wrong_counts_are_refused(saved, name, content, message):
 
 TOKENS, TAGS = tagged_sentences(8)
 COLUMNS = as_columns(TOKENS, TAGS)
+COLUMN_ROWS = [line.split("\t") if line else [] for line in COLUMNS.splitlines()]
 SENTENCE_FILES = {
+    "commas.tsv": as_table(COLUMN_ROWS),
+    "quoted.tsv": as_table(COLUMN_ROWS, delimiter="\t", quoting=csv.QUOTE_ALL),
     "a.tsv": COLUMNS,
     "a.txt.gz": "\ufeff\n" + COLUMNS.replace("\n\n", "\n\t\n\n").replace("\n", " \r\n").rstrip(),
     "spaces.txt": COLUMNS.replace("\t", "  "),
@@ -246,6 +249,8 @@ def test_other_columns_and_missing_tags(saved):
     assert read_sentences(path, tag_column=3) == ([["New York", "is", "big"]], [["NAME", None, None]])
     with pytest.raises(ValueError, match="3 columns"):
         read_sentences(path, tag_column=4)
+    with pytest.warns(UserWarning, match="first column"):
+        read_sentences(saved("a.tsv", "NOUN\tcats\nNOUN\tdogs\nNOUN\tbirds\n"))
 
 
 def test_plain_sentences_split_on_ascii_blanks_alone(saved):

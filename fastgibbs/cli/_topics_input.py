@@ -140,7 +140,8 @@ def _in_columns_of(model: Any, matrix: csr_array, words: list[str] | None, forma
     if words and columns.names:
         theirs = [n for n, word in enumerate(words) if word in columns.index]
         ours = [columns.index[words[n]] for n in theirs]
-        return matrix @ csr_array((np.ones(len(ours)), (theirs, ours)), (len(words), columns.count))
+        moves = csr_array((np.ones(len(ours)), (theirs, ours)), (len(words), columns.count))
+        return csr_array(matrix @ moves)
     if model.tokenizer_:
         raise ValueError("The model was trained on text, so counts need their words. Add --vocabulary.")
     if format != "lda-c" and matrix.shape[1] != columns.count:

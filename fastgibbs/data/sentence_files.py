@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
-from fastgibbs._checks import check_choice, is_integer
+from fastgibbs._checks import check_choice, is_integer, warn
 from fastgibbs._drafts import StrPath
 from fastgibbs.data.cells import split_rows
 from fastgibbs.data.conllu import FORM, TAG_COLUMNS, Conllu, is_word_line
@@ -105,8 +105,11 @@ def _fields(line: str) -> list[str]:
 
 def _cells(lines: list[str], path: StrPath) -> list[list[str]]:
     """For each line; none for a blank one or the header. Where tabs split them, a word may hold a space."""
-    if suffix_of(path) == ".csv":
-        separator = max(",;\t", key=lambda separator: sum(separator in line for line in lines))
+    filled = [line.strip() for line in lines if line.strip()]
+    separator = max(",;\t", key=lambda separator: sum(separator in line for line in filled))
+    n_unsplit = sum(separator in line and len(_fields(line)) == 1 for line in filled)
+    is_quoted = all(len(line) > 2 and line[0] == line[-1] == '"' for line in filled)
+    if suffix_of(path) == ".csv" or 2 * n_unsplit > len(filled) or is_quoted:
         rows = dict(split_rows("\n".join(lines), separator, name_of(path)))
         table = [[cell.strip(" ") for cell in rows.get(number, [])] for number in range(1, len(lines) + 1)]
     else:
@@ -128,7 +131,10 @@ def _read_columns(table: list[list[str]], tag_column: str | int | None, source: 
     place = int(number or 2) - 1
     rows = [list(sentence) for is_filled, sentence in groupby(table, bool) if is_filled]
     tags = [[cells[place] if place < len(cells) else "" for cells in sentence] for sentence in rows]
-    return Sentences([[cells[0] for cells in sentence] for sentence in rows], _as_tags(tags))
+    words = [[cells[0] for cells in sentence] for sentence in rows]
+    if len(set(chain.from_iterable(tags))) > 2 * len(set(chain.from_iterable(words))):
+        warn(f"{source} has far more tags than words. The words must be in its first column.")
+    return Sentences(words, _as_tags(tags))
 
 
 def _as_tags(cells: list[list[str]]) -> list[list[str | None]]:
