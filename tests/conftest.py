@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from fastgibbs._inference.count_rows import round_up
-from fastgibbs._inference.lda_collapsed import Kernel
+from fastgibbs._inference.lda_view import Kernel
 from fastgibbs._kernels import dispatch
 from fastgibbs.cli import main
 from tests.cases import CASES
@@ -23,8 +23,8 @@ def instruction_set(request, monkeypatch):
 
 @pytest.fixture(params=["few", *MANY_TOPIC_THRESHOLDS])
 def kernel(request, monkeypatch):
-    def choose(n_topics, tempered):
-        if request.param == "few":
+    def choose(n_topics, must_be_dense):
+        if request.param == "few" or must_be_dense:
             return Kernel(round_up(n_topics, dispatch.LANES))
         return Kernel(round_up(n_topics, 64), 6, *MANY_TOPIC_THRESHOLDS[request.param])
 

@@ -1,6 +1,7 @@
 """Collapsed Gibbs sampling for LDA, parallel and exact. docs/sampler.md derives it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference import dirichlet
-from fastgibbs._inference.count_rows import CountRows, aligned_zeros, padded, round_up
+from fastgibbs._inference.count_rows import CountRows, padded, round_up
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.partition import partition_corpus
+from fastgibbs._inference.lda_view import DOC_INFLATION, DocumentTerms, Kernel, Tokens, View, ViewState
+from fastgibbs._inference.partition import Grouping
 from fastgibbs._kernels import dispatch, draws, lda, rows
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Schedule, Step
@@ -19,24 +21,16 @@ from fastgibbs.data.corpus import Corpus
 
 MAX_TOPICS = 65_000  # a topic is a uint16, and so is the padded width that marks a gap in a list
 
-# From this many topics, the kernel for many is the faster.
-MANY_TOPICS = 450
-# In that kernel, a row is a list until it has this many tokens for each topic.
-DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = 1 / 6, 1 / 8
-
 # The means of the exponential hyperpriors. They matter only on a handful of documents, which would
 # otherwise drift to a word prior so large that all topics look alike.
 EXPECTED_DOC_PRIOR, EXPECTED_WORD_PRIOR = 0.25, 0.03
-
-# Wide priors let the first sweeps move freely, which ends in a better mode.
-DOC_INFLATION, WORD_INFLATION = 3.0, 10.0
 
 # Blocks are exact at temperature 1 only. At others a token's weights are off by about 1 / (2 n), for n
 # tokens of a topic in a block, so a tempered run keeps n at least this large on average.
 TEMPERED_BLOCK_TOKENS = 100
 
-# A kernel call cannot be interrupted, so it gets only enough rounds to weigh about this many topics.
-WEIGHTS_IN_CALL = 2**30
+# A smaller share of a given mixture is 0, lest its products be denormal, and slow.
+SMALLEST_SHARE = 1e-20
 
 
 def auto_blocks(n_tokens: int, n_topics: int) -> int:
@@ -61,44 +55,28 @@ def word_scaling(word_prior: Floats) -> dirichlet.Scaling:
     return dirichlet.Scaling.of(word_prior, EXPECTED_WORD_PRIOR)
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """Which kernel runs, and the shape of its tables."""
+def assignments_name(table: str) -> str:
+    return "assignments" if table == "topic_word" else f"{table}_assignments"
 
-    width: int
-    span_shift: int = 0  # 0 is the kernel for few topics
-    dense_documents_from: int = 0
-    dense_words_from: int = 0
 
-    @classmethod
-    def choose(cls, n_topics: int, tempered: bool) -> "Kernel":
-        if tempered or n_topics < MANY_TOPICS:
-            return cls(round_up(n_topics, dispatch.LANES))
-        # A token sums a few spans in full and one vector for each span; this balances the two.
-        span_shift = min(round(math.log2(9 * n_topics) / 2), 9)
-        return cls(
-            round_up(n_topics, 2**span_shift),
-            span_shift,
-            math.ceil(n_topics * DENSE_DOCUMENT_TOKENS),
-            math.ceil(n_topics * DENSE_WORD_TOKENS),
-        )
+def average(means: Arrays, name: str, values: Floats, weight: float) -> None:
+    means[name] = (1 - weight) * means.get(name, 0.0) + weight * values
 
 
 @dataclass
 class State:
-    """Tokens, documents and words are in the partition's order."""
-
-    topics: NDArray[np.uint16]  # (tokens)
-    doc_scales: Floats  # (topics or 1) the priors are these times those given
-    word_scales: Floats  # (1)
+    views: list[ViewState]  # the words' first
     doc_rows: CountRows
-    word_rows: CountRows
-    totals: NDArray[np.int64]  # (blocks, topics)
-    tallies: tuple[dirichlet.Counts, dirichlet.Counts] | None = field(default=None)  # until the next sweep
+    doc_scales: Floats  # (topics or 1) the prior is these times the one given
+    more: Arrays = field(default_factory=dict)  # a relative's other variables
+    doc_tally: dirichlet.Counts | None = None  # until the next sweep
 
 
 class CollapsedLDA:
     """The method for the training loop. The priors broadcast to (topics) and (topics, words)."""
+
+    variables: tuple[str, ...] = ()  # the names in a state's `more`
+    gives_mixtures = False  # to the kernel
 
     def __init__(
         self,
@@ -109,167 +87,158 @@ class CollapsedLDA:
         scalings: list[dirichlet.Scaling],
         schedule: Schedule,
         workers: Workers,
+        other_views: Sequence[Tokens] = (),
     ) -> None:
-        n_blocks = min(schedule.n_blocks, corpus.n_words)  # a block needs a word to have a prior
+        n_blocks = min(schedule.n_blocks, corpus.n_words)
         if schedule.is_tempered:
             n_blocks = min(n_blocks, max(len(corpus.words) // (TEMPERED_BLOCK_TOKENS * n_topics), 1))
-        partition = partition_corpus(corpus, n_blocks, workers)
-        self._partition, self._n_topics, self._workers = partition, n_topics, workers
-        self._samples_priors = schedule.prior_update == "sample"
-        self._kernel = kernel = Kernel.choose(n_topics, schedule.is_tempered)
-        self._instruction_set = dispatch.chosen()
-        shape = n_blocks, kernel.width, kernel.span_shift, kernel.dense_documents_from
-        self._scratch = aligned_zeros((lda.scratch_bytes(self._instruction_set, *shape),), np.uint8)
-
-        self._doc_prior = np.broadcast_to(doc_prior, n_topics).copy()
-        self._doc_scaling, self._word_scaling = scalings
-        self._doc_prior_rows = np.zeros_like(partition.documents.lengths)
-        self._doc_length_counts = np.unique(partition.documents.lengths.astype(np.int64), return_counts=True)
-
-        words = partition.words
-        self._mean_word_prior = word_prior.mean()
-        self._word_priors, prior_rows = dirichlet.distinct_priors(word_prior, n_topics, len(words.order))
-        self._word_prior_rows = prior_rows[words.order]
-        self._block_priors = np.array(
-            [self._sum_priors(block) for block in np.split(self._word_prior_rows, words.bounds[1:-1])]
-        )
-        self._topic_priors = self._block_priors.sum(axis=0)
-        self._kernel_doc_prior = padded(self._doc_prior, self._kernel.width)
-        self._kernel_word_priors = padded(self._word_priors, self._kernel.width)
-        self._kernel_word_scale = 1.0
+        self._n_topics, self._schedule, self._workers = n_topics, schedule, workers
+        self._kernel = kernel = Kernel.choose(n_topics, schedule.is_tempered or self.gives_mixtures)
+        self._lengths = sum((tokens.corpus.lengths for tokens in other_views), corpus.lengths)
+        self._documents = documents = Grouping.balance(self._lengths, n_blocks)
+        self._views = [
+            View(tokens, number, documents, n_topics, kernel, workers)
+            for number, tokens in enumerate(
+                [Tokens("topic_word", corpus, word_prior, scalings[1]), *other_views]
+            )
+        ]
+        self._doc_prior, self._doc_scaling = np.broadcast_to(doc_prior, n_topics).copy(), scalings[0]
+        self._doc_prior_rows = np.zeros_like(documents.lengths)
+        self._doc_length_counts = np.unique(self._lengths, return_counts=True)
 
     def init(self, step: Step) -> State:
-        topics = np.empty(len(self._partition.positions), np.uint16)
-        draws.uniform_labels(self._n_topics, step.key("start"), topics)
-        return self._count(topics, np.ones_like(self._doc_scaling.rates), np.ones(1))
+        topics = [np.empty(len(view.positions), np.uint16) for view in self._views]
+        for number, labels in enumerate(topics):
+            draws.uniform_labels(self._n_topics, step.key("start", number), labels)
+        return self._count(topics, np.ones_like(self._doc_scaling.rates), [np.ones(1) for _ in topics])
 
     def step(self, state: State, step: Step) -> None:
-        n_blocks, n_topics = state.totals.shape
-        word_scale = state.word_scales[0] * WORD_INFLATION**step.inflation
-        self._kernel_doc_prior[:n_topics] = self._doc_prior * state.doc_scales * DOC_INFLATION**step.inflation
-        if word_scale != self._kernel_word_scale:
-            np.multiply(self._word_priors, word_scale, out=self._kernel_word_priors[:, :n_topics])
-            self._kernel_word_scale = word_scale
-        n_threads = min(self._workers.n_threads, n_blocks)
-        progress = aligned_zeros((n_blocks, 2 + n_threads, lda.PROGRESS_BYTES), np.uint8)
-        sweep = partial(
-            lda.sweep, self._instruction_set, self._partition, state, self._kernel.span_shift,
-            self._kernel_doc_prior, self._kernel_word_priors, self._word_prior_rows,
-            self._block_priors * word_scale, 1 / step.temperature, step.key("masses"), step.key("topics"),
-            np.ones((n_blocks, n_topics)), self._scratch, progress,
-        )  # fmt: skip
-        state.tallies = None
-        n_rounds = max(n_blocks * WEIGHTS_IN_CALL // (len(state.topics) * self._kernel.width), 1)
-        for first in range(0, n_blocks, n_rounds):
-            self._workers.together(partial(sweep, first, min(first + n_rounds, n_blocks)), n_threads)
+        self._sweep(state, step)
 
     def tune(self, state: State, step: Step) -> None:
-        docs, words = self._tally(state)
-        if self._samples_priors:
-            state.doc_scales = dirichlet.sample_scales(
-                docs, state.doc_scales, self._doc_scaling, step, "alpha"
-            )
-            state.word_scales = dirichlet.sample_scales(
-                words, state.word_scales, self._word_scaling, step, "beta"
-            )
-        else:
-            state.doc_scales = dirichlet.optimize_scales(
-                docs, state.doc_scales, self._doc_scaling, self._workers
-            )
-            state.word_scales = dirichlet.optimize_scales(
-                words, state.word_scales, self._word_scaling, self._workers
+        def learn(counts: dirichlet.Counts, scales: Floats, scaling: dirichlet.Scaling, name: str) -> Floats:
+            if scaling.is_fixed:
+                return scales
+            if self._schedule.prior_update == "sample":
+                return dirichlet.sample_scales(counts, scales, scaling, step, name)
+            return dirichlet.optimize_scales(counts, scales, scaling, self._workers)
+
+        state.doc_scales = learn(self._doc_tally(state), state.doc_scales, self._doc_scaling, "alpha")
+        for view, own in zip(self._views, state.views, strict=True):
+            own.scales = learn(
+                view.tally(own), own.scales, view.scaling, view.table if view.number else "beta"
             )
 
     def objective(self, state: State) -> dict[str, float]:
         """log p(words, topics | priors), whatever the temperature and inflation."""
-        docs, words = self._tally(state)
+        views = list(zip(self._views, state.views, strict=True))
         return {
-            "objective": docs.log_likelihood(state.doc_scales) + words.log_likelihood(state.word_scales),
+            "objective": self._documents_log_likelihood(state)
+            + sum(view.tally(own).log_likelihood(own.scales) for view, own in views),
             "doc_topic_prior_mean": float(np.mean(self._doc_prior * state.doc_scales)),
-            "topic_word_prior_mean": float(self._mean_word_prior * state.word_scales[0]),
-        }
+        } | {f"{view.table}_prior_mean": float(view.mean_prior * own.scales[0]) for view, own in views}
 
     def invariants(self, state: State) -> dict[str, float]:
-        scales = state.doc_scales, state.word_scales
-        return dirichlet.invariants(("doc_topic", "topic_word"), self._tally(state), scales)
+        views, states = self._views[::-1], state.views[::-1]
+        return {"doc_topic_log_likelihood": self._documents_log_likelihood(state)} | dirichlet.invariants(
+            [view.table for view in views],
+            list(map(View.tally, views, states)),
+            [own.scales for own in states],
+        )
 
     def estimate(self, state: State, means: Arrays, weight: float) -> None:
         """The tables' posterior means given this state: (count + prior) / (total + prior sum)."""
-        documents, words, n_topics = self._partition.documents, self._partition.words, self._n_topics
         if not means:
-            means["doc_topic"] = np.zeros((len(documents.order), n_topics))
-            means["topic_word"] = np.zeros((len(words.order), n_topics))
-            means["topic_sizes"] = np.zeros(n_topics)
-        doc_prior = self._doc_prior * state.doc_scales
-        sizes = state.totals.sum(axis=0) + self._topic_priors * state.word_scales
-        blend_documents = partial(
-            rows.blend, state.doc_rows, doc_prior[None], self._doc_prior_rows,
-            1 / (documents.lengths + doc_prior.sum()), np.ones(n_topics), weight, documents.order,
-            means["doc_topic"],
-        )  # fmt: skip
-        blend_words = partial(
-            rows.blend, state.word_rows, self._word_priors * state.word_scales, self._word_prior_rows,
-            np.ones(len(words.order)), 1 / sizes, weight, words.order, means["topic_word"],
-        )  # fmt: skip
-        self._workers.split(blend_documents, len(documents.order))
-        self._workers.split(blend_words, len(words.order))
-        means["topic_sizes"] = (1 - weight) * means["topic_sizes"] + weight * sizes
+            means["doc_topic"] = np.zeros((len(self._lengths), self._n_topics))
+        self._estimate_mixtures(state, means["doc_topic"], weight)
+        for view, own in zip(self._views, state.views, strict=True):
+            view.estimate(own, means, weight)
+        average(means, "topic_sizes", self._views[0].sizes(state.views[0]), weight)
+
+    def draw_mixtures(self, state: State, step: Step) -> Floats:
+        """Documents x topics, given this state."""
+        shapes = self._doc_counts(state) + self._doc_prior * state.doc_scales
+        draws.dirichlet_rows(shapes, step.key("mixtures"))
+        return shapes
 
     def export(self, state: State) -> Arrays:
-        assignments = np.empty(len(state.topics), np.int32)
-        assignments[self._partition.positions] = state.topics
-        return {
-            "assignments": assignments,
-            "doc_topic_scales": state.doc_scales.copy(),
-            "topic_word_scales": state.word_scales.copy(),
+        arrays = {}
+        for view, own in zip(self._views, state.views, strict=True):
+            arrays[assignments_name(view.table)] = assignments = np.empty(len(own.topics), np.int32)
+            assignments[view.positions] = own.topics
+        scales = {
+            f"{view.table}_scales": own.scales for view, own in zip(self._views, state.views, strict=True)
         }
+        others = {"doc_topic_scales": state.doc_scales} | scales | state.more
+        return arrays | {name: array.copy() for name, array in others.items()}
 
     def restore(self, arrays: Arrays) -> State:
-        topics = arrays["assignments"].astype(np.uint16)[self._partition.positions]
-        return self._count(topics, arrays["doc_topic_scales"], arrays["topic_word_scales"])
-
-    def _count(self, topics: NDArray[np.uint16], doc_scales: Floats, word_scales: Floats) -> State:
-        partition, kernel = self._partition, self._kernel
-        state = State(
-            topics,
-            doc_scales,
-            word_scales,
-            CountRows.empty(partition.documents, kernel.width, kernel.dense_documents_from),
-            CountRows.empty(partition.words, kernel.width, kernel.dense_words_from),
-            np.zeros((partition.n_blocks, self._n_topics), np.int64),
+        state = self._count(
+            [arrays[assignments_name(view.table)].astype(np.uint16)[view.positions] for view in self._views],
+            arrays["doc_topic_scales"],
+            [arrays[f"{view.table}_scales"] for view in self._views],
         )
-        lda.count_topics(partition, state)
+        state.more = {name: arrays[name].copy() for name in self.variables}
         return state
 
-    def _tally(self, state: State) -> tuple[dirichlet.Counts, dirichlet.Counts]:
-        if state.tallies is None:
-            _, topics, counts, repeats = state.doc_rows.tally(
-                self._n_topics, self._doc_prior_rows, self._workers
-            )
-            n_groups = len(state.doc_scales)  # one for each topic, or one for all
-            group_sums = self._doc_prior.reshape(1, n_groups, -1).sum(axis=2)
-            docs = dirichlet.Counts(
-                topics % n_groups,
-                self._doc_prior[topics],
-                counts,
-                repeats,
-                group_sums,
-                *self._doc_length_counts,
-            )
-            priors, topics, counts, repeats = state.word_rows.tally(
-                self._n_topics, self._word_prior_rows, self._workers
-            )
-            sizes = state.totals.sum(axis=0)
-            words = dirichlet.Counts(
-                np.zeros_like(topics), self._word_priors[priors, topics], counts, repeats,
-                self._topic_priors[:, None], sizes, np.ones_like(sizes),
-            )  # fmt: skip
-            state.tallies = docs, words
-        return state.tallies
+    def _count(self, topics: list[NDArray[np.uint16]], doc_scales: Floats, scales: list[Floats]) -> State:
+        doc_rows = CountRows.empty(self._documents, self._kernel.width, self._kernel.dense_documents_from)
+        views = [view.count(topics[n], scales[n], doc_rows) for n, view in enumerate(self._views)]
+        return State(views, doc_rows, doc_scales)
 
-    def _sum_priors(self, prior_rows: NDArray[np.int32]) -> Floats:
-        own = prior_rows[prior_rows > 0]
-        total: Floats = (
-            self._word_priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._word_priors[0]
+    def _sweep(
+        self,
+        state: State,
+        step: Step,
+        mixtures: Floats | None = None,
+        responses: "lda.Responses | None" = None,
+    ) -> None:
+        """With `mixtures`, documents x topics, the tokens are drawn from those and not by the counts."""
+        prior, given = padded(self._inflated_prior(state, step), self._kernel.width), None
+        if mixtures is not None:
+            given = padded(mixtures[self._documents.order], self._kernel.width)
+            given[given < SMALLEST_SHARE] = 0
+        state.doc_tally = None
+        for view, own in zip(self._views, state.views, strict=True):
+            view.sweep(own, DocumentTerms(prior, given, responses), step)
+
+    def _inflated_prior(self, state: State, step: Step) -> Floats:
+        prior: Floats = self._doc_prior * state.doc_scales * DOC_INFLATION**step.inflation
+        return prior
+
+    def _doc_counts(self, state: State, row_scales: Floats | None = None) -> Floats:
+        """Documents x topics, in the corpus's order."""
+        counts = np.zeros((len(self._lengths), self._n_topics))
+        row_scales = np.ones(len(counts)) if row_scales is None else row_scales[self._documents.order]
+        self._blend(state, np.zeros(self._n_topics), row_scales, 1.0, counts)
+        return counts
+
+    def _estimate_mixtures(self, state: State, mean: Floats, weight: float) -> None:
+        prior = self._doc_prior * state.doc_scales
+        self._blend(state, prior, 1 / (self._documents.lengths + prior.sum()), weight, mean)
+
+    def _blend(self, state: State, prior: Floats, row_scales: Floats, weight: float, mean: Floats) -> None:
+        blend = partial(
+            rows.blend, state.doc_rows, prior[None], self._doc_prior_rows, row_scales, np.ones(len(prior)),
+            weight, self._documents.order, mean,
+        )  # fmt: skip
+        self._workers.split(blend, len(mean))
+
+    def _documents_log_likelihood(self, state: State) -> float:
+        """All of the log joint but the views' tables."""
+        return self._doc_tally(state).log_likelihood(state.doc_scales)
+
+    def _doc_tally(self, state: State) -> dirichlet.Counts:
+        if state.doc_tally is None:
+            _, *cells = state.doc_rows.tally(self._n_topics, self._doc_prior_rows, self._workers)
+            state.doc_tally = self._tally_of(*cells, *self._doc_length_counts)
+        return state.doc_tally
+
+    def _tally_of(self, *histograms: NDArray[np.int64]) -> dirichlet.Counts:
+        """From cells as topics, counts and repeats; and mixtures as totals and repeats."""
+        topics, counts, repeats, totals, total_repeats = histograms
+        n_groups = len(self._doc_scaling.rates)  # one for each topic, or one for all
+        group_sums = self._doc_prior.reshape(1, n_groups, -1).sum(axis=2)
+        return dirichlet.Counts(
+            topics % n_groups, self._doc_prior[topics], counts, repeats, group_sums, totals, total_repeats
         )
-        return total

@@ -42,7 +42,6 @@ class Partition:
     """
 
     n_blocks: int
-    documents: Grouping
     words: Grouping
     task_starts: NDArray[np.int64]  # (groups * blocks + 1) first segment
     segment_starts: NDArray[np.int64]  # (segments + 1) first token
@@ -51,11 +50,14 @@ class Partition:
     positions: NDArray[np.int32 | np.int64]  # (tokens) index in the corpus
 
 
-def partition_corpus(corpus: Corpus, n_blocks: int, workers: Workers) -> Partition:
-    documents = Grouping.balance(corpus.lengths, n_blocks)
+def partition_corpus(corpus: Corpus, documents: Grouping, workers: Workers) -> Partition:
+    """The grouping may count other tokens of the documents too."""
+    n_blocks = min(len(documents.bounds) - 1, corpus.n_words)  # a block needs a word to have a prior
+    places = np.arange(n_blocks + 1) * (len(documents.bounds) - 1) // n_blocks
+    groups = [documents.bounds[place] for place in places]
     words = Grouping.balance(corpus.word_counts(), n_blocks)
     word_ranks = np.argsort(words.order).astype(np.int32)
-    doc_starts = running_sum(documents.lengths)
+    doc_starts = running_sum(corpus.lengths[documents.order])
     n_tokens = len(corpus.words)
     docs = np.zeros(n_tokens + LOOK_AHEAD, np.int32)
     positions: NDArray[Any] = np.empty(n_tokens, np.int32 if n_tokens <= INT32_MAX else np.int64)
@@ -72,9 +74,9 @@ def partition_corpus(corpus: Corpus, n_blocks: int, workers: Workers) -> Partiti
         return present.astype(np.int32), counts[present], np.diff(np.searchsorted(present, words.bounds))
 
     segment_words, segment_sizes, task_sizes = map(
-        np.concatenate, zip(*workers.share(sort_group, documents.bounds), strict=True)
+        np.concatenate, zip(*workers.share(sort_group, groups), strict=True)
     )
     return Partition(
-        n_blocks, documents, words, running_sum(task_sizes), running_sum(segment_sizes),
+        n_blocks, words, running_sum(task_sizes), running_sum(segment_sizes),
         np.pad(segment_words, (0, LOOK_AHEAD)), docs, positions,
     )  # fmt: skip

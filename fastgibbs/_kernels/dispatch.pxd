@@ -21,6 +21,14 @@ cdef extern from "simd/routines.h" nogil:
         FG_BEST_PATH
         FG_SAMPLE_PATH
 
+    ctypedef struct fg_responses:
+        int32_t width
+        const float* coefs
+        const float* steps
+        const int32_t* labels
+        float* scores
+        float* losses
+
     ctypedef struct fg_lda_round:
         int32_t n_topics, n_blocks, round, width, span_shift
         float inverse_temperature
@@ -37,6 +45,8 @@ cdef extern from "simd/routines.h" nogil:
         const float* doc_prior
         const float* word_priors
         const int32_t* word_prior_rows
+        const float* mixtures
+        const fg_responses* responses
 
     ctypedef struct fg_lda_document:
         int32_t width, n_types, max_passes

@@ -21,6 +21,13 @@ class State(Protocol):
     @property
     def word_rows(self) -> Rows: ...
 
+class Responses(Protocol):
+    coefs: NDArray[np.float32]
+    steps: NDArray[np.float32]
+    labels: NDArray[np.int32]
+    scores: NDArray[np.float32]
+    losses: NDArray[np.float32]
+
 def count_topics(partition: Partition, state: State) -> None: ...
 def scratch_bytes(
     instruction_set: str, n_blocks: int, width: int, span_shift: int, dense_from: int
@@ -31,6 +38,8 @@ def sweep(
     state: State,
     span_shift: int,
     doc_prior: NDArray[np.float32],
+    mixtures: NDArray[np.float32] | None,
+    responses: Responses | None,
     word_priors: NDArray[np.float32],
     word_prior_rows: NDArray[np.int32],
     block_priors: NDArray[np.float64],

@@ -5,7 +5,7 @@ from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from .crew cimport fg_await, fg_claim, fg_finish, fg_progress
-from .dispatch cimport fg_lda_document, fg_lda_round, fg_routines, routines
+from .dispatch cimport fg_lda_document, fg_lda_round, fg_responses, fg_routines, routines
 from .draws cimport dirichlet
 from .rows cimport fg_add_token, view
 from .stream cimport fg_stream
@@ -28,6 +28,15 @@ cdef fg_lda_round view_state(object partition, object state) except *:
     work.topics, work.totals = &topics[0], &totals[0, 0]
     work.doc_rows, work.word_rows = view(state.doc_rows), view(state.word_rows)
     return work
+
+
+cdef fg_responses view_responses(object responses) except *:
+    cdef const float[:, ::1] coefs = responses.coefs
+    cdef const float[::1] steps = responses.steps
+    cdef const int32_t[::1] labels = responses.labels
+    cdef float[:, ::1] scores = responses.scores
+    cdef float[::1] losses = responses.losses
+    return fg_responses(coefs.shape[1], &coefs[0, 0], &steps[0], &labels[0], &scores[0, 0], &losses[0])
 
 
 def count_topics(object partition, object state):
@@ -79,6 +88,8 @@ def sweep(
     object state,  # updated
     int32_t span_shift,
     const float[::1] doc_prior,
+    const float[:, ::1] mixtures,  # or None
+    object responses,  # updated, or None
     const float[:, ::1] word_priors,
     const int32_t[::1] word_prior_rows,
     const double[:, ::1] block_priors,
@@ -97,6 +108,13 @@ def sweep(
     cdef fg_lda_round work = view_state(partition, state)
     cdef int32_t number, n_threads = progress.shape[1] - 2
     cdef fg_progress* steps
+    cdef fg_responses supervision
+    work.mixtures, work.responses = NULL, NULL
+    if mixtures is not None:
+        work.mixtures = &mixtures[0, 0]
+    if responses is not None:
+        supervision = view_responses(responses)
+        work.responses = &supervision
     work.width, work.span_shift = doc_prior.shape[0], span_shift
     work.inverse_temperature, work.key = inverse_temperature, topics_key
     work.doc_prior, work.word_priors = &doc_prior[0], &word_priors[0, 0]

@@ -1,13 +1,16 @@
 /* The LDA kernel for few topics: every row is dense, and every token weighs every topic.
-   It is also the only kernel that can temper, as a power of the weights has no sparse form. */
+   It is also the only kernel that can temper, or take given mixtures, as those have no sparse form. */
 #include "lda_task.h"
 
-/* `plain` promises temperature 1 and no wide document, so a row's place follows from its number. */
+/* PLAIN promises temperature 1 and no wide document, so a row's place follows from its number. */
+enum { ANY_FORM, PLAIN, GIVEN_MIXTURES };
+
 FG_INLINE uint16_t *few_doc_row(const fg_rows *rows, int32_t doc, int width, int plain) {
     return rows->cells + (plain ? (int64_t)doc * width : rows->starts[doc]);
 }
 
-FG_INLINE void few_take(const fg_lda_round *round, lda_task *task, int width, int plain) {
+FG_INLINE void few_take(const fg_lda_round *round, lda_task *task, int width, int form) {
+    const int plain = form == PLAIN;
     const fg_rows *docs = &round->doc_rows, *words = &round->word_rows;
     int64_t token = task->token;
     if (token == task->segment_end) {
@@ -18,16 +21,30 @@ FG_INLINE void few_take(const fg_lda_round *round, lda_task *task, int width, in
     int32_t doc = round->docs[token], topic = round->topics[token];
     prefetch_tokens(round, token);
     prefetch_cells(few_doc_row(docs, round->docs[token + FG_LOOK_AHEAD / 2], width, plain), width);
+    if (form == GIVEN_MIXTURES) {
+        const float *ahead = round->mixtures + (int64_t)round->docs[token + FG_LOOK_AHEAD / 4] * width;
+        prefetch_cells((const uint16_t *)ahead, 2 * width);
+    }
     task->doc_counts = few_doc_row(docs, doc, width, plain);
     if (!plain) task->doc_is_wide = docs->lengths[doc] > FG_NARROW_MAX;
     fg_add_count(task->doc_counts, !plain && task->doc_is_wide, topic, -1);
     count_word(task, topic, -1);
 }
 
-FG_INLINE void few_weigh(const fg_lda_round *round, lda_task *task, int width, int plain) {
+FG_INLINE void few_weigh(const fg_lda_round *round, lda_task *task, int width, int form) {
+    const int plain = form == PLAIN;
     const uint16_t *counts = task->doc_counts;
     const float *prior = round->doc_prior, *factors = task->factors;
     float *sums = task->sums;
+    if (form == GIVEN_MIXTURES) {
+        const float *mixture = round->mixtures + (int64_t)round->docs[task->token] * width;
+        vec sum = vec_splat(0);
+        for (int k = 0; k < width; k += FG_LANES) {
+            sum = vec_add(sum, vec_mul(vec_load(mixture + k), vec_load(factors + k)));
+            vec_store(sums + k, sum);
+        }
+        return;
+    }
     if (!plain) {
         for (int k = 0; k < width; k += FG_LANES)
             vec_store(sums + k, weigh(counts, task->doc_is_wide, prior, factors, k));
@@ -46,7 +63,8 @@ FG_INLINE void few_search(const fg_lda_round *round, lda_task *task, int width) 
     choose_topic(round, task, row * FG_LANES + task->lane);
 }
 
-FG_INLINE void few_put(const fg_lda_round *round, lda_task *task, int plain) {
+FG_INLINE void few_put(const fg_lda_round *round, lda_task *task, int form) {
+    const int plain = form == PLAIN;
     int32_t topic = task->topic;
     round->topics[task->token++] = (uint16_t)topic;
     fg_add_count(task->doc_counts, !plain && task->doc_is_wide, topic, 1);

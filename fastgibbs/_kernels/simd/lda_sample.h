@@ -5,29 +5,29 @@
    several of them in turn and the chains overlap. Which tasks run together changes no result. */
 #include "lda_few.h"
 #include "lda_many.h"
-
-#define MAX_SLOTS 8
+#include "lda_response.h"
 
 /* How many tasks a thread runs together. Wide ones would push each other out of the cache. */
 static int slots_for(int32_t width) { return width <= 256 ? MAX_SLOTS : width <= 2048 ? 4 : 1; }
 
-/* The callers pass constants for `width` or `shift`, and for `plain`, so each gets its own
+/* The callers pass constants for `width` or `shift`, and for `form`, so each gets its own
    unrolled copy. */
 FG_INLINE void sample_tokens(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens,
-                             int width, int shift, int plain) {
+                             int width, int shift, int form) {
     lda_task *end = tasks + n_tasks, *task;
 #define EACH_TASK for (task = tasks; task < end; task++)
     while (n_tokens--) {
         EACH_TASK
-            shift ? many_take(round, task) : few_take(round, task, width, plain);
+            shift ? many_take(round, task) : few_take(round, task, width, form);
         EACH_TASK
-            shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, plain);
+            shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, form);
         EACH_TASK
             choose_lane(task, shift ? task->n_sums : width / FG_LANES);
         EACH_TASK
             shift ? many_search(round, task, shift) : few_search(round, task, width);
+        if (round->responses) respond(round, tasks, n_tasks);
         EACH_TASK
-            shift ? many_put(round, task) : few_put(round, task, plain);
+            shift ? many_put(round, task) : few_put(round, task, form);
     }
 }
 
@@ -35,20 +35,21 @@ static void sample_with_best_copy(const fg_lda_round *round, lda_task *tasks, in
 #define SAMPLE(...) sample_tokens(round, tasks, n_tasks, n_tokens, __VA_ARGS__)
     const int width = round->width, shift = round->span_shift;
     /* clang-format off */
-    if (shift == 6) SAMPLE(width, 6, 0);
-    else if (shift == 7) SAMPLE(width, 7, 0);
-    else if (shift == 8) SAMPLE(width, 8, 0);
-    else if (shift == 9) SAMPLE(width, 9, 0);
-    else if (round->inverse_temperature != 1 || round->doc_rows.has_wide) SAMPLE(width, 0, 0);
-    else if (width == 16) SAMPLE(16, 0, 1);
-    else if (width == 32) SAMPLE(32, 0, 1);
-    else if (width == 48) SAMPLE(48, 0, 1);
-    else if (width == 64) SAMPLE(64, 0, 1);
-    else if (width == 80) SAMPLE(80, 0, 1);
-    else if (width == 96) SAMPLE(96, 0, 1);
-    else if (width == 112) SAMPLE(112, 0, 1);
-    else if (width == 128) SAMPLE(128, 0, 1);
-    else SAMPLE(width, 0, 1);
+    if (shift == 6) SAMPLE(width, 6, ANY_FORM);
+    else if (shift == 7) SAMPLE(width, 7, ANY_FORM);
+    else if (shift == 8) SAMPLE(width, 8, ANY_FORM);
+    else if (shift == 9) SAMPLE(width, 9, ANY_FORM);
+    else if (round->mixtures) SAMPLE(width, 0, GIVEN_MIXTURES);
+    else if (round->inverse_temperature != 1 || round->doc_rows.has_wide) SAMPLE(width, 0, ANY_FORM);
+    else if (width == 16) SAMPLE(16, 0, PLAIN);
+    else if (width == 32) SAMPLE(32, 0, PLAIN);
+    else if (width == 48) SAMPLE(48, 0, PLAIN);
+    else if (width == 64) SAMPLE(64, 0, PLAIN);
+    else if (width == 80) SAMPLE(80, 0, PLAIN);
+    else if (width == 96) SAMPLE(96, 0, PLAIN);
+    else if (width == 112) SAMPLE(112, 0, PLAIN);
+    else if (width == 128) SAMPLE(128, 0, PLAIN);
+    else SAMPLE(width, 0, PLAIN);
     /* clang-format on */
 }
 

@@ -11,6 +11,9 @@
 #ifndef FG_LDA_TASK_H
 #define FG_LDA_TASK_H
 
+/* The most tasks that a thread runs together. */
+#define MAX_SLOTS 8
+
 /* Masses are scaled so that products of the smallest priors allowed stay normal floats. */
 #define MASS_SCALE 0x1p40
 

@@ -16,6 +16,17 @@
 /* How far ahead rows are prefetched. The arrays that name them are padded by as many zeros. */
 #define FG_LOOK_AHEAD 8
 
+/* What the documents' topics explain besides their words: a number each, or a class. A document's
+   scores are offsets plus the mean of its tokens' rows of `coefs`; lda_response.h has their units. */
+typedef struct {
+    int32_t width;         /* 1 for a number; or else the classes, padded to whole vectors */
+    const float *coefs;    /* (n_topics, width) */
+    const float *steps;    /* (documents) 1 / tokens, or 0 without a response */
+    const int32_t *labels; /* (documents) the class */
+    float *scores;         /* (documents, width) */
+    float *losses;         /* (documents) -log2 p(class | scores), or negative until it is needed */
+} fg_responses;
+
 /* One round of an LDA sweep: document group a samples its tokens in word block
    (a + round) mod n_blocks. A segment is the tokens of one word in one such task. */
 typedef struct {
@@ -36,6 +47,8 @@ typedef struct {
     const float *doc_prior;         /* (width) */
     const float *word_priors;       /* (distinct priors, width) */
     const int32_t *word_prior_rows; /* (words) */
+    const float *mixtures;          /* (documents, width) or NULL; they stand in for counts plus prior */
+    const fg_responses *responses;  /* or NULL */
 } fg_lda_round;
 
 /* One new document under fixed topics. */

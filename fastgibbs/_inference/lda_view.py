@@ -1,0 +1,167 @@
+"""One vocabulary's part in a collapsed sweep. LDA has one view of its documents, their words; a relative
+may have more, such as their links, and each has its own distribution for every topic."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._inference import dirichlet
+from fastgibbs._inference.count_rows import CountRows, aligned_zeros, padded, round_up
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.partition import Grouping, partition_corpus
+from fastgibbs._kernels import dispatch, lda, rows
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import Step
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+
+# From this many topics, the kernel for many is the faster.
+MANY_TOPICS = 450
+# In that kernel, a row is a list until it has this many tokens for each topic.
+DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = 1 / 6, 1 / 8
+
+# Wide priors let the first sweeps move freely, which ends in a better mode.
+DOC_INFLATION, WORD_INFLATION = 3.0, 10.0
+
+# A kernel call cannot be interrupted, so it gets only enough rounds to weigh about this many topics.
+WEIGHTS_IN_CALL = 2**30
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Which kernel runs, and the shape of its tables."""
+
+    width: int
+    span_shift: int = 0  # 0 is the kernel for few topics
+    dense_documents_from: int = 0
+    dense_words_from: int = 0
+
+    @classmethod
+    def choose(cls, n_topics: int, must_be_dense: bool) -> "Kernel":
+        if must_be_dense or n_topics < MANY_TOPICS:
+            return cls(round_up(n_topics, dispatch.LANES))
+        # A token sums a few spans in full and one vector for each span; this balances the two.
+        span_shift = min(round(math.log2(9 * n_topics) / 2), 9)
+        return cls(
+            round_up(n_topics, 2**span_shift),
+            span_shift,
+            math.ceil(n_topics * DENSE_DOCUMENT_TOKENS),
+            math.ceil(n_topics * DENSE_WORD_TOKENS),
+        )
+
+
+class Tokens(NamedTuple):
+    table: str  # its name among the estimates, such as "topic_word"
+    corpus: Corpus  # with a token
+    prior: Floats  # broadcasts to (topics, words)
+    scaling: dirichlet.Scaling
+
+
+class DocumentTerms(NamedTuple):
+    """The documents' side of a token's weights, as the kernel takes it."""
+
+    prior: NDArray[np.float32]
+    mixtures: NDArray[np.float32] | None = None
+    responses: "lda.Responses | None" = None
+
+
+@dataclass
+class ViewState:
+    """Tokens, documents and words are in the partition's order."""
+
+    topics: NDArray[np.uint16]  # (tokens)
+    scales: Floats  # (1) the prior is this times the one given
+    doc_rows: CountRows  # which all views share
+    word_rows: CountRows
+    totals: NDArray[np.int64]  # (blocks, topics)
+    tally: dirichlet.Counts | None = None  # until the next sweep
+
+
+class View:
+    def __init__(
+        self,
+        tokens: Tokens,
+        number: int,
+        documents: Grouping,
+        n_topics: int,
+        kernel: Kernel,
+        workers: Workers,
+    ) -> None:
+        self.table, self.scaling, self.mean_prior = tokens.table, tokens.scaling, tokens.prior.mean()
+        self.number, self._n_topics, self._kernel, self._workers = number, n_topics, kernel, workers
+        self._partition = partition = partition_corpus(tokens.corpus, documents, workers)
+        self.positions = partition.positions
+        self._instruction_set = dispatch.chosen()
+        shape = partition.n_blocks, kernel.width, kernel.span_shift, kernel.dense_documents_from
+        self._scratch = aligned_zeros((lda.scratch_bytes(self._instruction_set, *shape),), np.uint8)
+
+        words = partition.words
+        self._priors, prior_rows = dirichlet.distinct_priors(tokens.prior, n_topics, len(words.order))
+        self._prior_rows = prior_rows[words.order]
+        self._block_priors = np.array(
+            [self._sum_priors(block) for block in np.split(self._prior_rows, words.bounds[1:-1])]
+        )
+        self._topic_priors = self._block_priors.sum(axis=0)
+        self._kernel_priors, self._kernel_scale = padded(self._priors, kernel.width), 1.0
+
+    def count(self, topics: NDArray[np.uint16], scales: Floats, doc_rows: CountRows) -> ViewState:
+        """It adds to `doc_rows`, so the views must be counted in the order that they are swept."""
+        word_rows = CountRows.empty(self._partition.words, self._kernel.width, self._kernel.dense_words_from)
+        totals = np.zeros((self._partition.n_blocks, self._n_topics), np.int64)
+        lda.count_topics(self._partition, state := ViewState(topics, scales, doc_rows, word_rows, totals))
+        return state
+
+    def sweep(self, state: ViewState, documents: DocumentTerms, step: Step) -> None:
+        n_blocks, n_topics = state.totals.shape
+        scale = state.scales[0] * WORD_INFLATION**step.inflation
+        if scale != self._kernel_scale:
+            np.multiply(self._priors, scale, out=self._kernel_priors[:, :n_topics])
+            self._kernel_scale = scale
+        n_threads = min(self._workers.n_threads, n_blocks)
+        progress = aligned_zeros((n_blocks, 2 + n_threads, lda.PROGRESS_BYTES), np.uint8)
+        sweep = partial(
+            lda.sweep, self._instruction_set, self._partition, state, self._kernel.span_shift, *documents,
+            self._kernel_priors, self._prior_rows, self._block_priors * scale, 1 / step.temperature,
+            step.key("masses", self.number), step.key("topics", self.number), np.ones((n_blocks, n_topics)),
+            self._scratch, progress,
+        )  # fmt: skip
+        state.tally = None
+        n_rounds = max(n_blocks * WEIGHTS_IN_CALL // (len(state.topics) * self._kernel.width), 1)
+        for first in range(0, n_blocks, n_rounds):
+            self._workers.together(partial(sweep, first, min(first + n_rounds, n_blocks)), n_threads)
+
+    def tally(self, state: ViewState) -> dirichlet.Counts:
+        if state.tally is None:
+            priors, topics, counts, repeats = state.word_rows.tally(
+                self._n_topics, self._prior_rows, self._workers
+            )
+            sizes = state.totals.sum(axis=0)
+            state.tally = dirichlet.Counts(
+                np.zeros_like(topics), self._priors[priors, topics], counts, repeats,
+                self._topic_priors[:, None], sizes, np.ones_like(sizes),
+            )  # fmt: skip
+        return state.tally
+
+    def sizes(self, state: ViewState) -> Floats:
+        """Each topic's tokens and prior."""
+        sizes: Floats = state.totals.sum(axis=0) + self._topic_priors * state.scales
+        return sizes
+
+    def estimate(self, state: ViewState, means: Arrays, weight: float) -> None:
+        order = self._partition.words.order
+        if self.table not in means:
+            means[self.table] = np.zeros((len(order), self._n_topics))
+        blend = partial(
+            rows.blend, state.word_rows, self._priors * state.scales, self._prior_rows, np.ones(len(order)),
+            1 / self.sizes(state), weight, order, means[self.table],
+        )  # fmt: skip
+        self._workers.split(blend, len(order))
+
+    def _sum_priors(self, prior_rows: NDArray[np.int32]) -> Floats:
+        own = prior_rows[prior_rows > 0]
+        total: Floats = self._priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._priors[0]
+        return total

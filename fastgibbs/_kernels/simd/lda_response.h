@@ -1,0 +1,85 @@
+/* Supervision, as a Metropolis-Hastings step after either kernel's draw.
+
+   LDA's conditional proposes the topic, and does not depend on the token's old one. So the proposal is
+   kept with probability min(1, p(response | new) / p(response | old)). A token moves the scores by one part
+   in the document's length, so nearly all are kept, and the cost does not grow with the topics. */
+#include "lda_task.h"
+
+FG_INLINE float log2_uniform(lda_task *task) {
+    return log2_series(fg_fraction(fg_next(&task->stream)) + 0x1p-25f);
+}
+
+/* The score is the residual, in units such that log2 p(response) = -score^2 + a constant. */
+FG_INLINE void respond_with_number(const fg_lda_round *round, lda_task *task) {
+    const fg_responses *responses = round->responses;
+    const int32_t doc = round->docs[task->token], old = round->topics[task->token];
+    const float score = responses->scores[doc];
+    const float move = (responses->coefs[task->topic] - responses->coefs[old]) * responses->steps[doc];
+    if (FG_RARELY(-move * (score + score + move) < log2_uniform(task)))
+        task->topic = old;
+    else
+        responses->scores[doc] = score + move;
+}
+
+typedef struct {
+    const float *scores, *gained, *lost;
+    float step;
+} class_move;
+
+FG_INLINE vec moved_scores(class_move move, int k) {
+    const vec change = vec_sub(vec_load(move.gained + k), vec_load(move.lost + k));
+    return vec_add(vec_load(move.scores + k), vec_mul(change, vec_splat(move.step)));
+}
+
+/* The scores are logits in bits. Those of the padding are far below any other. */
+FG_INLINE float class_loss(class_move move, int32_t label, int width) {
+    const vec own = vec_splat(move.scores[label] + (move.gained[label] - move.lost[label]) * move.step);
+    vec peaks = vec_splat(0), sums = vec_splat(0);
+    for (int k = 0; k < width; k += FG_LANES) peaks = vec_max(vec_sub(moved_scores(move, k), own), peaks);
+    const float peak = vec_peak(peaks);
+    for (int k = 0; k < width; k += FG_LANES) {
+        float terms[FG_LANES];
+        vec_store(terms, vec_sub(vec_sub(moved_scores(move, k), own), vec_splat(peak)));
+        for (int lane = 0; lane < FG_LANES; lane++) terms[lane] = exp2_series(terms[lane]);
+        sums = vec_add(sums, vec_load(terms));
+    }
+    return peak + log2_series(vec_sum(sums));
+}
+
+static void respond_with_class(const fg_lda_round *round, lda_task *task) {
+    const fg_responses *responses = round->responses;
+    const int32_t doc = round->docs[task->token], old = round->topics[task->token];
+    const int64_t width = responses->width;
+    float *scores = responses->scores + doc * width, *loss = responses->losses + doc;
+    const class_move move = {scores, responses->coefs + task->topic * width, responses->coefs + old * width,
+                             responses->steps[doc]};
+    if (move.step == 0) return;
+    if (FG_RARELY(*loss < 0))
+        *loss = class_loss((class_move){scores, move.lost, move.lost, 0}, responses->labels[doc], width);
+    const float new_loss = class_loss(move, responses->labels[doc], width);
+    if (FG_RARELY(*loss - new_loss < log2_uniform(task))) {
+        task->topic = old;
+        return;
+    }
+    *loss = new_loss;
+    for (int k = 0; k < width; k += FG_LANES) vec_store(scores + k, moved_scores(move, k));
+}
+
+static void respond(const fg_lda_round *round, lda_task *tasks, int n_tasks) {
+    const int64_t width = round->responses->width;
+    if (width == 1) {
+        for (int i = 0; i < n_tasks; i++) respond_with_number(round, tasks + i);
+        return;
+    }
+    /* Most tokens keep their topic. Listing the others first spares a branch that cannot be predicted. */
+    lda_task *moved[MAX_SLOTS];
+    int n_moved = 0;
+    for (lda_task *task = tasks; task < tasks + n_tasks; task++) {
+        const float *ahead = round->responses->scores + round->docs[task->token + 1] * width;
+        FG_PREFETCH(ahead);
+        FG_PREFETCH_AHEAD(ahead, 64);
+        moved[n_moved] = task;
+        n_moved += task->topic != round->topics[task->token];
+    }
+    for (int i = 0; i < n_moved; i++) respond_with_class(round, moved[i]);
+}
