@@ -73,19 +73,19 @@ class Admixture:
         # Most jobs need the words' weights but not their entries, so this side borrows the documents'.
         self._words = Side(self._docs.offsets, self._docs.others, self._docs.counts, *words)
 
-    def load(self, doc_weights: Floats | None, word_weights: Floats, temperature: float) -> None:
-        """Documents x topics, which `infer` may do without, and words x topics. No weight is negative."""
+    def load(self, doc_weights: Floats | None, word_weights: Floats | None, temperature: float) -> None:
+        """Documents x topics and words x topics, or None for those loaded before. No weight is negative."""
         self.inverse_temperature = 1 / temperature
         for side, table in ((self._docs, doc_weights), (self._words, word_weights)):
             if table is not None:
                 self._workers.split(partial(admixture.load, self, side, table), len(table))
 
     def log_weights(self) -> Floats:
-        return self._count_documents(None)
+        return self.count_documents(None)
 
     def expected_counts(self, doc_counts: Floats, word_counts: Floats) -> Floats:
         self.count_words(word_counts)
-        return self._count_documents(doc_counts)
+        return self.count_documents(doc_counts)
 
     def infer(
         self, doc_prior: Floats, doc_counts: Floats, *, by_mean_field: bool, keeps_better: bool
@@ -97,6 +97,14 @@ class Admixture:
         self._share(
             self._docs, partial(admixture.infer, self, self._docs, self._words, keeps_better, doc_counts)
         )
+
+    def count_documents(self, doc_counts: Floats | None) -> Floats:
+        log_weights = np.empty(len(self._lengths))
+        self._share(
+            self._docs,
+            partial(admixture.count, self, self._docs, self._words, False, doc_counts, log_weights),
+        )
+        return log_weights + self._lengths * self._docs.log_units
 
     def count_words(self, word_counts: Floats) -> None:
         for n, (words, docs) in enumerate(self._slabs):
@@ -122,14 +130,6 @@ class Admixture:
     @cached_property
     def _lengths(self) -> Floats:
         return np.asarray(self._matrix.sum(axis=1), np.float64)
-
-    def _count_documents(self, doc_counts: Floats | None) -> Floats:
-        log_weights = np.empty(len(self._lengths))
-        self._share(
-            self._docs,
-            partial(admixture.count, self, self._docs, self._words, False, doc_counts, log_weights),
-        )
-        return log_weights + self._lengths * self._docs.log_units
 
     def _share(self, side: Side, kernel: Callable[[int, int, NDArray[np.uint8]], None]) -> None:
         n_bytes = admixture.scratch_bytes(self.instruction_set, self.width)

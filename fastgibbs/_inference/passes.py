@@ -78,13 +78,16 @@ class Passes(TableMethod[AnyProblem]):
         return log_weights
 
     def _load(self, state: State, temperature: float) -> None:
-        for n, table in enumerate(self.problem.tables):
-            arguments = table, state.counts[n], state.scales[n], self._weights[n]
-            if self.by_mean_field[n]:
-                self._minus_divergences[n] = updates.mean_field(*arguments)
-            else:
-                updates.normalize(*arguments)
+        for n in (0, 1):
+            self._weigh(state, n)
         self._latents.load(*self._weights, temperature)
+
+    def _weigh(self, state: State, n: int) -> None:
+        arguments = self.problem.tables[n], state.counts[n], state.scales[n], self._weights[n]
+        if self.by_mean_field[n]:
+            self._minus_divergences[n] = updates.mean_field(*arguments)
+        else:
+            updates.normalize(*arguments)
 
     def _parameter_term(self, state: State, n: int) -> float:
         if not self.by_mean_field[n]:

@@ -86,7 +86,7 @@ class AdmixtureProblem(TopicProblem):
     def start_counts(self, step: Step) -> Pair:
         """Even mixtures, and topics that only noise sets apart."""
         doc_counts, word_counts = self.empty_tables()
-        doc_counts[:] = self.matrix.sum(axis=1)[:, None] / self.n_topics
+        doc_counts[:] = self._mixture_sizes()[:, None] / self.n_topics
         totals: Any = self.matrix.sum(axis=0)
 
         def draw(rows: slice) -> None:
@@ -107,6 +107,9 @@ class AdmixtureProblem(TopicProblem):
             kernel = partial(admixture.count_topics, offsets, tokens, states, table)
             self.workers.share(kernel, even_bounds(offsets, self.workers.n_threads))
         return counts
+
+    def _mixture_sizes(self) -> NDArray[Any]:
+        return np.asarray(self.matrix.sum(axis=1))
 
     @cached_property
     def _tokens_by_item(self) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:

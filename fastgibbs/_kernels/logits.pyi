@@ -1,0 +1,21 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def sample(
+    counts: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    precision: NDArray[np.float64],
+    key: int,
+    logits: NDArray[np.float64],
+    first: int,
+    last: int,
+) -> None: ...
+def ascend(
+    counts: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    precision: NDArray[np.float64],
+    logits: NDArray[np.float64],
+    variances: NDArray[np.float64],
+    first: int,
+    last: int,
+) -> None: ...
