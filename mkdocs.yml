@@ -38,6 +38,13 @@ nav:
       - lda.md
       - topic-models.md
       - judging-topics.md
+  - LDA's relatives:
+      - relatives.md
+      - supervised.md
+      - authors.md
+      - links.md
+      - comments.md
+      - correlated.md
   - Tags and links:
       - tag-command.md
       - hmm.md

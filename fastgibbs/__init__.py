@@ -10,6 +10,12 @@ _HOMES = {
     "LDA": "topics.lda",
     "UnigramMixture": "topics.unigram_mixture",
     "PLSI": "topics.plsi",
+    "SupervisedLDA": "topics.supervised_lda",
+    "SupervisedLDAClassifier": "topics.supervised_lda",
+    "AuthorTopic": "topics.author_topic",
+    "LinkLDA": "topics.link_lda",
+    "CommentLDA": "topics.comment_lda",
+    "CorrelatedTopics": "topics.correlated_topics",
     "Tokenizer": "text.tokenizer",
     "write_report": "report._page",
     "choose_n_topics": "topics._selection",
@@ -34,8 +40,13 @@ if TYPE_CHECKING:
     from fastgibbs.sequences.hmm import BayesianHMM
     from fastgibbs.text.tokenizer import Tokenizer
     from fastgibbs.topics._selection import choose_n_topics
+    from fastgibbs.topics.author_topic import AuthorTopic
+    from fastgibbs.topics.comment_lda import CommentLDA
+    from fastgibbs.topics.correlated_topics import CorrelatedTopics
     from fastgibbs.topics.lda import LDA
+    from fastgibbs.topics.link_lda import LinkLDA
     from fastgibbs.topics.plsi import PLSI
+    from fastgibbs.topics.supervised_lda import SupervisedLDA, SupervisedLDAClassifier
     from fastgibbs.topics.unigram_mixture import UnigramMixture
 else:
 
@@ -54,8 +65,14 @@ __all__ = [
     "IBM1",
     "LDA",
     "PLSI",
+    "AuthorTopic",
     "BayesianHMM",
+    "CommentLDA",
+    "CorrelatedTopics",
     "HMMAligner",
+    "LinkLDA",
+    "SupervisedLDA",
+    "SupervisedLDAClassifier",
     "Tokenizer",
     "UnigramMixture",
     "__version__",

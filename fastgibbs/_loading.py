@@ -7,11 +7,19 @@ from fastgibbs._estimator import Model, read_model
 from fastgibbs.alignment.hmm_aligner import HMMAligner
 from fastgibbs.alignment.ibm1 import IBM1
 from fastgibbs.sequences.hmm import BayesianHMM
+from fastgibbs.topics.author_topic import AuthorTopic
+from fastgibbs.topics.comment_lda import CommentLDA
+from fastgibbs.topics.correlated_topics import CorrelatedTopics
 from fastgibbs.topics.lda import LDA
+from fastgibbs.topics.link_lda import LinkLDA
 from fastgibbs.topics.plsi import PLSI
+from fastgibbs.topics.supervised_lda import SupervisedLDA, SupervisedLDAClassifier
 from fastgibbs.topics.unigram_mixture import UnigramMixture
 
-MODELS: list[type[Model[Any]]] = [LDA, UnigramMixture, PLSI, BayesianHMM, IBM1, HMMAligner]
+MODELS: list[type[Model[Any]]] = [
+    LDA, UnigramMixture, PLSI, SupervisedLDA, SupervisedLDAClassifier, AuthorTopic, LinkLDA, CommentLDA,
+    CorrelatedTopics, BayesianHMM, IBM1, HMMAligner,
+]  # fmt: skip
 
 
 def load(path: StrPath, **params: Any) -> Any:

@@ -3,13 +3,26 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
-from fastgibbs import IBM1, LDA, PLSI, BayesianHMM, HMMAligner, UnigramMixture
+from fastgibbs import (
+    IBM1,
+    LDA,
+    PLSI,
+    AuthorTopic,
+    BayesianHMM,
+    CommentLDA,
+    CorrelatedTopics,
+    HMMAligner,
+    LinkLDA,
+    SupervisedLDA,
+    SupervisedLDAClassifier,
+    UnigramMixture,
+)
 from fastgibbs.data.spelling import Spelling
 from tests.reference import hmm as hmm_reference
 from tests.reference import ibm1 as ibm1_reference
@@ -212,6 +225,7 @@ class Case:
     recount: Callable | None = recount_lda
     samples_posterior: bool = True
     is_random: bool = True
+    side: Callable[[list], dict] = lambda items: {}
 
     def make(self, **params):
         schedule = {"max_iter": 27, "burn_in": 12, "thin": 2, "n_blocks": 5, "random_state": 0}
@@ -219,7 +233,32 @@ class Case:
         return self.model(**(taken | self.params | params))
 
     def fit(self, **params):
-        return self.make(**params).fit(self.items())
+        return self.train(self.make(**params))
+
+    def train(self, model, items=None):
+        items = self.items() if items is None else items
+        return model.fit(items, **self.side(items))
+
+
+def side_data(model, documents):
+    """Made from each document's length. Some have none."""
+    lists = [[f"n{(len(words) + 5 * n) % 11}" for n in range(len(words) % 4)] for words in documents]
+    return {
+        SupervisedLDA: {"y": [len(words) / 3 if len(words) % 4 else None for words in documents]},
+        SupervisedLDAClassifier: {"y": [names[0] if names else None for names in lists]},
+        AuthorTopic: {"authors": lists},
+        LinkLDA: {"links": lists},
+        CommentLDA: {
+            "comments": [[words[::3]] * len(names) for words, names in zip(documents, lists, strict=True)],
+            "commenters": lists,
+        },
+    }.get(model, {})
+
+
+def relative_case(model, inference="collapsed", n_components=4, **params):
+    params = {"n_components": n_components, "inference": inference, "tol": 0, **params}
+    is_sampler = inference == "collapsed"
+    return Case(model, params, recount=None, samples_posterior=is_sampler, side=partial(side_data, model))
 
 
 def optimiser_case(model, inference, n_components=5, **params):
@@ -285,6 +324,14 @@ CASES = {
     "mixture-stochastic-em": mixture_case("stochastic_em"),
     "mixture-online": mixture_case("online", batch_size=25),
     "mixture-variational": mixture_case("variational", prior_update="optimize"),
+    "supervised": relative_case(SupervisedLDA),
+    "classifier": relative_case(SupervisedLDAClassifier, n_components=18),
+    "authors-collapsed": relative_case(AuthorTopic, prior_update="sample"),
+    "authors-em": relative_case(AuthorTopic, "em"),
+    "links": relative_case(LinkLDA, n_components=460),
+    "comments": relative_case(CommentLDA),
+    "correlated-collapsed": relative_case(CorrelatedTopics),
+    "correlated-variational": relative_case(CorrelatedTopics, "variational"),
     "hmm-collapsed": hmm_case("collapsed"),
     "hmm-collapsed-order-2": hmm_case("collapsed", 18, order=2, prior_update="sample"),
     "hmm-collapsed-dictionary": hmm_case(

@@ -51,7 +51,7 @@ def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, generator, 
     model = case.fit(random_state=generator(3))
     assert_same_fit(model, case.fit(random_state=generator(3)))
     model.save(tmp_path / "model.fgm")
-    assert_same_fit(model, fastgibbs.load(tmp_path / "model.fgm").fit(case.items()))
+    assert_same_fit(model, case.train(fastgibbs.load(tmp_path / "model.fgm")))
 
 
 @pytest.mark.parametrize("stop", [1, 4, 10, 13, 20, 23])
@@ -59,13 +59,13 @@ def test_save_load_and_resume_equal_an_unbroken_run(case, stop, tmp_path):
     stopped = case.fit(callbacks=stop_at(stop))
     assert stopped.n_iter_ == stop
     stopped.save(tmp_path / "model.fgm")
-    assert_same_fit(case.fit(), fastgibbs.load(tmp_path / "model.fgm", warm_start=True).fit(case.items()))
+    assert_same_fit(case.fit(), case.train(fastgibbs.load(tmp_path / "model.fgm", warm_start=True)))
 
 
 def test_a_warm_start_goes_on_to_a_higher_max_iter(case):
     model = case.fit(max_iter=17, warm_start=True)
     earlier, earlier_copy = fitted(model), copy.deepcopy(fitted(model))
-    assert_same_fit(case.fit(), model.set_params(max_iter=27).fit(case.items()))
+    assert_same_fit(case.fit(), case.train(model.set_params(max_iter=27)))
     np.testing.assert_equal(earlier, earlier_copy)
 
 
@@ -87,7 +87,7 @@ def test_a_clone_is_unfitted_and_fits_alike(case):
     model = case.fit()
     other = clone(model)
     assert not fitted(other)
-    assert_same_fit(model, other.fit(case.items()))
+    assert_same_fit(model, case.train(other))
 
 
 @pytest.mark.parametrize("case", [name for name in CASES if CASES[name].recount], indirect=True)
@@ -111,6 +111,7 @@ def test_answers_depend_on_the_item_alone_and_leave_the_model_unchanged(case):
     assert_same_fit(model, case.fit())
 
 
+@pytest.mark.parametrize("case", [name for name in CASES if "y" not in CASES[name].side([])], indirect=True)
 def test_scores_add_up(case):
     model, items = case.fit(), case.items()
     assert model.score(items) == pytest.approx(model.score(items[:25]) + model.score(items[25:]))
@@ -120,7 +121,7 @@ def test_scores_add_up(case):
 
 def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case):
     items = [case.empty_item, *case.items(), case.empty_item]
-    model = case.make().fit(items)
+    model = case.train(case.make(), items)
     for result in answers(model, [*items, case.unseen_item]).values():
         assert len(result) == len(items) + 1
         assert all(row.dtype.kind == "U" or np.isfinite(row).all() for row in result)  # tags are strings
@@ -147,10 +148,11 @@ def test_raw_strings_are_never_split_into_letters(case):
 @pytest.mark.parametrize("case", [name for name in CASES if CASES[name].samples_posterior], indirect=True)
 def test_sample_posterior_is_repeatable_and_leaves_the_model_unchanged(case):
     model = case.fit()
-    every = list(model.sample_posterior(case.items(), 10))
+    side = case.side(case.items())
+    every = list(model.sample_posterior(case.items(), 10, **side))
     assert [sample.shape for sample in every] == [model.assignments_.shape] * 10
     assert len(np.unique(every, axis=0)) > 1
-    np.testing.assert_equal(list(model.sample_posterior(case.items(), 5, thin=2)), every[1::2])
+    np.testing.assert_equal(list(model.sample_posterior(case.items(), 5, thin=2, **side)), every[1::2])
     assert_same_fit(model, case.fit())
     with pytest.raises(ValueError, match="same data"):
         model.sample_posterior(case.items()[::-1], 1)

@@ -37,7 +37,11 @@ def given(tmp_path_factory):
     folder, texts = tmp_path_factory.mktemp("manual"), [f"{text} game" for text in themed_texts()]
     (sentences, tags), (pairs, links) = tagged_sentences(), planted_pairs(40, 5)
     documents, words = Tokenizer(max_df=1).fit_transform(texts), CountVectorizer(stop_words="english")
-    X, table = words.fit_transform(texts), as_table([["id", "text"], *enumerate(texts)])
+    stars, names = np.arange(60) % 4, [["Ada", "Bo"][: n % 3] for n in range(60)]
+    X, table = (
+        words.fit_transform(texts),
+        as_table([["id", "text", "stars"], *zip(range(60), texts, stars, strict=True)]),
+    )
     files = {
         **dict.fromkeys(["posts.csv", "new-posts.csv"], table),
         **dict.fromkeys(["train.conllu", "test.conllu"], as_conllu(sentences, tags)),
@@ -55,6 +59,8 @@ def given(tmp_path_factory):
     return folder, {
         "fastgibbs": fastgibbs, "LDA": LDA, "texts": texts, "ids": range(60), "years": np.arange(1970, 2030),
         "words": words.get_feature_names_out(),
+        "stars": stars, "sections": stars, "authors": names, "links": names, "commenters": names,
+        "comments": [[["nice"]] * len(some) for some in names],
         "X": X, "X_test": X, "documents": documents, "new_documents": documents, "titles": documents,
         "sentences": sentences, "gold_tags": tags, "chunks": [sentences[:40], sentences[40:]],
         "pairs": pairs, "forward_links": links, "reverse_links": links, "aligner": HMMAligner().fit(pairs),

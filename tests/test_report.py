@@ -9,7 +9,17 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 
-from fastgibbs import LDA, PLSI, Tokenizer, UnigramMixture, run_chains, write_report
+from fastgibbs import (
+    LDA,
+    PLSI,
+    CommentLDA,
+    CorrelatedTopics,
+    SupervisedLDA,
+    Tokenizer,
+    UnigramMixture,
+    run_chains,
+    write_report,
+)
 from fastgibbs.report._training import describe_training
 from tests.texts import THEMES, themed_texts
 
@@ -203,3 +213,22 @@ def test_it_tells_a_settled_chain_from_a_climbing_one(fitted, tmp_path):
 def test_texts_must_match_the_documents(fitted, tmp_path):
     with pytest.raises(ValueError, match="texts must list one for each of the 60"):
         write_report(*fitted, tmp_path / "r.html", texts=TEXTS[1:])
+
+
+def test_side_data_has_its_own_panels_and_stays_text(page, fitted, tmp_path):
+    side = {"comments": [[["wow"]]] * 60, "commenters": [[f"{n % 4}{MARKUP}"] for n in range(60)]}
+    model = CommentLDA(4, max_iter=60, random_state=0).fit(fitted[1], **side)
+    write_report(model, fitted[1], path := tmp_path / "report.html")
+    page.open(path, width=380)
+    assert page.texts(".panel .clipped") == ["wow", *model.top_commenters()[page.current()]]
+    assert page.browser.execute_script("return document.documentElement.scrollWidth") <= 380
+
+
+@pytest.mark.parametrize("model", [SupervisedLDA, CorrelatedTopics])
+def test_a_panel_of_topics_leads_to_them(page, fitted, tmp_path, model):
+    model = model(4, max_iter=60, random_state=0).fit(fitted[1], np.arange(60) % 4)
+    write_report(model, fitted[1], path := tmp_path / "report.html")
+    page.open(path)
+    values = model.coef_ if hasattr(model, "coef_") else model.correlation_[page.current()]
+    page.all(".panel button")[-1].click()
+    assert page.current() == values.argmin()

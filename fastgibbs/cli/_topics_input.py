@@ -1,7 +1,7 @@
 """From the input of `fastgibbs topics` to what its model takes."""
 
 import argparse
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,13 @@ from scipy.sparse import csr_array
 from fastgibbs._checks import warn
 from fastgibbs.cli._options import refuse_flags
 from fastgibbs.cli._output import has_terminal, say
+from fastgibbs.cli._side_columns import Cells, named_columns
 from fastgibbs.data.bags import Bags
 from fastgibbs.data.count_files import read_counts, vocabulary_beside
 from fastgibbs.data.files import name_of, read_text_lines
-from fastgibbs.data.formats import COUNT_FORMATS, guess_format
-from fastgibbs.data.text_files import read_texts
+from fastgibbs.data.formats import COUNT_FORMATS, TABLES, guess_format
+from fastgibbs.data.table import Wanted
+from fastgibbs.data.text_files import read_table
 from fastgibbs.text._stop_words import ENGLISH
 from fastgibbs.text.tokenizer import Tokenizer
 
@@ -30,13 +32,20 @@ class Documents:
     texts: list[str] | None = None
     words: list[str] | None = None  # the columns of the counts
     tokenizer: Tokenizer | None = None
+    cells: Cells = field(default_factory=dict)  # of the side data
 
 
 def read_input(args: argparse.Namespace, model: Any) -> Documents:
     """Prepared as for the training of `model`, if there is one."""
+    side = named_columns(args)
     format = args.format or guess_format(
-        args.input, bool(args.text_column or args.id_column or args.no_header)
+        args.input, bool(args.text_column or args.id_column or args.no_header or side)
     )
+    if side and format not in TABLES:
+        raise ValueError(
+            f"The {' and '.join(side)} must come from a table's columns, and {name_of(args.input)} is read "
+            f"as {format!r}. Put them with the texts in a CSV, XLSX or JSON Lines file."
+        )
     documents = (_read_counts if format in COUNT_FORMATS else _read_texts)(args, format, model)
     X = documents.X
     lengths = np.array([*map(len, X)]) if isinstance(X, list) else X.sum(axis=1)
@@ -58,10 +67,9 @@ def _read_texts(args: argparse.Namespace, format: str, model: Any) -> Documents:
     refuse_flags(args, ["vocabulary"], f"is for counts, and {name_of(args.input)} is read as text")
     tokenizer = _saved_tokenizer(args, model) if model else _new_tokenizer(args)
     tokenizer.set_params(verbose=has_terminal(args))
-    ids, texts = read_texts(
-        args.input, format=format, text_column=args.text_column, id_column=args.id_column,
-        header=not args.no_header, sheet=args.sheet, encoding=args.encoding,
-    )  # fmt: skip
+    columns = named_columns(args)
+    wanted = Wanted(args.text_column, args.id_column, not args.no_header, tuple(columns.values()))
+    (ids, texts), others = read_table(args.input, format, wanted, args.sheet, args.encoding)
     if not texts:
         raise ValueError(f"{name_of(args.input)} has no documents.")
     tokens = tokenizer.transform(texts) if model else tokenizer.fit_transform(texts)
@@ -71,7 +79,7 @@ def _read_texts(args: argparse.Namespace, format: str, model: Any) -> Documents:
         say(args, f"Read {len(texts):,} documents ({format}), and kept {n_tokens:,} tokens of {kept}.")
         if not model:
             _say_changes(args, tokenizer)
-    return Documents(ids, tokens, texts, tokenizer=tokenizer)
+    return Documents(ids, tokens, texts, tokenizer=tokenizer, cells=dict(zip(columns, others, strict=True)))
 
 
 def _new_tokenizer(args: argparse.Namespace) -> Tokenizer:

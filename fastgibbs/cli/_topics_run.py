@@ -14,6 +14,7 @@ from fastgibbs._checks import check_choice, warn
 from fastgibbs._drafts import replacing
 from fastgibbs.cli import _options
 from fastgibbs.cli._output import check_outputs, has_terminal, say, write
+from fastgibbs.cli._side_columns import ALL_KINDS, model_for, side_data
 from fastgibbs.cli._spreadsheet import csv_pieces
 from fastgibbs.cli._topics_input import WORD_FLAGS, Documents, read_input
 from fastgibbs.cli.topics import DEFAULT_TOPICS, MODELS
@@ -33,24 +34,27 @@ def run(args: argparse.Namespace) -> None:
     folder = Path(args.output)
     _check_folder(args, folder)
     loaded = _load(args, folder) if args.load else None
-    model = loaded or _new_model(args)
     documents = read_input(args, loaded)
-    checkpoint = None if loaded else folder / f"checkpoint-{_key_of_run(args, model, documents)}.fgm"
+    name = _name_of_loaded(args, loaded) if loaded else model_for(args, documents.cells)
+    model = loaded or _new_model(args, name)
+    side = side_data(args, name, documents.cells, documents.ids, documents.tokenizer)
+    checkpoint = None if loaded else folder / f"checkpoint-{_key_of_run(args, model, documents, side)}.fgm"
     if checkpoint:
-        _train(args, model, documents, checkpoint)
+        _train(args, model, documents, side, checkpoint)
     words = None if model._word_names() else documents.words
     words = words if words and len(words) == model.n_features_in_ else None
     results = TopicResults(model.set_params(n_jobs=_options.threads(args)), documents.X, words, documents.ids)
+    score = model.score(documents.X, **side) if loaded and side else None
 
     title = "Topics" if args.input == STANDARD_INPUT else f"Topics of {Path(args.input).resolve().name}"
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as drafts:  # none takes the place of an earlier file until all are whole
-        for name, pieces in (
+        for file_name, pieces in (
             (TOPICS, _csv(results.topic_table())),
             (DOCUMENTS, _csv(results.document_table())),
             (REPORT, [render(results, documents.texts, title)]),
         ):
-            with drafts.enter_context(replacing(folder / name)).open("wb") as file:
+            with drafts.enter_context(replacing(folder / file_name)).open("wb") as file:
                 file.writelines(pieces)
         if checkpoint:  # how it ran is no part of the file, which then has the same bytes for any run
             model.set_params(n_jobs=None, verbose=False, warm_start=False, checkpoint=None)
@@ -61,6 +65,8 @@ def run(args: argparse.Namespace) -> None:
             say(args, training["detail"])
     if not args.quiet:
         write(None, [_summary(results).encode(errors="replace")])
+    if score is not None:
+        write(None, [f"{'R-squared' if name == 'supervised' else 'accuracy'} {score:.4f}\n".encode()])
     say(
         args,
         f"Open {folder / REPORT}. Beside it are {TOPICS}, {DOCUMENTS}{f' and {MODEL}' * bool(checkpoint)}.",
@@ -82,6 +88,8 @@ def _load(args: argparse.Namespace, folder: Path) -> Any:
     _options.refuse_flags(
         args, TRAINING_FLAGS + WORD_FLAGS, "is for training, and a model from --load keeps its own"
     )
+    lists = [f"{kind}_column" for kind in ALL_KINDS if kind != "response"]
+    _options.refuse_flags(args, lists, "is for training. A model from --load predicts from the words alone")
     path = Path(args.load, MODEL) if Path(args.load).is_dir() else Path(args.load)
     if (folder / MODEL).exists():
         raise ValueError(
@@ -92,23 +100,33 @@ def _load(args: argparse.Namespace, folder: Path) -> Any:
     return model
 
 
-def _new_model(args: argparse.Namespace) -> Any:
-    name = args.model or "lda"
+def _name_of_loaded(args: argparse.Namespace, model: Any) -> str:
+    name = next(name for name, kind in MODELS.items() if kind == type(model).__name__)
+    if name not in ("supervised", "classifier"):
+        _options.refuse_flags(
+            args, ["response_column"], f"is to score predictions, and {MODELS[name]} has none"
+        )
+    return name
+
+
+def _new_model(args: argparse.Namespace, name: str) -> Any:
     model = getattr(fastgibbs, MODELS[name])(**_options.inference_params(args))
     check_choice(f"--inference for {name}", model.inference, model._setup_type.inferences)
     return model
 
 
-def _key_of_run(args: argparse.Namespace, model: Any, documents: Documents) -> str:
+def _key_of_run(args: argparse.Namespace, model: Any, documents: Documents, side: dict[str, Any]) -> str:
     """A checkpoint is named by all that decides its model, so that only the same job goes on from it."""
     X, tokenizer = documents.X, documents.tokenizer
     settings = args.topics or DEFAULT_TOPICS, type(model).__name__, model.get_params(), documents.words
-    digest = hashlib.sha256(ascii((settings, tokenizer and tokenizer._to_tree())).encode())
+    digest = hashlib.sha256(ascii((settings, side, tokenizer and tokenizer._to_tree())).encode())
     digest.update(("\n".join(map(" ".join, X)) if isinstance(X, list) else fingerprint(X)).encode())
     return digest.hexdigest()[:12]
 
 
-def _train(args: argparse.Namespace, model: Any, documents: Documents, checkpoint: Path) -> None:
+def _train(
+    args: argparse.Namespace, model: Any, documents: Documents, side: dict[str, Any], checkpoint: Path
+) -> None:
     if checkpoint.exists():
         stopped = fastgibbs.load(checkpoint)
         say(
@@ -117,7 +135,8 @@ def _train(args: argparse.Namespace, model: Any, documents: Documents, checkpoin
         )
         n_topics = stopped.n_components
     else:
-        n_topics = _choose(args, model, documents) if args.topics == "auto" else args.topics or DEFAULT_TOPICS
+        n_topics = args.topics or DEFAULT_TOPICS
+        n_topics = _choose(args, model, documents, side) if n_topics == "auto" else n_topics
     if n_topics > len(documents.ids):
         warn(f"There are more topics than documents, {len(documents.ids):,}. Is each on its own row or line?")
     model.set_params(
@@ -126,19 +145,19 @@ def _train(args: argparse.Namespace, model: Any, documents: Documents, checkpoin
     )  # fmt: skip
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     try:
-        model.fit(documents.X, feature_names=documents.words, tokenizer=documents.tokenizer)
+        model.fit(documents.X, feature_names=documents.words, tokenizer=documents.tokenizer, **side)
     except KeyboardInterrupt:
         say(args, "Stopped. Run the same command to go on from here.")
         raise
 
 
-def _choose(args: argparse.Namespace, model: Any, documents: Documents) -> int:
+def _choose(args: argparse.Namespace, model: Any, documents: Documents, side: dict[str, Any]) -> int:
     if len(documents.ids) < FEWEST_DOCUMENTS:
         raise ValueError(
             f"-k auto needs {FEWEST_DOCUMENTS} documents or more, to hold some out. Give a number."
         )
     X, n_jobs = documents.X, _options.threads(args)
-    choice = fastgibbs.choose_n_topics(X, model=model, n_jobs=n_jobs, verbose=has_terminal(args))
+    choice = fastgibbs.choose_n_topics(X, model=model, n_jobs=n_jobs, verbose=has_terminal(args), **side)
     say(args, choice.summary().replace("Use n_components=", "Chose -k "))
     return choice.recommended
 

@@ -24,7 +24,8 @@ def run(args: argparse.Namespace) -> None:
     model = fastgibbs.load(path)
     lines = [f"{name:<16}{value}" for name, value in _facts(model, path)]
     if hasattr(model, "top_words"):
-        names = getattr(model, "states_", getattr(model, "classes_", None))
+        is_mixture = isinstance(model, fastgibbs.UnigramMixture)  # whose classes are its topics
+        names = getattr(model, "classes_" if is_mixture else "states_", None)
         ranked = model.top_words(N_WORDS)
         rows = zip(range(len(ranked)) if names is None else names, ranked[:MOST_LISTED], strict=False)
         lines += ["", *(f"{name!s:>6}  {' '.join(map(str, words))}" for name, words in rows)]
@@ -40,6 +41,8 @@ def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
         yield "inference", model.inference
     if hasattr(model, "topic_word_"):
         yield from (("topics", f"{setup.n_topics:,}"), ("documents", f"{setup.n_documents:,}"))
+    for kind in getattr(setup, "kinds", ()):
+        yield kind.replace("_", " "), f"{len(setup.labels[kind]):,}"
     if hasattr(model, "states_"):
         yield "states", f"{len(model.states_):,}"
     if hasattr(model, "source_vocabulary_"):

@@ -7,7 +7,17 @@ from fastgibbs.cli._options import between
 from fastgibbs.data.formats import COUNT_FORMATS, TEXT_FORMATS
 
 DEFAULT_TOPICS = 20
-MODELS = {"lda": "LDA", "mixture": "UnigramMixture", "plsi": "PLSI"}
+MODELS = {
+    "lda": "LDA",
+    "mixture": "UnigramMixture",
+    "plsi": "PLSI",
+    "correlated": "CorrelatedTopics",
+    "supervised": "SupervisedLDA",
+    "classifier": "SupervisedLDAClassifier",
+    "author": "AuthorTopic",
+    "link": "LinkLDA",
+    "comment": "CommentLDA",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,10 +67,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"how many, or auto to choose by held-out documents (default: {DEFAULT_TOPICS})",
     )  # fmt: skip
     add(
-        "--model", type=str.lower, choices=MODELS,
-        help="mixture gives each document one topic, which suits very short texts (default: lda)",
+        "--model", type=str.lower, choices=MODELS, metavar="NAME",
+        help="%(choices)s. mixture gives each document one topic, which suits very short texts (default: "
+        "lda, or the one for the side data)",
     )  # fmt: skip
     _options.add_inference_flags(add, "collapsed, or em for plsi; online is the quickest")
+
+    add = parser.add_argument_group("side data, from a table's columns").add_argument
+    add("--response-column", metavar="NAME", help="a number or a class to predict; it may be blank")
+    add("--authors-column", metavar="NAME", help="each document's authors")
+    add("--links-column", metavar="NAME", help="what each document cites")
+    add("--comments-column", metavar="NAME", help="the text of each post's comments")
+    add("--commenters-column", metavar="NAME", help="who wrote each of them")
+    add("--separator", metavar="TEXT", help="between the names in a cell (default: ; or | or a new line)")
 
 
 def run(args: argparse.Namespace) -> None:

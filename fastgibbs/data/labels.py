@@ -57,7 +57,7 @@ def read_document_labels(y: Any, n_documents: int) -> Labels | None:
         )
 
     def clean(label: Any) -> Any:
-        if _is_missing(label) or label in (-1, "-1", ""):
+        if is_missing(label) or label in (-1, "-1", ""):
             return None
         return int(label) if isinstance(label, bool | np.bool_) else label
 
@@ -67,12 +67,12 @@ def read_document_labels(y: Any, n_documents: int) -> Labels | None:
 def _sorted_labels(
     distinct: list[Any], ids: NDArray[np.int32], place_of: Callable[[int], str]
 ) -> Labels | None:
-    known = [label for label in distinct if not _is_missing(label)]
+    known = [label for label in distinct if not is_missing(label)]
     if not known:
         return None
     is_named = isinstance(known[0], str)
     for number, label in enumerate(distinct):
-        if not (_is_missing(label) or (isinstance(label, str) if is_named else is_symbol_number(label))):
+        if not (is_missing(label) or (isinstance(label, str) if is_named else is_symbol_number(label))):
             raise ValueError(
                 f"y has the label {label!r} for {place_of(int(np.argmax(ids == number)))}. Labels "
                 "must be all strings, or all whole numbers from 0; write None where one is unknown."
@@ -112,7 +112,7 @@ def _flatten(items: list[Any], sequences: Sequences) -> Iterable[Any]:
         )
     for number, (labels, length) in enumerate(zip(items, lengths, strict=True)):
         is_list = isinstance(labels, Collection) and not isinstance(labels, str | bytes | Mapping | Set)
-        if not (len(labels) == length if is_list else _is_missing(labels)):
+        if not (len(labels) == length if is_list else is_missing(labels)):
             raise ValueError(
                 f"The {length} tokens of sequence {number} need a label each, or None for them all, but y "
                 f"has {f'{len(labels)} labels' if is_list else repr(labels)} for it."
@@ -123,6 +123,6 @@ def _flatten(items: list[Any], sequences: Sequences) -> Iterable[Any]:
     )
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     """None, NaN or pandas' NA."""
     return label is None or (isinstance(label, Real) and label != label) or type(label).__name__ == "NAType"

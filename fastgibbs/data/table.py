@@ -29,6 +29,11 @@ class Texts(NamedTuple):
         return cls(list(map(str, range(1, len(texts) + 1))), texts)
 
 
+class Table(NamedTuple):
+    documents: Texts
+    others: list[list[str]]  # the cells of each other column that was wanted
+
+
 @dataclass(frozen=True)
 class Wanted:
     """The columns that the user named. Without a header, their names are their numbers from 1."""
@@ -36,11 +41,15 @@ class Wanted:
     text_column: str | None
     id_column: str | None
     has_header: bool = True
+    others: tuple[str, ...] = ()
 
     def is_text(self, name: str) -> bool:
-        return plain_name(name) in (
-            TEXT_NAMES if self.text_column is None else [plain_name(self.text_column)]
-        )
+        if self.text_column is not None:
+            return plain_name(name) == plain_name(self.text_column)
+        return plain_name(name) in TEXT_NAMES and plain_name(name) not in map(plain_name, self.others)
+
+    def find_others(self, names: Sequence[str], source: str) -> list[int]:
+        return [_place_of(name, names, source) for name in self.others]
 
     def find(self, names: Sequence[str], source: str) -> tuple[int, int | None]:
         """The places of the text and of the id."""
@@ -63,7 +72,7 @@ class Wanted:
         return text, next((n for n, name in enumerate(names) if plain_name(name) == "id"), None)
 
 
-def texts_of_separated(text: str, wanted: Wanted, usual: str, source: str) -> Texts:
+def texts_of_separated(text: str, wanted: Wanted, usual: str, source: str) -> Table:
     """Takes the separator that gives the widest header, and of those the fewest rows that are wider."""
     named, text = named_separator(text)
 
@@ -83,7 +92,7 @@ def texts_of_separated(text: str, wanted: Wanted, usual: str, source: str) -> Te
     return texts_of_rows(list(split_rows(text, separator, source)), wanted, source)
 
 
-def texts_of_sheets(sheets: dict[str, list[Row]], wanted: Wanted, source: str) -> Texts:
+def texts_of_sheets(sheets: dict[str, list[Row]], wanted: Wanted, source: str) -> Table:
     likely = [title for title, rows in sheets.items() if _find_header(rows[:TOP_ROWS], wanted)[1]] or [
         *sheets
     ]
@@ -99,9 +108,9 @@ def texts_of_sheets(sheets: dict[str, list[Row]], wanted: Wanted, source: str) -
     return texts_of_rows(rows, wanted, source)
 
 
-def texts_of_rows(rows: list[Row], wanted: Wanted, source: str) -> Texts:
+def texts_of_rows(rows: list[Row], wanted: Wanted, source: str) -> Table:
     if not rows:
-        return Texts([], [])
+        return Table(Texts([], []), [])
     if wanted.has_header:
         header = _find_header(rows[:TOP_ROWS], wanted)[0]
         # Files joined by `cat` repeat the header.
@@ -115,10 +124,10 @@ def texts_of_rows(rows: list[Row], wanted: Wanted, source: str) -> Texts:
                 f"{source} has {len(row.cells)} cells at line {row.line:,}, but {len(names)} columns. Put "
                 "quotation marks around a text that holds the separator."
             )
-    texts = _column(rows, text)
+    texts, others = _column(rows, text), [_column(rows, place) for place in wanted.find_others(names, source)]
     if identifier is None:
-        return Texts.numbered(texts)
-    return Texts(list(map(str.strip, _column(rows, identifier))), texts)
+        return Table(Texts.numbered(texts), others)
+    return Table(Texts(list(map(str.strip, _column(rows, identifier))), texts), others)
 
 
 def _find_header(top: list[Row], wanted: Wanted) -> tuple[Row, bool]:

@@ -13,7 +13,7 @@ from fastgibbs.data.cells import cell_text, plain_name, sheet_rows
 from fastgibbs.data.conllu import Conllu
 from fastgibbs.data.files import name_of, read_text, read_text_lines, suffix_of
 from fastgibbs.data.formats import COUNT_FORMATS, TABLES, TEXT_FORMATS, guess_format
-from fastgibbs.data.table import Texts, Wanted, texts_of_separated, texts_of_sheets
+from fastgibbs.data.table import Table, Texts, Wanted, texts_of_separated, texts_of_sheets
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst", "")
 
@@ -34,8 +34,12 @@ def read_texts(
     file may be gzipped. A column is named in any case, or with `header=False` numbered from 1.
     """
     names = (None if name is None else str(name) for name in (text_column, id_column))
-    wanted, source = Wanted(next(names), next(names), check_flag("header", header)), name_of(path)
-    names_columns = wanted != Wanted(None, None)
+    wanted = Wanted(next(names), next(names), check_flag("header", header))
+    return read_table(path, format, wanted, sheet, encoding).documents
+
+
+def read_table(path: StrPath, format: str, wanted: Wanted, sheet: str | None, encoding: str) -> Table:
+    source, names_columns = name_of(path), wanted != Wanted(None, None)
     if check_choice("format", format, ("auto", *TEXT_FORMATS)) == "auto":
         format = guess_format(path, names_columns)
     if format in COUNT_FORMATS:
@@ -46,13 +50,13 @@ def read_texts(
         raise ValueError(f"{source} is read as {format!r}, which has no sheets to name.")
     match format:
         case "folder":
-            return _read_folder(Path(path), encoding)
+            return Table(_read_folder(Path(path), encoding), [])
         case "lines":
-            return Texts.numbered(read_text_lines(path, encoding))
+            return Table(Texts.numbered(read_text_lines(path, encoding)), [])
         case "jsonl":
             return _read_json_lines(read_text_lines(path, encoding), wanted, source)
         case "conllu":
-            return Texts(*Conllu.read(read_text_lines(path, encoding), source).documents())
+            return Table(Texts(*Conllu.read(read_text_lines(path, encoding), source).documents()), [])
         case "xlsx":
             return texts_of_sheets(sheet_rows(path, sheet), wanted, source)
     return texts_of_separated(read_text(path, encoding), wanted, "," if format == "csv" else "\t", source)
@@ -86,10 +90,10 @@ def _in_natural_order(name: str) -> tuple[str, str]:
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(32), name.casefold()), name
 
 
-def _read_json_lines(lines: list[str], wanted: Wanted, source: str) -> Texts:
+def _read_json_lines(lines: list[str], wanted: Wanted, source: str) -> Table:
     records = {n: _read_record(line, n, source) for n, line in enumerate(lines, 1) if line.strip()}
     if not records:
-        return Texts([], [])
+        return Table(Texts([], []), [])
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
     # Keys that differ only in case are one column, unless a record has both.
     spelling = {key: plain_name(key) for key in keys}
@@ -98,16 +102,25 @@ def _read_json_lines(lines: list[str], wanted: Wanted, source: str) -> Texts:
     names = list({spelling[key]: key for key in keys}.values())
     text, identifier = wanted.find(names, source)
 
-    def column(place: int) -> list[str]:
+    def values(place: int) -> Iterator[tuple[int, Any]]:
         name = spelling[names[place]]
-        return [
-            _json_text(
-                next((value for key, value in record.items() if spelling[key] == name), None), n, source
-            )
-            for n, record in records.items()
-        ]
+        for n, record in records.items():
+            yield n, next((value for key, value in record.items() if spelling[key] == name), None)
 
-    return Texts.numbered(column(text)) if identifier is None else Texts(column(identifier), column(text))
+    def column(place: int) -> list[str]:
+        return [_json_text(value, n, source) for n, value in values(place)]
+
+    others = [
+        [
+            json.dumps(value) if isinstance(value, list | dict) else cell_text(value)
+            for _, value in values(place)
+        ]
+        for place in wanted.find_others(names, source)
+    ]
+    documents = (
+        Texts.numbered(column(text)) if identifier is None else Texts(column(identifier), column(text))
+    )
+    return Table(documents, others)
 
 
 def _read_record(line: str, number: int, source: str) -> dict[str, Any]:

@@ -60,6 +60,7 @@ def render(results: TopicResults, texts: list[str] | None, title: str, chains: C
         title=title,
         data=_data(results, texts),
         model=model,
+        panels=results.panels,
         model_name=type(model).__name__,
         n_topics=len(results.shares),
         n_documents=len(results.lengths),
@@ -101,6 +102,10 @@ def _data(results: TopicResults, texts: list[str] | None) -> dict[str, Any]:
                 if other != n
             ][:N_NEIGHBOURS],
             "examples": examples[n],
+            "panels": [
+                [[str(label)[:LONGEST_WORD], _rounded(value)] for label, value in panel.rows[number]]
+                for panel in results.panels
+            ],
         }
         for n, number in enumerate(numbers.tolist())
     ]

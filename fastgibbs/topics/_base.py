@@ -72,10 +72,7 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
     def perplexity(self, X: Any) -> float:
         """exp(-score / tokens scored). Lower is better; a uniform model has the size of its vocabulary."""
-        scores, n_scored = self._complete(X)
-        if not n_scored:
-            raise ValueError("X has no perplexity, as none of its tokens is a word that training saw.")
-        return float(np.exp(-scores.sum() / n_scored))
+        return self._perplexity(*self._complete(X))
 
     def top_words(
         self, n_words: int = 10, *, feature_names: Collection[Any] | None = None, relevance: float = 1.0
@@ -178,5 +175,14 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
     def _complete(self, X: Any) -> tuple[Floats, float]:
         with Workers(self.n_jobs) as workers:
-            observed, held_out = completion.halves(self._known_counts(self._read_new(X)), workers)
-            return self._held_out_scores(observed, held_out, workers), float(held_out.data.sum())
+            return self._completion(self._known_counts(self._read_new(X)), workers)
+
+    def _completion(self, counts: csr_array, workers: Workers) -> tuple[Floats, float]:
+        """Each document's score, and the tokens scored."""
+        observed, held_out = completion.halves(counts, workers)
+        return self._held_out_scores(observed, held_out, workers), float(held_out.data.sum())
+
+    def _perplexity(self, scores: Floats, n_scored: float) -> float:
+        if not n_scored:
+            raise ValueError("X has no perplexity, as none of its tokens is a word that training saw.")
+        return float(np.exp(-scores.sum() / n_scored))

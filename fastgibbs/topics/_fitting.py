@@ -117,12 +117,16 @@ class TopicFitting(Model[TopicSetup]):
             priors = earlier.doc_prior, _widened(earlier.word_prior, columns.count)
         else:
             may_be_zero = self._setup_type.pseudo_counts(options)
-            word_prior = read_word_prior(self.topic_word_prior, n_topics, columns.count, may_be_zero[1])
+            given = self._given_priors(documents, n_topics, y)
+            word_prior = read_word_prior(given[1], n_topics, columns.count, may_be_zero[1])
             if self.seed_words is not None:
                 word_prior = seeded_prior(word_prior, self.seed_words, n_topics, columns, word_counts)
-            priors = read_doc_prior(self.doc_topic_prior, n_topics, may_be_zero[0]), word_prior
+            priors = read_doc_prior(given[0], n_topics, may_be_zero[0]), word_prior
         tokenizer = earlier.tokenizer if earlier else None
         return self._setup_type(options, n_topics, *sizes, *priors, word_counts, tokenizer), data
+
+    def _given_priors(self, documents: TrainingDocuments, n_topics: int, y: Any) -> tuple[Any, Any]:
+        return self.doc_topic_prior, self.topic_word_prior
 
     def _take_pass(self, documents: TrainingDocuments, y: Any) -> None:
         """One online pass, which goes on from the last fit if there is one."""

@@ -15,6 +15,8 @@ from fastgibbs.data.corpus import Corpus, running_sum
 from fastgibbs.topics._fitting import Data
 from fastgibbs.topics._setup import TopicSetup
 
+DrawMixtures = Callable[[int, Arrays], Floats]  # from a sample's number and state, to documents x topics
+
 
 class Interval(NamedTuple):
     """The posterior mean, and the ends of an interval that leaves as much probability on either side."""
@@ -29,11 +31,19 @@ class Posterior:
     was fitted on. An item gets the same interval whatever else is asked for with it."""
 
     def __init__(
-        self, setup: TopicSetup, data: Data, states: Iterator[Arrays], n_samples: int, seed: int
+        self,
+        setup: TopicSetup,
+        data: Data,
+        states: Iterator[Arrays],
+        n_samples: int,
+        seed: int,
+        draw_mixtures: DrawMixtures | None,
     ) -> None:
         dtype = np.min_scalar_type(setup.n_topics - 1)
+        n_drawn = setup.n_documents if draw_mixtures else 0
         check_memory(
-            (n_samples * dtype.itemsize + 24.0) * setup.n_assignments + 64.0 * n_samples * setup.n_topics,
+            (n_samples * dtype.itemsize + 24.0) * setup.n_assignments
+            + (64.0 + 4 * n_drawn) * n_samples * setup.n_topics,
             f"Keeping {n_samples:,} states of {setup.n_assignments:,} assignments",
             "Lower n_samples, and raise thin instead.",
         )
@@ -42,6 +52,7 @@ class Posterior:
         self._topics = np.empty((n_samples, setup.n_assignments), dtype)
         self._doc_priors, self._sizes = np.empty((2, n_samples, setup.n_topics))
         self._word_scales = np.empty((n_samples, 1))
+        self._drawn = np.empty((n_drawn, n_samples, setup.n_topics), np.float32)
         self._has_mixtures = isinstance(data, Corpus)
         if isinstance(data, Corpus):
             self._offsets, words, self._counts = data.offsets, data.words, np.ones_like(data.words)
@@ -60,6 +71,8 @@ class Posterior:
             self._topics[n], self._word_scales[n] = state["assignments"], state["topic_word_scales"]
             self._doc_priors[n] = setup.priors(state)[0]
             self._sizes[n] = np.bincount(state["assignments"], lengths, setup.n_topics)
+            if draw_mixtures:
+                self._drawn[:, n] = draw_mixtures(n, state)
         self._sizes += self._word_scales * prior_sums
 
     def doc_topic(self, documents: Any = None, *, level: float = 0.9) -> Interval:
@@ -99,6 +112,8 @@ class Posterior:
         return Interval(*result)
 
     def _draw_document(self, row: int) -> tuple[Floats, Floats]:
+        if len(self._drawn):
+            return (drawn := self._drawn[row].astype(np.float64)), drawn
         shapes = self._count(self._topics[:, self._offsets[row] : self._offsets[row + 1]], 1)
         if not self._has_mixtures:
             return shapes, shapes

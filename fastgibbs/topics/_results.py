@@ -15,6 +15,7 @@ from fastgibbs.data.columns import read_feature_names
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics._coherence import score_topics
+from fastgibbs.topics._side_results import Panel, panels, predictions
 
 N_TOP_WORDS = 10
 
@@ -78,6 +79,10 @@ class TopicResults:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # new documents lack some words
             return score_topics(self.top_columns.tolist(), self.documents, "npmi", "auto", None)
 
+    @cached_property
+    def panels(self) -> list[Panel]:
+        return panels(self.model)
+
     def tokens_of(self, document: int) -> list[str] | None:
         """None where the documents have no word order."""
         if not isinstance(self.documents, Corpus):
@@ -91,8 +96,9 @@ class TopicResults:
             "share": self.shares,
             "coherence": self.coherence,
             "top_words": [" ".join(self.words[word] for word in row) for row in self.top_columns],
-        }
+        } | {panel.column: panel.cells for panel in self.panels}
 
     def document_table(self) -> Table:
         shares = {f"topic_{topic}": column for topic, column in enumerate(self.mixtures.T)}
-        return {"id": self.ids, "main_topic": self.mixtures.argmax(axis=1), **shares}
+        predicted = predictions(self.model, self.counts, self.mixtures)
+        return {"id": self.ids, "main_topic": self.mixtures.argmax(axis=1), **predicted, **shares}

@@ -16,6 +16,7 @@ from fastgibbs._inference.lda_collapsed import MAX_TOPICS
 from fastgibbs._training.loop import Watcher
 from fastgibbs._training.schedule import Step, read_seed
 from fastgibbs.data.documents import frame_names, read_documents
+from fastgibbs.data.side import entries_of
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics.lda import LDA
 
@@ -89,12 +90,14 @@ def choose_n_topics(
     n_jobs: int | None = None,
     random_state: int | np.random.RandomState | np.random.Generator | None = None,
     verbose: bool | int = False,
+    **side: Any,
 ) -> TopicChoice:
     """Fits `n_chains` copies of a topic model, `LDA()` by default, for each number of topics in
     `n_components`, `n_jobs` at a time. "auto" searches from 1 to 128.
 
     The models are scored on `X_val`, or else on a fifth of the documents of `X`, which they do not train on.
-    Without a `random_state`, the model's own seeds the split and the fits.
+    Without a `random_state`, the model's own seeds the split and the fits. Side data, such as `y=` or
+    `authors=`, is split with `X` and goes to `fit`; the score is of the words alone.
     """
     model, n_chains = LDA() if model is None else model, check_integer("n_chains", n_chains, 2, 1000)
     if not isinstance(model, TopicModel):
@@ -102,10 +105,19 @@ def choose_n_topics(
     rungs = LADDERS if is_auto(n_components) else [_read_numbers(n_components)]
     seed = read_seed(model.random_state if random_state is None else random_state)
     X = X if frame_names(X) else read_documents(X, 1, fractions=True)
-    train, held_out = _split(X, seed) if X_val is None else (X, repeatable(X_val))
+    n_documents = len(X) if isinstance(X, list) else X.shape[0]
+    side = {
+        name: repeatable(entries_of(name, some, n_documents))
+        for name, some in side.items()
+        if some is not None
+    }
+    train, held_out = X, repeatable(X_val)
+    if X_val is None:
+        train, held_out, *parts = _split(n_documents, seed, X, *side.values())
+        side = dict(zip(side, parts[::2], strict=True))
 
     def fit(copy: Any, watcher: Watcher) -> _Trial:
-        copy.set_params(callbacks=[watcher, *copy._callbacks()]).fit(train)
+        copy.set_params(callbacks=[watcher, *copy._callbacks()]).fit(train, **side)
         scores, n_scored = copy._complete(held_out)
         if not n_scored:
             raise ValueError(
@@ -178,8 +190,7 @@ def _read_numbers(n_components: Any) -> tuple[int, ...]:
     return tuple(numbers)
 
 
-def _split(X: Any, seed: int) -> list[Any]:
-    n_documents = len(X) if isinstance(X, list) else X.shape[0]
+def _split(n_documents: int, seed: int, *data: Any) -> list[Any]:
     if n_documents < FEWEST_DOCUMENTS:
         raise ValueError(
             f"X has {n_documents} documents, and holding some out needs {FEWEST_DOCUMENTS}. "
@@ -187,6 +198,6 @@ def _split(X: Any, seed: int) -> list[Any]:
         )
     n_held_out = min(round(HELD_OUT_SHARE * n_documents), MOST_HELD_OUT)
     parts: list[Any] = train_test_split(
-        X, test_size=n_held_out, random_state=Step(seed, 0, 0).key("split") >> 32
+        *data, test_size=n_held_out, random_state=Step(seed, 0, 0).key("split") >> 32
     )
     return parts

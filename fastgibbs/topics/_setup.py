@@ -85,6 +85,11 @@ class TopicSetup:
         return self.n_documents
 
     @property
+    def n_counted_mixtures(self) -> int:
+        """Those that a state has counts for."""
+        return self.n_mixtures
+
+    @property
     def n_assignments(self) -> int:
         return self.n_tokens
 
@@ -144,6 +149,7 @@ class TopicSetup:
                 f"{name}_scales", scales, np.float64, scaling.rates.shape, scaling.lowest, scaling.highest
             )
             if not keeps_assignments:
+                shape = self.n_counted_mixtures if name == "doc_topic" else n_rows, n_topics
                 check_stored(f"{name}_counts", state[f"{name}_counts"], np.float64, shape, 0, 1e30)
 
     def check_same_corpus(

@@ -82,6 +82,7 @@ function select(number) {
   markCurrent();
   showWords();
   showNeighbours();
+  document.querySelectorAll(".panel").forEach(showPanel);
   const none = make("p", { class: "note" }, "No document has much of this topic.");
   byId("examples").replaceChildren(...(current.examples.length ? current.examples.map(example) : [none]));
 }
@@ -108,6 +109,24 @@ function showNeighbours() {
   }
   byId("near").replaceChildren(...current.near.map(([number, likeness]) =>
     topicRow(topics.get(number), `${percent(likeness, 0)} alike`, likeness, () => goTo(number))));
+}
+
+function showPanel(list, place) {
+  const { kind } = list.dataset, rows = current.panels[place];
+  const largest = Math.max(...rows.map(([, value]) => Math.abs(value)), 1e-300);
+  list.replaceChildren(...rows.map(([name, value]) => {
+    const topic = kind === "topics" && topics.get(Number(name));
+    const text = kind !== "topics" ? name : `Topic ${name}${topic ? `: ${label(topic, 3)}` : ""}`;
+    const size = Math.abs(value) / largest;
+    const drawn = kind === "shares" ? bar(size, "own") : bar(size / 2, value < 0 ? "own below" : "own above");
+    return make("li", {}, make(
+      topic ? "button" : "div",
+      topic ? { onclick: () => goTo(topic.number), "aria-current": topic === current } : {},
+      make("span", { class: "clipped", dir: "auto", title: text }, text),
+      make("span", {}, drawn),
+      make("span", { class: "note" }, kind === "shares" ? percent(value) : `${value > 0 ? "+" : ""}${value}`),
+    ));
+  }));
 }
 
 function example({ id, shares, parts }) {

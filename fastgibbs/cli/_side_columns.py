@@ -1,0 +1,159 @@
+"""From the flags and cells of `fastgibbs topics` to the side data of LDA's relatives."""
+
+import argparse
+import ast
+import json
+import math
+import re
+import warnings
+from collections import Counter
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+from sklearn.base import clone
+
+from fastgibbs._checks import warn
+from fastgibbs.cli._options import refuse_flags
+from fastgibbs.cli._output import say
+from fastgibbs.data.cells import cell_text
+from fastgibbs.text.tokenizer import Tokenizer
+
+# Each has a flag, --NAME-column, and is also the column's name by default.
+KINDS = {
+    "supervised": ("response",),
+    "classifier": ("response",),
+    "author": ("authors",),
+    "link": ("links",),
+    "comment": ("comments", "commenters"),
+}
+ALL_KINDS = tuple(dict.fromkeys(chain.from_iterable(KINDS.values())))
+
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+Cells = dict[str, list[str]]  # by kind
+
+
+def named_columns(args: argparse.Namespace) -> dict[str, str]:
+    """By kind."""
+    given = {kind: name for kind in ALL_KINDS if (name := getattr(args, f"{kind}_column")) is not None}
+    fitting = [name for name, kinds in KINDS.items() if given.keys() <= set(kinds)]
+    flags = " and ".join(f"--{kind}-column" for kind in given)
+    if not fitting:
+        raise ValueError(f"No model takes {flags} together. Name one kind of side data.")
+    if given and args.model not in (None, *fitting):
+        raise ValueError(f"--model {args.model} has no use for {flags}. Write --model {fitting[0]}.")
+    columns = given or {kind: kind for kind in KINDS.get(args.model, ())}
+    if not columns.keys() & {"authors", "links", "commenters"}:
+        refuse_flags(args, ["separator"], "is for a column of authors, links or commenters")
+    if args.separator == "":
+        raise ValueError("--separator cannot be empty.")
+    return columns
+
+
+def model_for(args: argparse.Namespace, cells: Cells) -> str:
+    """A response is a number if most are."""
+    if args.model or not cells:
+        return str(args.model or "lda")
+    if "response" not in cells:
+        return next(name for name, kinds in KINDS.items() if cells.keys() <= set(kinds))
+    values = [cell.strip() for cell in cells["response"] if _has_value(cell)]
+    if 2 * sum(1 for value in values if _NUMBER.fullmatch(value)) <= len(values):
+        return "classifier"
+    say(args, "The responses are taken as numbers. If they are classes, add --model classifier.")
+    return "supervised"
+
+
+def side_data(
+    args: argparse.Namespace, model_name: str, cells: Cells, ids: list[str], tokenizer: Tokenizer | None
+) -> dict[str, Any]:
+    """The arguments of the model's `fit`."""
+    columns = named_columns(args)
+    for kind, column in cells.items():
+        if not any(map(_has_value, column)):
+            raise ValueError(f"The column {columns[kind]!r} is empty in every row.")
+    if "response" in cells:
+        is_number = model_name == "supervised"
+        return {"y": _numbers(cells["response"], ids) if is_number else _classes(cells["response"])}
+    side: dict[str, Any] = {
+        kind: _names(column, kind, ids, args.separator)
+        for kind, column in cells.items()
+        if kind != "comments"
+    }
+    if "comments" in cells:
+        assert tokenizer
+        posts = [
+            _json_list(cell, "comments", name) or cell.splitlines() * (cell.strip() != "[]")
+            for cell, name in zip(cells["comments"], ids, strict=True)
+        ]
+        tokens = iter(clone(tokenizer).fit_transform(list(chain.from_iterable(posts))))
+        side["comments"] = [list(islice(tokens, len(post))) for post in posts]
+    if side.keys() == {"comments", "commenters"}:
+        # A cell need not show where a comment ends, and the model does not pair them with their writers.
+        for comments, writers in zip(side["comments"], side["commenters"], strict=True):
+            comments += [[]] * (len(writers) - len(comments))
+            writers += [None] * (len(comments) - len(writers))
+    return side
+
+
+def _numbers(cells: list[str], ids: list[str]) -> list[float]:
+    values = [cell.strip().replace("\u2212", "-") if _has_value(cell) else "" for cell in cells]
+    for value, name in zip(values, ids, strict=True):
+        if value and not (_NUMBER.fullmatch(value) and math.isfinite(float(value.replace(",", ".")))):
+            raise ValueError(
+                f"The response of document {name:.40} is {value!r:.40}, which is no plain number. Correct it "
+                "or leave it blank; or, for classes, add --model classifier."
+            )
+    with_commas = [value for value in values if "," in value]
+    if with_commas and all(re.fullmatch("[-+]?[1-9][0-9]{0,2},[0-9]{3}", value) for value in with_commas):
+        raise ValueError(
+            f"The comma in the response {with_commas[0]} could mark thousands or decimals. Save the numbers "
+            "with a decimal point, and without a mark for thousands."
+        )
+    return [float(value.replace(",", ".") or "nan") for value in values]
+
+
+def _classes(cells: list[str]) -> list[str | None]:
+    """Only a blank is no class: NA may be North America."""
+    return [some[0] if some else None for some in _one_spelling([[cell] for cell in cells])]
+
+
+def _names(cells: list[str], kind: str, ids: list[str], separator: str | None) -> list[list[Any]]:
+    pattern, lists = re.escape(separator) if separator else r"[;|\r\n]", []
+    for cell, name in zip(cells, ids, strict=True):
+        listed = _json_list(cell, kind, name)
+        lists.append(re.split(pattern, cell) * _has_value(cell) if listed is None else listed)
+    if not separator and max(map(len, lists)) == 1:
+        for example in islice((some[0] for some in lists if some and "," in some[0]), 1):
+            warn(f"{example!r:.60} is taken as one of the {kind}. If it is several, add --separator ,")
+    return _one_spelling(lists, matches_case=kind == "links")
+
+
+def _json_list(cell: str, kind: str, name: str) -> list[str] | None:
+    """As JSON Lines has it, or as pandas saves one."""
+    value = None
+    if cell.lstrip().startswith(("[", "{")):
+        for parse in (ast.literal_eval, json.loads):
+            with (
+                suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                value = parse(cell.strip())
+    if value is None:
+        return None
+    if isinstance(value, dict) or any(isinstance(item, list | dict) for item in value):
+        raise ValueError(f"The {kind} of document {name:.40} are nested, where a plain list is due.")
+    return list(map(cell_text, sorted(value, key=repr) if isinstance(value, set) else value))
+
+
+def _one_spelling(lists: list[list[str]], matches_case: bool = False) -> list[list[Any]]:
+    """Without blanks. Names that differ only in spaces or in case take their commonest spelling."""
+    lists = [[" ".join(name.split()) for name in some if name.strip()] for some in lists]
+    fold = str if matches_case else str.casefold
+    usual = {fold(name): name for name, _ in reversed(Counter(chain.from_iterable(lists)).most_common())}
+    return [[usual[fold(name)] for name in some] for some in lists]
+
+
+def _has_value(cell: str) -> bool:
+    return cell.strip().casefold() not in NO_VALUE

@@ -1,0 +1,99 @@
+"""The verbs of the relatives whose side data is lists, which new documents may come with too."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array, hstack
+
+from fastgibbs._inference import completion
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.lda_fold_in import FoldIn
+from fastgibbs._inference.linear import product_by_row
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.topics._ranking import ranked
+from fastgibbs.topics._relative import Relative
+from fastgibbs.topics._relative_setup import VIEWS
+
+ByKind = dict[str, Corpus]  # in the model's own numbers
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class WithLists(Relative):
+    doc_topic_prior: ArrayLike = 0.1
+
+    def transform(self, X: Any, **side: Any) -> Floats:
+        """Each document's shares, documents x topics: from its words, and any side data that is passed."""
+        counts, lists = self._read_with_side(X, side)
+        with Workers(self.n_jobs) as workers:
+            return self._mixtures_given(counts, lists, workers) if lists else self._mixtures(counts, workers)
+
+    def predict(self, X: Any, **side: Any) -> NDArray[Any]:
+        """Each document's main topic."""
+        topics: NDArray[np.intp] = np.asarray(self.transform(X, **side)).argmax(axis=1)
+        return topics
+
+    def score_samples(self, X: Any, **side: Any) -> Floats:
+        """Each document's log-probability: LDA's score of its words, unless side data is passed."""
+        return self._complete(X, **side)[0]
+
+    def score(self, X: Any, y: Any = None, **side: Any) -> float:
+        """The sum of `score_samples`."""
+        return float(self.score_samples(X, **side).sum())
+
+    def perplexity(self, X: Any, **side: Any) -> float:
+        """exp(-score / tokens scored)."""
+        return self._perplexity(*self._complete(X, **side))
+
+    @abstractmethod
+    def _mixtures_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> Floats: ...
+
+    @abstractmethod
+    def _scores_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> tuple[Floats, float]:
+        """And the number of tokens scored."""
+
+    def _complete(self, X: Any, **side: Any) -> tuple[Floats, float]:
+        counts, lists = self._read_with_side(X, side)
+        with Workers(self.n_jobs) as workers:
+            return self._scores_given(counts, lists, workers) if lists else self._completion(counts, workers)
+
+    def _read_with_side(self, X: Any, side: dict[str, Any]) -> tuple[csr_array, ByKind]:
+        counts = self._known_counts(self._read_new(X))
+        self._check_side_names(side)
+        if all(entries is None for entries in side.values()):
+            return counts, {}
+        lists = self._checked_side(counts.shape[0], side).lists
+        return counts, {kind: some.numbered_by(self._labels(kind)) for kind, some in lists.items()}
+
+
+class WithViews(WithLists):
+    """Each kind of list is more tokens of the document, with their own distribution for every topic."""
+
+    def _mixtures_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> Floats:
+        tables = np.vstack([self._word_topics(), *(self._view(kind).T for kind in lists)])
+        tokens = csr_array(hstack([counts, *(corpus.to_counts() for corpus in lists.values())], format="csr"))
+        return FoldIn(tokens, tables, self._doc_prior(), workers).mixtures()
+
+    def _scores_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> tuple[Floats, float]:
+        """The lists are predicted from the words alone."""
+        (scores, n_scored), mixtures = self._completion(counts, workers), self._mixtures(counts, workers)
+        for kind, corpus in lists.items():
+            tokens, table = corpus.to_counts().astype(np.float64), np.ascontiguousarray(self._view(kind).T)
+            scores += completion.log_probabilities(tokens, mixtures, table, workers)
+            n_scored += float(tokens.data.sum())
+        return scores, n_scored
+
+    def _view(self, kind: str) -> Floats:
+        n_labels = len(self._labels(kind))
+        return self._table(f"{VIEWS[kind]}_", (self._fit.setup.n_topics, n_labels))
+
+    def _top(self, kind: str, n: int) -> list[list[Any]]:
+        table = self._view(kind)
+        return ranked(table.__getitem__, len(table), self._labels(kind), n)
+
+    def _likeliest(self, kind: str, mixtures: Any, n: int) -> list[list[Any]]:
+        table, shares = self._view(kind), np.asarray(mixtures)
+        return ranked(lambda rows: product_by_row(shares[rows], table), len(shares), self._labels(kind), n)

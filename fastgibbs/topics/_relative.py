@@ -1,0 +1,168 @@
+"""What LDA's relatives share: their parameters, and the way of side data through LDA's fit."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from sklearn.utils.validation import check_is_fitted
+
+from fastgibbs._checks import check_integer, warn
+from fastgibbs._drafts import StrPath
+from fastgibbs._estimator import Callback
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks
+from fastgibbs._inference.lda_fold_in import FoldIn
+from fastgibbs._training.loop import Method
+from fastgibbs._training.schedule import Schedule, Step
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments
+from fastgibbs.data.side import Side
+from fastgibbs.topics._bayesian import BayesianTopicModel
+from fastgibbs.topics._fitting import BYTES_PER_CELL, Data, check_fits
+from fastgibbs.topics._posterior import DrawMixtures
+from fastgibbs.topics._relative_setup import RelativeSetup, SideCorpus, check_side_prior, with_side
+from fastgibbs.topics._setup import Options, TopicSetup
+
+# A model with a K x K matrix spends K^3 on it in a sweep.
+MAX_TOPICS_WITH_MATRIX = 1000
+
+
+@dataclass(eq=False, repr=False)
+class Relative(BayesianTopicModel):
+    """The fields are the parameters, as LDA describes them. A subclass's `fit` passes its side data, by name,
+    in the place of y."""
+
+    n_components: int = 10
+    _: KW_ONLY
+    inference: str = "collapsed"
+    topic_word_prior: ArrayLike = 0.01
+    seed_words: Mapping[int, Collection[str | int]] | None = None
+    prior_update: str = "auto"
+    max_iter: int | str = "auto"
+    tol: float = 1e-4
+    burn_in: int | str = "auto"
+    thin: int | str = "auto"
+    n_init: int = 1
+    n_blocks: int | str = "auto"
+    n_jobs: int | None = None
+    warm_start: bool = False
+    checkpoint: StrPath | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    verbose: bool | int = False
+    callbacks: Sequence[Callback] | Callback | None = None
+
+    _side_names: ClassVar[tuple[str, ...]] = ()
+    _most_topics: ClassVar[int] = MAX_TOPICS
+
+    @abstractmethod
+    def _read_side(self, n_documents: int, **side: Any) -> Side: ...
+
+    def _sampler(self, setup: Any, side: Side, *arguments: Any) -> CollapsedLDA:
+        return CollapsedLDA(*arguments, setup.other_views(side))  # type: ignore[call-arg]
+
+    def _checked_side(self, n_documents: int, side: Mapping[str, Any]) -> Side:
+        self._check_side_names(side.keys() - {"y"})
+        return self._read_side(n_documents, **{name: side.get(name) for name in self._side_names})
+
+    def _check_side_names(self, names: Collection[str]) -> None:
+        if unknown := sorted(set(names).difference(self._side_names)):
+            raise TypeError(f"{type(self).__name__} takes no side data named {unknown[0]!r}.")
+
+    def _refuse_side_as_y(self, y: Any) -> None:
+        if isinstance(y, Collection) and any(isinstance(entry, list | tuple | set) for entry in y):
+            keywords = ", ".join(f"{name}={name}" for name in self._side_names)
+            raise ValueError(f"The second argument of fit is y, which is not used. Write fit(X, {keywords}).")
+
+    def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
+        return FoldIn(counts, self._word_topics(), self._doc_prior(), workers).mixtures()
+
+    def _labels(self, kind: str) -> list[Any]:
+        check_is_fitted(self)
+        labels: list[Any] = self._setup().labels[kind]
+        return labels
+
+    def _setup(self) -> Any:
+        return self._fit.setup
+
+    def _table(self, name: str, shape: tuple[int, ...]) -> Floats:
+        """A fitted attribute, which is the user's to change."""
+        table = np.asarray(getattr(self, name), np.float64)
+        if table.shape != shape or not np.isfinite(table).all():
+            raise ValueError(f"{name} must be finite, and have shape {shape}.")
+        return table
+
+    def _auto_max_iter(self) -> int:
+        return 600
+
+    def _n_topics(self) -> int:
+        return check_integer("n_components", self.n_components, 1, self._most_topics)
+
+    def _options(self) -> Options:
+        return Options(self.inference, self._prior_update() != "fixed")
+
+    def _inflates(self) -> bool | str:
+        return "auto" if self.inference == "collapsed" else False
+
+    def _plan(self, setup: TopicSetup) -> Schedule:
+        n_blocks = auto_blocks(setup.n_tokens, setup.n_topics)
+        return self._schedule(setup, n_blocks, temperature=1.0, inflate_priors=self._inflates())
+
+    def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
+        if inference != "collapsed":
+            return super()._data(documents, inference, n_topics, n_copies)
+        check_fits(documents, n_topics, _n_bytes(documents, n_topics, Side()))
+        return documents.corpus()
+
+    def _read_setup(
+        self, documents: TrainingDocuments, y: Any, earlier: TopicSetup | None = None, n_topics: int = 0
+    ) -> tuple[TopicSetup, Data]:
+        side = self._checked_side(documents.n_documents, y or {})
+        check_fits(documents, self._n_topics(), _n_bytes(documents, self._n_topics(), side))
+        setup, data = super()._read_setup(documents, side)
+        self._check_side(data, side)
+        return self._with_side(setup, side), with_side(data, side)
+
+    def _check_side(self, data: Data, side: Side) -> None:
+        if self._side_names and not any(some.names for some in side.lists.values()):
+            name = self._side_names[0]
+            warn(f"No document has {name}, so this is plain LDA. Write fit(X, {name}={name}).")
+
+    def _with_side(self, setup: Any, side: Side) -> RelativeSetup:
+        filled: RelativeSetup = replace(
+            setup,
+            side_fingerprint=side.fingerprint(),
+            labels={kind: some.names for kind, some in side.lists.items()},
+            n_side_tokens={kind: len(some.corpus.words) for kind, some in side.lists.items()},
+            side_priors={name: check_side_prior(name, getattr(self, name)) for name in setup.prior_names},
+        )
+        return filled
+
+    def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
+        assert isinstance(data, SideCorpus)
+        priors = setup.doc_prior, setup.word_prior, setup.scalings()
+        return self._sampler(setup, data.side, data, setup.n_topics, *priors, schedule, workers)
+
+    def _training_data(self, X: Any, job: str, **given: Any) -> Data:
+        data, setup = super()._training_data(X, job), self._setup()
+        side = self._checked_side(setup.n_documents, given)
+        setup.check_same_side(self._with_side(setup, side), job)
+        return with_side(data, side)
+
+    def _draw_mixtures(self, data: Data) -> DrawMixtures:
+        schedule = self._fit.run.schedule
+        method: Any = self._method(self._fit.setup, schedule, data, Workers(None))
+        return lambda n, arrays: method.draw_mixtures(method.restore(arrays), Step(schedule.seed, 0, -n))
+
+
+def _n_bytes(documents: TrainingDocuments, n_topics: int, side: Side) -> int:
+    n_rows, n_tokens = documents.n_documents + documents.columns.count, documents.n_tokens
+    for kind, some in side.lists.items():
+        n_rows += len(some.names) + len(some.corpus.words) * (kind == "authors")
+        n_tokens += len(some.corpus.words)
+    n_classes = len(side.lists["classes"].names) if "classes" in side.lists else 0
+    n_cells = n_rows * (n_topics + 16) + documents.n_documents * n_classes
+    return n_tokens * BYTES_PER_TOKEN + n_cells * BYTES_PER_CELL
