@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, load_npz
 
 from fastgibbs.alignment import read_bitext, read_links
+from fastgibbs.readers import read_counts
 
 
 def data_folder() -> Path:
@@ -25,7 +26,7 @@ def _read(path: str) -> csr_array:
 
 def counts(name: str) -> csr_array:
     """The matrix that speeds are measured on."""
-    return _read({"20news": "20news/train.npz", "nips": "nips/counts.npz"}[name])
+    return _read({"20news": "20news/train.npz", "blog": "blog/posts.npz"}.get(name, f"{name}/counts.npz"))
 
 
 def posts(field: str = "text", splits: tuple[str, ...] = ("train", "test")) -> list[str]:
@@ -36,6 +37,32 @@ def posts(field: str = "text", splits: tuple[str, ...] = ("train", "test")) -> l
 
 def post_vocabulary() -> list[str]:
     return (data_folder() / "topics/20news/vocab.txt").read_text(encoding="utf-8").split()
+
+
+def _lines(path: str) -> list[str]:
+    return (data_folder() / "topics" / path).read_text(encoding="utf-8").splitlines()
+
+
+def with_side_data(name: str) -> tuple[csr_array, dict[str, list]]:
+    """A corpus, and the arguments of `fit` that have an entry for each of its documents."""
+    if name.startswith("cora"):
+        links = [list(map(int, line.split())) for line in _lines("cora/cites.txt")]
+        if name == "cora-reversed":
+            links = [[n for n, some in enumerate(links) if paper in some] for paper in range(len(links))]
+        return read_counts(data_folder() / "topics/cora/cora.dat").matrix, {"links": links}
+    X = counts(name)
+    if name == "reviews":
+        return X, {"y": list(map(float, _lines("reviews/ratings.txt")))}
+    if name == "nips":
+        return X, {"authors": [line.split("\t")[1].split(";") for line in _lines("nips/papers.tsv")[1:]]}
+    if name == "blog":
+        owners, writers = np.loadtxt(_lines("blog/comments.tsv")[1:], int).T
+        comments, rows = _read("blog/comments.npz"), [np.flatnonzero(owners == n) for n in range(X.shape[0])]
+        return X, {
+            "comments": [comments[some] for some in rows],
+            "commenters": [writers[some] for some in rows],
+        }
+    return X, {"y": posts("label", ("train",))}
 
 
 def tagged_sentences(name: str) -> tuple[list[list[str]], list[list[str]]]:
