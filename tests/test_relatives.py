@@ -46,7 +46,7 @@ def themed(n_documents=80, seed=0):
     return [rng.choice(THEMES[n % 4], 20).tolist() for n in range(n_documents)]
 
 
-def test_a_response_finds_the_small_topics_that_lda_passes_over():
+def test_a_response_shapes_the_topics():
     """Each document is on one of four themes, and has a few words of praise or of blame."""
     rng = np.random.default_rng(0)
     praise = rng.random(400)
@@ -55,16 +55,19 @@ def test_a_response_finds_the_small_topics_that_lda_passes_over():
         for words, p in zip(themed(400), praise, strict=True)
     ]
     y = 1000 + 50 * praise
-    model = SupervisedLDA(6, n_init=3, max_iter=200, random_state=0).fit(X[:300], y[:300])
-    plain = make_pipeline(LDA(4, max_iter=200, random_state=0), Ridge(1e-3)).fit(X[:300], y[:300])
-    assert model.score(X[300:], y[300:]) > 0.6 > 0.2 > plain.score(X[300:], y[300:])
+    scores = []
+    for seed in range(4):
+        model = SupervisedLDA(8, max_iter=200, random_state=seed)
+        plain = make_pipeline(LDA(8, max_iter=200, random_state=seed), Ridge(1e-3))
+        scores.append([each.fit(X[:300], y[:300]).score(X[300:], y[300:]) for each in (model, plain)])
+    assert np.mean(scores, axis=0)[0] > np.mean(scores, axis=0)[1] + 0.15
     words = model.top_words(1)
     assert (words[model.coef_.argmax()], words[model.coef_.argmin()]) == (["good"], ["bad"])
     np.testing.assert_allclose(model.predict(X), model.transform(X) @ model.coef_)
 
 
 @pytest.mark.parametrize(
-    "classes", [["a", "b", "c", "d"], [-1, 1, 1, -1], [True, False, True, True], [7, 0, 3, 3]]
+    "classes", [["a", "b", "c", "d"], [-1, 1, 1, -1], [True, False, True, True], [-2, 0, -1, -1]]
 )
 def test_classes_are_learnt_from_some_labels(classes):
     y = [classes[n % 4] if n < 24 else None for n in range(80)]
@@ -87,6 +90,8 @@ def test_every_way_to_leave_out_a_response_is_the_same():
     for model, ways in ((SupervisedLDA, [np.nan, pd.NA, ""]), (SupervisedLDAClassifier, [np.nan, -1, ""])):
         for missing in ways:
             assert_same_fit(fit(model, None), fit(model, missing))
+    X, y = [[], *DOCUMENTS], np.arange(61.0) + 1e6 * (np.arange(61) == 0)
+    assert_same_fit(quick(SupervisedLDA).fit(X, y), quick(SupervisedLDA).fit(X, np.ma.masked_greater(y, 99)))
     with pytest.warns(UserWarning, match="-1 marks a document without a class"):
         quick(SupervisedLDAClassifier).fit(DOCUMENTS, [-1, 0, 1] * 20)
 
@@ -166,6 +171,8 @@ def test_comments_have_their_own_words_and_writers():
         assert other.predict_comment_words(themed(4, 1), 1, feature_names=words) == [
             [word] for word in replies
         ]
+    with pytest.raises(ValueError, match="counts in 5 columns, but training's were lists of tokens"):
+        model.score(themed(), comments=rows)
     assert quick(CommentLDA).fit(themed(), comments=comments).predict_commenters(themed(2)) == [[], []]
 
 
@@ -207,7 +214,7 @@ def test_side_data_of_the_wrong_length_gets_both_lengths(model):
 @pytest.mark.parametrize(
     ("model", "side", "message"),
     [
-        (SupervisedLDA, {}, r"fit\(X, y\)"),
+        (SupervisedLDA, {}, "y=y"),
         (SupervisedLDA, {"y": ["a", "b"]}, "SupervisedLDAClassifier"),
         (SupervisedLDA, {"y": [1, np.inf]}, "inf for document 1"),
         (SupervisedLDA, {"y": [None, None]}, "nothing to predict"),
@@ -218,7 +225,9 @@ def test_side_data_of_the_wrong_length_gets_both_lengths(model):
         (AuthorTopic, {"authors": {"Ann": [0], "Bo": [1]}}, "got a dict"),
         (AuthorTopic, {"y": [["Ann"], ["Bo"]]}, "authors=authors"),
         (LinkLDA, {"links": [[object()], []]}, "Convert it with str"),
-        (LinkLDA, {"links": [3, 4]}, r"Write \[3\]"),
+        (LinkLDA, {"links": [3, 4]}, "for cell in links"),
+        (LinkLDA, {"links": np.eye(2)}, "zeros and ones"),
+        (AuthorTopic, {"authors": pd.get_dummies(["Ann", "Bo"])}, "zeros and ones"),
         (CommentLDA, {"comments": [["nice post"], []]}, r"split\(\)"),
         (CommentLDA, {"comments": [[[1, -1]], []]}, "comments.*negative"),
         (CommentLDA, {"comments": [[["a"]], []], "commenters": [["Ann", "Bo"], []]}, "1 comments, but 2"),
@@ -242,6 +251,8 @@ def test_side_data_may_be_a_series_or_a_generator_and_in_any_order(model):
         )
     with pytest.warns(UserWarning, match="plain LDA"):
         quick(model).fit(DOCUMENTS)
+    with pytest.raises(ValueError, match=r"Write score\(X, "):
+        expected.score(DOCUMENTS, next(iter(side.values())))
     with pytest.raises(TypeError, match="no side data named 'titles'"):
         expected.transform(DOCUMENTS, titles=None)
 

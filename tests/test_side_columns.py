@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fastgibbs import load
@@ -76,6 +77,8 @@ def test_each_model_runs_from_a_table_and_applies_to_new_text(
         ("stars", lambda value: "NA" if value is None else f" {value}".replace(".", ","), ""),
         ("section", lambda value: value and f" {value} ", ""),
         ("authors", str, ""),
+        ("authors", lambda names: str(np.array(names)), ""),
+        ("authors", lambda names: str((*map(np.str_, names), np.nan)), ""),
         ("authors", lambda names: "|".join([*names, *map(str.upper, names[:1] * (len(names) == 1))]), ""),
         ("authors", ", ".join, "--separator ,"),
     ],
@@ -91,6 +94,17 @@ def test_cells_as_people_type_them_give_the_same_model(run, column, cell, more):
 def test_a_saved_model_is_scored_on_new_responses(run):
     run(f"topics in.csv --response-column section {QUICK} -o out")
     assert run("topics in.csv --load out --response-column section --quiet -o new")[0] == "accuracy 1.0000\n"
+
+
+def test_classes_are_matched_to_the_models_however_they_are_spelt(run):
+    write_table("in.csv", lambda name, value: value and value - 0.5 if name == "stars" else value)
+    run(f"topics in.csv --response-column stars --model classifier {QUICK} -o out")
+    write_table(
+        "new.csv", lambda name, value: value and int(value) * 2 % 6 // 2 if name == "stars" else value
+    )
+    out = run("topics new.csv --load out --response-column stars --quiet -o new")[0]
+    assert out == f"accuracy {44 / 59:.4f}\n"  # class 3 is now written as 0
+    assert "not know 4 of the classes" in run("topics in.csv --load out --response-column section -o new")[1]
 
 
 def test_commas_between_names_get_a_warning(run):
@@ -109,6 +123,8 @@ def test_commas_between_names_get_a_warning(run):
         ("--model link --inference em", "1", "--inference for link"),
         ("--response-column stars", "4 stars", "document 2 is '4 stars'"),
         ("--response-column stars", "1,250", "thousands or decimals"),
+        ("--response-column stars", "950,5", "both 950,5 and 0.5"),
+        ("--response-column text --text-column section", "1", "60 differ"),
     ],
 )
 def test_mistakes_get_one_line(run, refuse, flags, stars, message):

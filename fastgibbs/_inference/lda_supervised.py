@@ -49,7 +49,7 @@ class CollapsedSupervised(CollapsedLDA):
     def step(self, state: State, step: Step) -> None:
         shares = self._shares(state)
         with one_blas_thread():
-            if step.iteration % DRAW_EVERY == 0:
+            if step.iteration % DRAW_EVERY == 1:
                 rng = np.random.default_rng(step.key("coefs"))
                 self._family.draw(state.more, shares, rng, step.iteration <= self._schedule.burn_in)
             coefs, own_scores = self._family.for_kernel(state.more, shares)

@@ -11,7 +11,8 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from sklearn.base import clone
+import numpy as np
+from sklearn.base import clone, is_classifier
 
 from fastgibbs._checks import warn
 from fastgibbs.cli._options import refuse_flags
@@ -31,6 +32,10 @@ ALL_KINDS = tuple(dict.fromkeys(chain.from_iterable(KINDS.values())))
 
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+# A list, tuple, set or array as Python prints it. An array has no commas.
+_ITEM = re.compile(r"""(?:np\.\w+\()?('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?[0-9][0-9.]*+|nan|None)""")
+_PRINTED = re.compile(rf"set\(\)|[\[({{]\s*(?:{_ITEM.pattern}\)?[\s,]*+)*[\])}}]")
 
 Cells = dict[str, list[str]]  # by kind
 
@@ -60,13 +65,18 @@ def model_for(args: argparse.Namespace, cells: Cells) -> str:
         return next(name for name, kinds in KINDS.items() if cells.keys() <= set(kinds))
     values = [cell.strip() for cell in cells["response"] if _has_value(cell)]
     if 2 * sum(1 for value in values if _NUMBER.fullmatch(value)) <= len(values):
+        if (n_classes := len(set(values))) > max(len(values) / 2, 10):
+            raise ValueError(
+                f"Responses such as {values[0]!r:.40} are no plain numbers, and {n_classes:,} differ. Save "
+                "them without units; or, if they are classes, add --model classifier."
+            )
         return "classifier"
     say(args, "The responses are taken as numbers. If they are classes, add --model classifier.")
     return "supervised"
 
 
 def side_data(
-    args: argparse.Namespace, model_name: str, cells: Cells, ids: list[str], tokenizer: Tokenizer | None
+    args: argparse.Namespace, model: Any, cells: Cells, ids: list[str], tokenizer: Tokenizer | None
 ) -> dict[str, Any]:
     """The arguments of the model's `fit`."""
     columns = named_columns(args)
@@ -74,8 +84,9 @@ def side_data(
         if not any(map(_has_value, column)):
             raise ValueError(f"The column {columns[kind]!r} is empty in every row.")
     if "response" in cells:
-        is_number = model_name == "supervised"
-        return {"y": _numbers(cells["response"], ids) if is_number else _classes(cells["response"])}
+        if is_classifier(model):
+            return {"y": _classes(cells["response"], getattr(model, "classes_", np.empty(0)).tolist())}
+        return {"y": _numbers(cells["response"], ids)}
     side: dict[str, Any] = {
         kind: _names(column, kind, ids, args.separator)
         for kind, column in cells.items()
@@ -84,11 +95,16 @@ def side_data(
     if "comments" in cells:
         assert tokenizer
         posts = [
-            _json_list(cell, "comments", name) or cell.splitlines() * (cell.strip() != "[]")
+            cell.splitlines() if (listed := _as_list(cell, "comments", name)) is None else listed
             for cell, name in zip(cells["comments"], ids, strict=True)
         ]
         tokens = iter(clone(tokenizer).fit_transform(list(chain.from_iterable(posts))))
         side["comments"] = [list(islice(tokens, len(post))) for post in posts]
+    for kind, lists in side.items():
+        if not any(chain.from_iterable(lists)):
+            raise ValueError(
+                f"The column {columns[kind]!r} has no {'word to go by' if kind == 'comments' else 'name'}."
+            )
     if side.keys() == {"comments", "commenters"}:
         # A cell need not show where a comment ends, and the model does not pair them with their writers.
         for comments, writers in zip(side["comments"], side["commenters"], strict=True):
@@ -111,18 +127,30 @@ def _numbers(cells: list[str], ids: list[str]) -> list[float]:
             f"The comma in the response {with_commas[0]} could mark thousands or decimals. Save the numbers "
             "with a decimal point, and without a mark for thousands."
         )
+    if with_commas and (with_point := next((value for value in values if "." in value), None)):
+        raise ValueError(
+            f"The responses have both {with_commas[0]} and {with_point}, so one mark may be for thousands. "
+            "Save them all with a decimal point, and without a mark for thousands."
+        )
     return [float(value.replace(",", ".") or "nan") for value in values]
 
 
-def _classes(cells: list[str]) -> list[str | None]:
-    """Only a blank is no class: NA may be North America."""
-    return [some[0] if some else None for some in _one_spelling([[cell] for cell in cells])]
+def _classes(cells: list[str], trained: list[Any]) -> list[Any]:
+    """Only a blank is no class: NA may be North America. A saved model's classes keep their spelling."""
+    names = [some[0] if some else None for some in _one_spelling([[cell] for cell in cells])]
+    own = {_tidy(cell_text(label)).casefold(): label for label in trained}
+    unknown = sorted({name for name in names if name and name.casefold() not in own})
+    if trained and unknown:
+        warn(f"The model does not know {len(unknown):,} of the classes, such as {unknown[0]!r:.40}.")
+    if trained and not isinstance(trained[0], str):  # it was fitted in Python, on numbers
+        return [name and own.get(name.casefold(), max(trained) + 2) for name in names]
+    return [name and own.get(name.casefold(), name) for name in names]
 
 
 def _names(cells: list[str], kind: str, ids: list[str], separator: str | None) -> list[list[Any]]:
     pattern, lists = re.escape(separator) if separator else r"[;|\r\n]", []
     for cell, name in zip(cells, ids, strict=True):
-        listed = _json_list(cell, kind, name)
+        listed = _as_list(cell, kind, name)
         lists.append(re.split(pattern, cell) * _has_value(cell) if listed is None else listed)
     if not separator and max(map(len, lists)) == 1:
         for example in islice((some[0] for some in lists if some and "," in some[0]), 1):
@@ -130,29 +158,34 @@ def _names(cells: list[str], kind: str, ids: list[str], separator: str | None) -
     return _one_spelling(lists, matches_case=kind == "links")
 
 
-def _json_list(cell: str, kind: str, name: str) -> list[str] | None:
+def _as_list(cell: str, kind: str, name: str) -> list[str] | None:
     """As JSON Lines has it, or as pandas saves one."""
-    value = None
-    if cell.lstrip().startswith(("[", "{")):
-        for parse in (ast.literal_eval, json.loads):
-            with (
-                suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError),
-                warnings.catch_warnings(action="ignore"),
-            ):
-                value = parse(cell.strip())
-    if value is None:
-        return None
-    if isinstance(value, dict) or any(isinstance(item, list | dict) for item in value):
-        raise ValueError(f"The {kind} of document {name:.40} are nested, where a plain list is due.")
-    return list(map(cell_text, sorted(value, key=repr) if isinstance(value, set) else value))
+    text, value = cell.strip(), None
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text) if text.startswith(("[", "{")) else None
+    if value:
+        if isinstance(value, dict) or any(isinstance(item, list | dict) for item in value):
+            raise ValueError(f"The {kind} of document {name:.40} are nested, where a plain list is due.")
+        return list(map(cell_text, value))
+    if _PRINTED.fullmatch(text):
+        with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+            return [
+                "" if item == "nan" else cell_text(ast.literal_eval(item)) for item in _ITEM.findall(text)
+            ]
+    return None
 
 
 def _one_spelling(lists: list[list[str]], matches_case: bool = False) -> list[list[Any]]:
     """Without blanks. Names that differ only in spaces or in case take their commonest spelling."""
-    lists = [[" ".join(name.split()) for name in some if name.strip()] for some in lists]
+    lists = [[_tidy(name) for name in some if name.strip()] for some in lists]
     fold = str if matches_case else str.casefold
     usual = {fold(name): name for name, _ in reversed(Counter(chain.from_iterable(lists)).most_common())}
     return [[usual[fold(name)] for name in some] for some in lists]
+
+
+def _tidy(name: str) -> str:
+    """pandas writes 7.0 for 7 in a column that has a blank."""
+    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", " ".join(name.split()))
 
 
 def _has_value(cell: str) -> bool:

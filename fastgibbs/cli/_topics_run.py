@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     documents = read_input(args, loaded)
     name = _name_of_loaded(args, loaded) if loaded else model_for(args, documents.cells)
     model = loaded or _new_model(args, name)
-    side = side_data(args, name, documents.cells, documents.ids, documents.tokenizer)
+    side = side_data(args, model, documents.cells, documents.ids, documents.tokenizer)
     checkpoint = None if loaded else folder / f"checkpoint-{_key_of_run(args, model, documents, side)}.fgm"
     if checkpoint:
         _train(args, model, documents, side, checkpoint)

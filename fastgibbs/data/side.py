@@ -52,7 +52,7 @@ def entries_of(name: str, entries: Any, n_documents: int) -> list[Any]:
     if entries is None:
         return [None] * n_documents
     if hasattr(entries, "__array__") and not sparse.issparse(entries):
-        entries = np.asarray(entries).tolist()
+        entries = (entries if hasattr(entries, "tolist") else np.asarray(entries)).tolist()
     if not _is_list(entries) or isinstance(entries, Set):
         raise ValueError(
             f"{name} must be a list with an entry for each document, in the order of X; got a "
@@ -81,13 +81,20 @@ def read_lists(name: str, entries: Any, n_documents: int, *, distinct: bool = Fa
 
 
 def lists_of(name: str, entries: Any, n_documents: int) -> list[list[Any]]:
+    if getattr(entries, "ndim", 0) == 2 and (
+        sparse.issparse(entries) or (entries.shape[1] > 1 and np.isin(np.asarray(entries), (0, 1)).all())
+    ):
+        raise ValueError(
+            f"{name} looks like a matrix of zeros and ones, but must have a list of labels for each "
+            "document. From a dense one, write [np.flatnonzero(row) for row in np.asarray(matrix)]."
+        )
     lists = entries_of(name, entries, n_documents)
     for number, entry in enumerate(lists):
         if not _is_blank(entry) and not _is_list(entry):
-            fix = f"[cell.split(';') for cell in {name}]" if isinstance(entry, str) else f"[{entry!r:.40}]"
+            fix = "[part.strip() for part in cell.split(';')]" if isinstance(entry, str) else "[cell]"
             raise ValueError(
                 f"{name} must have a list for each document, but has {entry!r:.60} for document {number}. "
-                f"Write {fix}."
+                f"Write [{fix} for cell in {name}]."
             )
     return [[] if _is_blank(entry) else list(entry) for entry in lists]
 
@@ -107,6 +114,7 @@ def read_comments(comments: Any, n_posts: int) -> tuple[Lists, list[int]]:
             )
     sizes = [len(post) if isinstance(post, list) else post.shape[0] for post in posts]
     parts = [part for post in posts for part in ([post] if sparse.issparse(post) else post)]
+    parts = [[] if is_missing(part) else part for part in parts]
     try:
         is_sparse = any(map(sparse.issparse, parts))
         every = read_documents(sparse.vstack([*map(_as_rows, parts)]) if is_sparse else parts)
@@ -137,7 +145,7 @@ def read_numbers(y: Any, n_documents: int) -> NDArray[np.float64]:
 
 
 def read_classes(y: Any, n_documents: int, trained: list[Any] | None = None) -> Lists:
-    """A document has one class or none. As for UnigramMixture, -1 is none; but not beside just one class."""
+    """A document has one class or none. As for UnigramMixture, -1 is none, unless it must be a class."""
     labels = _responses(y, n_documents)
     for number, label in enumerate(labels):
         is_whole = isinstance(label, int | float) and abs(label) < 2**63 and label == math.floor(label)
@@ -150,7 +158,8 @@ def read_classes(y: Any, n_documents: int, trained: list[Any] | None = None) -> 
     distinct = set(labels) - {None}
     if distinct == {-1, 0, 1} and not trained:
         warn("In y, -1 marks a document without a class. If it is a class, name the classes with strings.")
-    if -1 not in trained if trained else len(distinct) > 2:
+    has_lower = any(not isinstance(label, str) and label < -1 for label in distinct)
+    if not (-1 in trained if trained else has_lower or len(distinct) <= 2):
         distinct.discard(-1)
     if len({isinstance(label, str) for label in distinct}) > 1:
         raise ValueError("y has both strings and numbers for classes. Write None where a document has none.")
@@ -159,7 +168,7 @@ def read_classes(y: Any, n_documents: int, trained: list[Any] | None = None) -> 
 
 def _responses(y: Any, n_documents: int) -> list[Any]:
     if y is None:
-        raise ValueError("This model requires y to be passed, but the target y is None. Write fit(X, y).")
+        raise ValueError("This model requires y to be passed, but the target y is None. Pass it as y=y.")
     cells = entries_of("y", y, n_documents)
     if cells and all(isinstance(cell, list) and len(cell) == 1 for cell in cells):
         warn("A column-vector y was passed when a 1d array was expected. Use ravel().", DataConversionWarning)

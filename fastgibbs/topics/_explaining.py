@@ -14,6 +14,7 @@ from fastgibbs._inference.lda_fold_in import FoldIn
 from fastgibbs._inference.linear import product_by_row
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.side import Lists
 from fastgibbs.topics._ranking import ranked
 from fastgibbs.topics._relative import Relative
 from fastgibbs.topics._relative_setup import VIEWS
@@ -42,6 +43,7 @@ class WithLists(Relative):
 
     def score(self, X: Any, y: Any = None, **side: Any) -> float:
         """The sum of `score_samples`."""
+        self._refuse_side_as_y(y, "score")
         return float(self.score_samples(X, **side).sum())
 
     def perplexity(self, X: Any, **side: Any) -> float:
@@ -66,7 +68,10 @@ class WithLists(Relative):
         if all(entries is None for entries in side.values()):
             return counts, {}
         lists = self._checked_side(counts.shape[0], side).lists
-        return counts, {kind: some.numbered_by(self._labels(kind)) for kind, some in lists.items()}
+        return counts, {kind: self._numbered(kind, some) for kind, some in lists.items()}
+
+    def _numbered(self, kind: str, lists: Lists) -> Corpus:
+        return lists.numbered_by(self._labels(kind))
 
 
 class WithViews(WithLists):

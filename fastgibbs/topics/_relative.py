@@ -72,10 +72,15 @@ class Relative(BayesianTopicModel):
         if unknown := sorted(set(names).difference(self._side_names)):
             raise TypeError(f"{type(self).__name__} takes no side data named {unknown[0]!r}.")
 
-    def _refuse_side_as_y(self, y: Any) -> None:
-        if isinstance(y, Collection) and any(isinstance(entry, list | tuple | set) for entry in y):
+    def _refuse_side_as_y(self, y: Any, verb: str = "fit") -> None:
+        is_table = getattr(y, "ndim", 1) != 1  # of some pipeline's targets
+        if (
+            isinstance(y, Collection)
+            and not is_table
+            and any(isinstance(entry, list | tuple | set | np.ndarray) for entry in y)
+        ):
             keywords = ", ".join(f"{name}={name}" for name in self._side_names)
-            raise ValueError(f"The second argument of fit is y, which is not used. Write fit(X, {keywords}).")
+            raise ValueError(f"The second argument of {verb} is the unused y. Write {verb}(X, {keywords}).")
 
     def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
         return FoldIn(counts, self._word_topics(), self._doc_prior(), workers).mixtures()
@@ -124,14 +129,14 @@ class Relative(BayesianTopicModel):
         check_fits(documents, self._n_topics(), _n_bytes(documents, self._n_topics(), side))
         setup, data = super()._read_setup(documents, side)
         self._check_side(data, side)
-        return self._with_side(setup, side), with_side(data, side)
+        return self._with_side(setup, data, side), with_side(data, side)
 
     def _check_side(self, data: Data, side: Side) -> None:
         if self._side_names and not any(some.names for some in side.lists.values()):
             name = self._side_names[0]
             warn(f"No document has {name}, so this is plain LDA. Write fit(X, {name}={name}).")
 
-    def _with_side(self, setup: Any, side: Side) -> RelativeSetup:
+    def _with_side(self, setup: Any, data: Any, side: Side) -> RelativeSetup:
         filled: RelativeSetup = replace(
             setup,
             side_fingerprint=side.fingerprint(),
@@ -149,7 +154,7 @@ class Relative(BayesianTopicModel):
     def _training_data(self, X: Any, job: str, **given: Any) -> Data:
         data, setup = super()._training_data(X, job), self._setup()
         side = self._checked_side(setup.n_documents, given)
-        setup.check_same_side(self._with_side(setup, side), job)
+        setup.check_same_side(self._with_side(setup, data, side), job)
         return with_side(data, side)
 
     def _draw_mixtures(self, data: Data) -> DrawMixtures:

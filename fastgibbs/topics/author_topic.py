@@ -191,9 +191,9 @@ class AuthorTopic(WithLists):
     def _read_side(self, n_documents: int, **side: Any) -> Side:
         return Side({"authors": read_lists("authors", side["authors"], n_documents, distinct=True)})
 
-    def _with_side(self, setup: Any, side: Side) -> RelativeSetup:
+    def _with_side(self, setup: Any, data: Any, side: Side) -> RelativeSetup:
         n_lone = int(np.count_nonzero(side.lists["authors"].corpus.lengths == 0))
-        return super()._with_side(replace(setup, n_lone_authors=n_lone), side)
+        return super()._with_side(replace(setup, n_lone_authors=n_lone), data, side)
 
     def _sampler(self, setup: Any, side: Side, *arguments: Any) -> CollapsedLDA:
         return CollapsedAuthorTopic(side.lists["authors"].corpus, *arguments)

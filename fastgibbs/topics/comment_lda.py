@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from fastgibbs.data.columns import read_feature_names
-from fastgibbs.data.side import Side, lists_of, read_comments, read_lists
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.side import Lists, Side, lists_of, read_comments, read_lists
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._explaining import WithViews
 from fastgibbs.topics._relative_setup import RelativeSetup
@@ -91,6 +92,15 @@ class CommentLDA(WithViews):
         words = self._labels("comment_words")
         names = dict(zip(words, read_feature_names(feature_names, len(words)), strict=True))
         return [[names[word] for word in ranking] for ranking in rankings]
+
+    def _numbered(self, kind: str, lists: Lists) -> Corpus:
+        def form(words: list[Any]) -> str:
+            return "lists of tokens" if isinstance(words[0], str) else f"counts in {len(words):,} columns"
+
+        trained = self._labels(kind)
+        if kind == "comment_words" and trained and lists.names and form(trained) != form(lists.names):
+            raise ValueError(f"The comments are {form(lists.names)}, but training's were {form(trained)}.")
+        return super()._numbered(kind, lists)
 
     def _read_side(self, n_documents: int, **side: Any) -> Side:
         words, sizes = read_comments(side["comments"], n_documents)

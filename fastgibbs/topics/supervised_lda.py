@@ -148,12 +148,12 @@ class SupervisedLDA(RegressorMixin, Supervised):
     def _read_side(self, n_documents: int, **side: Any) -> Side:
         return Side(responses=read_numbers(side["y"], n_documents))
 
-    def _with_side(self, setup: Any, side: Side) -> RelativeSetup:
-        known = _responses(side)[~np.isnan(_responses(side))]
+    def _with_side(self, setup: Any, data: Any, side: Side) -> RelativeSetup:
+        known = _responses(side)[_labelled(data, side)]
         mean, scale = (float(known.mean()), float(known.std())) if len(known) else (0.0, 0.0)
         # Responses that are all the same are predicted as that.
         scale = max(scale, 1e-9 * abs(mean), 1e-100)
-        return super()._with_side(replace(setup, response_mean=mean, response_scale=scale), side)
+        return super()._with_side(replace(setup, response_mean=mean, response_scale=scale), data, side)
 
     def _sampler(self, setup: Any, side: Side, *arguments: Any) -> CollapsedLDA:
         labelled = _labelled(arguments[0], side)
@@ -166,7 +166,8 @@ class SupervisedLDAClassifier(ClassifierMixin, Supervised):
     """Supervised LDA for two or more classes (Wang, Blei and Fei-Fei 2009). A document's class is drawn by
     the softmax of the mean of its tokens' topics' coefficients, so the classes shape the topics.
 
-    Classes are strings or whole numbers. -1 marks a document without one too, unless `y` has just one other.
+    Classes are strings or whole numbers. -1 marks a document without one too, unless `y` has just one
+    other, or a lower one.
 
     It has the parameters, attributes and methods of `LDA`'s collapsed sampler, but for tempering,
     `inflate_priors`, `transform_tokens` and `log_likelihood`; and these.
