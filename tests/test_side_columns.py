@@ -76,7 +76,7 @@ def test_each_model_runs_from_a_table_and_applies_to_new_text(
     [
         ("stars", lambda value: "NA" if value is None else f" {value}".replace(".", ","), ""),
         ("section", lambda value: value and f" {value} ", ""),
-        ("authors", str, ""),
+        ("authors", lambda names: str(names).replace("ë", "e\u0308"), ""),
         ("authors", lambda names: str(np.array(names)), ""),
         ("authors", lambda names: str((*map(np.str_, names), np.nan)), ""),
         ("authors", lambda names: "|".join([*names, *map(str.upper, names[:1] * (len(names) == 1))]), ""),

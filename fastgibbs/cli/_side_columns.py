@@ -5,6 +5,7 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from contextlib import suppress
@@ -185,7 +186,7 @@ def _one_spelling(lists: list[list[str]], matches_case: bool = False) -> list[li
 
 def _tidy(name: str) -> str:
     """pandas writes 7.0 for 7 in a column that has a blank."""
-    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", " ".join(name.split()))
+    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
 
 
 def _has_value(cell: str) -> bool:

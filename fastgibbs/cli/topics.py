@@ -71,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="%(choices)s. mixture gives each document one topic, which suits very short texts (default: "
         "lda, or the one for the side data)",
     )  # fmt: skip
-    _options.add_inference_flags(add, "collapsed, or em for plsi; online is the quickest")
+    _options.add_inference_flags(add, "collapsed, or em for plsi and author; online is the quickest")
 
     add = parser.add_argument_group("side data, from a table's columns").add_argument
     add("--response-column", metavar="NAME", help="a number or a class to predict; it may be blank")
