@@ -1,5 +1,6 @@
 import os
 import shlex
+import signal
 from pathlib import Path
 
 import pytest
@@ -66,6 +67,14 @@ def refuse(run):
         return complaint
 
     return refuse
+
+
+@pytest.fixture
+def python_handles_ctrl_c():
+    """A shell starts background jobs with Ctrl-C ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
 
 
 @pytest.fixture

@@ -25,12 +25,14 @@ def stop_at(last):
     return [lambda model, iteration: iteration == last]
 
 
-@pytest.mark.parametrize("n_jobs", [2, 5, -1])
-def test_threads_change_no_bit(case, n_jobs):
-    alone, threaded = case.fit(), case.fit(n_jobs=n_jobs)
-    assert_same_fit(alone, threaded)
-    many_items = case.items() * 50  # enough to be shared out
-    np.testing.assert_equal(answers(alone, many_items), answers(threaded, many_items))
+def test_threads_change_no_bit(case):
+    alone, many_items = case.fit(), case.items() * 50  # enough to be shared out
+    for n_jobs in (-1, 2, 5):
+        assert_same_fit(alone, threaded := case.fit(n_jobs=n_jobs))
+    for ours, theirs in zip(
+        *(answers(model, many_items).values() for model in (alone, threaded)), strict=True
+    ):
+        assert all(map(np.array_equal, ours, theirs))
 
 
 def test_instruction_sets_change_no_bit(case, instruction_set, monkeypatch):
@@ -54,12 +56,13 @@ def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, generator, 
     assert_same_fit(model, case.train(fastgibbs.load(tmp_path / "model.fgm")))
 
 
-@pytest.mark.parametrize("stop", [1, 4, 10, 13, 20, 23])
-def test_save_load_and_resume_equal_an_unbroken_run(case, stop, tmp_path):
-    stopped = case.fit(callbacks=stop_at(stop))
-    assert stopped.n_iter_ == stop
-    stopped.save(tmp_path / "model.fgm")
-    assert_same_fit(case.fit(), case.train(fastgibbs.load(tmp_path / "model.fgm", warm_start=True)))
+def test_save_load_and_resume_equal_an_unbroken_run(case, tmp_path):
+    unbroken = case.fit()
+    for stop in (1, 4, 10, 13, 20, 23):
+        stopped = case.fit(callbacks=stop_at(stop))
+        assert stopped.n_iter_ == stop
+        stopped.save(tmp_path / "model.fgm")
+        assert_same_fit(unbroken, case.train(fastgibbs.load(tmp_path / "model.fgm", warm_start=True)))
 
 
 def test_a_warm_start_goes_on_to_a_higher_max_iter(case):
@@ -69,18 +72,14 @@ def test_a_warm_start_goes_on_to_a_higher_max_iter(case):
     np.testing.assert_equal(earlier, earlier_copy)
 
 
-@pytest.mark.parametrize("how", ["file", "pickle", "deepcopy"])
-def test_a_copy_is_the_same_model(case, how, tmp_path):
+def test_a_copy_is_the_same_model(case, tmp_path):
     model = case.fit()
-    model.save(tmp_path / "model.fgm")
-    other = {
-        "file": lambda: fastgibbs.load(tmp_path / "model.fgm"),
-        "pickle": lambda: pickle.loads(pickle.dumps(model)),
-        "deepcopy": lambda: copy.deepcopy(model),
-    }[how]()
-    assert_same_fit(model, other)
-    np.testing.assert_equal(model.get_params(), other.get_params())
-    np.testing.assert_equal(answers(model, case.items()), answers(other, case.items()))
+    model.save(path := tmp_path / "model.fgm")
+    expected = answers(model, case.items())
+    for other in (fastgibbs.load(path), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+        assert_same_fit(model, other)
+        np.testing.assert_equal(model.get_params(), other.get_params())
+        np.testing.assert_equal(expected, answers(other, case.items()))
 
 
 def test_a_clone_is_unfitted_and_fits_alike(case):

@@ -167,7 +167,7 @@ def test_no_text_becomes_a_formula(run):
 
 
 @pytest.mark.parametrize("flags", [QUICK, "-k 4 --model plsi"])
-def test_a_stopped_run_goes_on_to_the_same_bytes(run, monkeypatch, flags):
+def test_a_stopped_run_goes_on_to_the_same_bytes(python_handles_ctrl_c, run, monkeypatch, flags):
     run(f"topics in.csv {flags} -o whole")
     iterate = Loop._iterate
 

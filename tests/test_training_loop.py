@@ -17,14 +17,6 @@ from tests.reference import lda as reference
 CASE = CASES["lda"]
 
 
-@pytest.fixture
-def python_handles_ctrl_c():
-    """A shell starts background jobs with Ctrl-C ignored."""
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
-
-
 def during_sweep(monkeypatch, iteration, action):
     sweep = CollapsedLDA.step
 
