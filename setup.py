@@ -2,10 +2,12 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("fastgibbs/_kernels")
 
@@ -37,11 +39,33 @@ def kernel(source: Path) -> Extension:
     )
 
 
+class BuildSourcesAtOnce(build_ext):
+    """setuptools compiles one module's sources in turn, and those of the instruction sets take minutes."""
+
+    def build_extensions(self):
+        compile_some = self.compiler.compile
+
+        def compile_each(sources, **options):
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return [made for (made,) in pool.map(lambda one: compile_some([one], **options), sources)]
+
+        self.compiler.compile = compile_each
+        super().build_extensions()
+
+
+# Cython's support for memoryviews is most of a module's code, so it is compiled once for all.
+SHARED = "fastgibbs._kernels._cyutility"
+
 setup(
     ext_modules=cythonize(
-        [kernel(source) for source in sorted(KERNELS.glob("*.pyx"))],
+        [
+            *(kernel(source) for source in sorted(KERNELS.glob("*.pyx"))),
+            Extension(SHARED, [], extra_compile_args=FLAGS),
+        ],
+        shared_utility_qualified_name=SHARED,
         build_dir="build/checked" if CHECK_BOUNDS else "build/cython",
         compiler_directives=DIRECTIVES,
     ),
+    cmdclass={"build_ext": BuildSourcesAtOnce},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )
