@@ -21,6 +21,11 @@ _HOMES = {
     "choose_n_topics": "topics._selection",
     "run_chains": "_chains",
     "BayesianHMM": "sequences.hmm",
+    "HDP": "topics.hdp",
+    "InfiniteHMM": "sequences.infinite_hmm",
+    "FeatureHMM": "sequences.feature_hmm",
+    "BrownClusters": "sequences.brown_clusters",
+    "WordSegmenter": "sequences.word_segmenter",
     "IBM1": "alignment.ibm1",
     "HMMAligner": "alignment.hmm_aligner",
     "symmetrize": "alignment",
@@ -37,12 +42,17 @@ if TYPE_CHECKING:
     from fastgibbs.alignment.hmm_aligner import HMMAligner
     from fastgibbs.alignment.ibm1 import IBM1
     from fastgibbs.report._page import write_report
+    from fastgibbs.sequences.brown_clusters import BrownClusters
+    from fastgibbs.sequences.feature_hmm import FeatureHMM
     from fastgibbs.sequences.hmm import BayesianHMM
+    from fastgibbs.sequences.infinite_hmm import InfiniteHMM
+    from fastgibbs.sequences.word_segmenter import WordSegmenter
     from fastgibbs.text.tokenizer import Tokenizer
     from fastgibbs.topics._selection import choose_n_topics
     from fastgibbs.topics.author_topic import AuthorTopic
     from fastgibbs.topics.comment_lda import CommentLDA
     from fastgibbs.topics.correlated_topics import CorrelatedTopics
+    from fastgibbs.topics.hdp import HDP
     from fastgibbs.topics.lda import LDA
     from fastgibbs.topics.link_lda import LinkLDA
     from fastgibbs.topics.plsi import PLSI
@@ -62,19 +72,24 @@ else:
 
 
 __all__ = [
+    "HDP",
     "IBM1",
     "LDA",
     "PLSI",
     "AuthorTopic",
     "BayesianHMM",
+    "BrownClusters",
     "CommentLDA",
     "CorrelatedTopics",
+    "FeatureHMM",
     "HMMAligner",
+    "InfiniteHMM",
     "LinkLDA",
     "SupervisedLDA",
     "SupervisedLDAClassifier",
     "Tokenizer",
     "UnigramMixture",
+    "WordSegmenter",
     "__version__",
     "alignment",
     "choose_n_topics",

@@ -72,7 +72,13 @@ class Fit(Generic[Setup]):
 
     def samples(self, *arguments: Any) -> Iterator[NDArray[np.int32]]:
         """The assignments of `states`."""
-        return (state["assignments"] for state in self.states(*arguments))
+        return map(labels_of, self.states(*arguments))
+
+
+def labels_of(state: Arrays) -> NDArray[np.int32]:
+    """Where components come and go, they have ids, which outlast their places in the tables."""
+    assignments: NDArray[np.int32] = state["assignments"]
+    return state["ids"].astype(np.int32)[assignments] if "ids" in state else assignments
 
 
 class Model(BaseEstimator, ABC, Generic[Setup]):
@@ -260,9 +266,12 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             self._show(make_fit())
         return make_fit is not None
 
+    def _saved_params(self) -> dict[str, Any]:
+        """No code is saved."""
+        return {name: value for name, value in self.get_params(deep=False).items() if name != "callbacks"}
+
     def _write(self, path: StrPath, setup: Setup, run: Run) -> None:
-        params = self.get_params(deep=False)
-        del params["callbacks"]
+        params = self._saved_params()
         if params["checkpoint"] is not None:
             params["checkpoint"] = os.fspath(params["checkpoint"])
         if params["random_state"] is not None and not is_integer(params["random_state"]):

@@ -6,10 +6,15 @@ from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Model, read_model
 from fastgibbs.alignment.hmm_aligner import HMMAligner
 from fastgibbs.alignment.ibm1 import IBM1
+from fastgibbs.sequences.brown_clusters import BrownClusters
+from fastgibbs.sequences.feature_hmm import FeatureHMM
 from fastgibbs.sequences.hmm import BayesianHMM
+from fastgibbs.sequences.infinite_hmm import InfiniteHMM
+from fastgibbs.sequences.word_segmenter import WordSegmenter
 from fastgibbs.topics.author_topic import AuthorTopic
 from fastgibbs.topics.comment_lda import CommentLDA
 from fastgibbs.topics.correlated_topics import CorrelatedTopics
+from fastgibbs.topics.hdp import HDP
 from fastgibbs.topics.lda import LDA
 from fastgibbs.topics.link_lda import LinkLDA
 from fastgibbs.topics.plsi import PLSI
@@ -18,7 +23,8 @@ from fastgibbs.topics.unigram_mixture import UnigramMixture
 
 MODELS: list[type[Model[Any]]] = [
     LDA, UnigramMixture, PLSI, SupervisedLDA, SupervisedLDAClassifier, AuthorTopic, LinkLDA, CommentLDA,
-    CorrelatedTopics, BayesianHMM, IBM1, HMMAligner,
+    CorrelatedTopics, HDP, BayesianHMM, InfiniteHMM, FeatureHMM, BrownClusters, WordSegmenter, IBM1,
+    HMMAligner,
 ]  # fmt: skip
 
 

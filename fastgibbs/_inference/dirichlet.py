@@ -151,23 +151,33 @@ def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling, workers: W
 
 
 def sample_scales(counts: Counts, scales: Floats, scaling: Scaling, step: Step, purpose: str) -> Floats:
-    """One Gibbs step with the auxiliary variables of Teh et al. (2006, appendix A).
+    """One Gibbs step with the auxiliary variables of Teh et al. (2006, appendix A)."""
+    tables = draw_tables(counts.priors(scales)[0], counts.counts, counts.repeats, step.key(purpose, 0))
+    by_group = np.bincount(counts.groups, tables, len(scales))
+    return sample_given_tables(counts, by_group, scales, scaling, step, purpose)
 
-    Given the tables t that a Chinese restaurant opens for each cell, and w ~ Beta(prior sum, total) for
-    each multinomial, a scale is Gamma(1 + sum of t, rate - sum of base sum * log w).
-    """
-    priors, sums = counts.priors(scales)
-    tables = np.empty_like(counts.counts)
-    draws.table_counts(priors, counts.counts, counts.repeats, step.key(purpose, 0), tables)
 
+def draw_tables(
+    concentrations: Floats, customers: NDArray[np.int64], repeats: NDArray[np.int64], key: int
+) -> NDArray[np.int64]:
+    """The tables that `repeats` Chinese restaurants of each size open in all."""
+    tables = np.empty_like(customers)
+    draws.table_counts(concentrations, customers, repeats, key, tables)
+    return tables
+
+
+def sample_given_tables(
+    counts: Counts, tables: NDArray[Any], scales: Floats, scaling: Scaling, step: Step, purpose: str
+) -> Floats:
+    """Given its cells' tables t, and w ~ Beta(prior sum, total) for each multinomial, a scale is
+    Gamma(1 + t, rate - sum of base sum * log w). Only the multinomials of `counts` matter."""
+    sums = np.broadcast_to(counts.prior_sums(scales), counts.totals.shape)
     owners = np.repeat(np.arange(len(counts.totals)), np.where(counts.totals, counts.total_repeats, 0))
-    log_prior_part = _log_gammas(np.broadcast_to(sums, counts.totals.shape)[owners], step.key(purpose, 1))
+    log_prior_part = _log_gammas(sums[owners], step.key(purpose, 1))
     log_total_part = _log_gammas(counts.totals[owners], step.key(purpose, 2))
     minus_log_w = np.logaddexp(0, log_total_part - log_prior_part)
     costs = np.bincount(owners, minus_log_w, minlength=len(counts.totals)).astype(np.float64)
-
-    by_group = np.bincount(counts.groups, tables, len(scales))
-    shapes, rates = _gamma_posterior(counts, scaling, by_group, costs)
+    shapes, rates = _gamma_posterior(counts, scaling, tables, costs)
     return np.clip(np.exp(_log_gammas(shapes, step.key(purpose, 3))) / rates, scaling.lowest, scaling.highest)
 
 

@@ -161,6 +161,10 @@ class View:
         )  # fmt: skip
         self._workers.split(blend, len(order))
 
+    def add_counts(self, state: ViewState, documents: Grouping, *sums: Floats) -> None:
+        """To documents x topics and words x topics, in the corpus's order."""
+        lda.add_counts(self._partition, state, documents.order, self._partition.words.order, *sums)
+
     def _sum_priors(self, prior_rows: NDArray[np.int32]) -> Floats:
         own = prior_rows[prior_rows > 0]
         total: Floats = self._priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._priors[0]

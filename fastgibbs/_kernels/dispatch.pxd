@@ -30,7 +30,7 @@ cdef extern from "simd/routines.h" nogil:
         float* losses
 
     ctypedef struct fg_lda_round:
-        int32_t n_topics, n_blocks, round, width, span_shift
+        int32_t n_topics, n_blocks, round, width, span_shift, has_closed
         float inverse_temperature
         uint64_t key
         const int64_t* task_starts

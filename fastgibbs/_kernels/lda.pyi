@@ -29,6 +29,14 @@ class Responses(Protocol):
     losses: NDArray[np.float32]
 
 def count_topics(partition: Partition, state: State) -> None: ...
+def add_counts(
+    partition: Partition,
+    state: State,
+    doc_order: NDArray[np.int32],
+    word_order: NDArray[np.int32],
+    doc_sums: NDArray[np.float64],
+    word_sums: NDArray[np.float64],
+) -> None: ...
 def scratch_bytes(
     instruction_set: str, n_blocks: int, width: int, span_shift: int, dense_from: int
 ) -> int: ...

@@ -55,6 +55,26 @@ def count_topics(object partition, object state):
                         work.totals[block * work.n_topics + work.topics[token]] += 1
 
 
+def add_counts(
+    object partition,
+    object state,
+    const int32_t[::1] doc_order,  # (documents) each one's row in `doc_sums`
+    const int32_t[::1] word_order,
+    double[:, ::1] doc_sums,  # (documents, topics), added to
+    double[:, ::1] word_sums,  # (words, topics), added to
+):
+    """Token by token, which for many topics is far less work than adding the tables."""
+    cdef fg_lda_round work = view_state(partition, state)
+    cdef int64_t segment, token
+    cdef double* word_row
+    with nogil:
+        for segment in range(work.task_starts[work.n_blocks * work.n_blocks]):
+            word_row = &word_sums[word_order[work.segment_words[segment]], 0]
+            for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
+                doc_sums[doc_order[work.docs[token]], work.topics[token]] += 1
+                word_row[work.topics[token]] += 1
+
+
 def scratch_bytes(
     str instruction_set, int32_t n_blocks, int32_t width, int32_t span_shift, int32_t dense_from
 ):
@@ -119,7 +139,9 @@ def sweep(
     work.inverse_temperature, work.key = inverse_temperature, topics_key
     work.doc_prior, work.word_priors = &doc_prior[0], &word_priors[0, 0]
     work.word_prior_rows, work.block_priors = &word_prior_rows[0], &block_priors[0, 0]
-    work.masses = &masses[0, 0]
+    work.masses, work.has_closed = &masses[0, 0], False
+    for number in range(work.n_topics):
+        work.has_closed |= doc_prior[number] == 0
     with nogil:
         for number in range(first, last):
             work.round, steps = number, <fg_progress*>&progress[number, 0, 0]

@@ -33,6 +33,12 @@ class Sequences:
     def has_names(self) -> bool:
         return bool(self.symbols) and isinstance(self.symbols[0], str)
 
+    def check_has_tokens(self) -> None:
+        if not len(self.ids):
+            raise ValueError(
+                f"X has no tokens to learn from: all of its {len(self.offsets) - 1} sequences are empty."
+            )
+
     def place_of(self, token: int) -> str:
         """For a message."""
         sequence = int(np.searchsorted(self.offsets, token, side="right")) - 1

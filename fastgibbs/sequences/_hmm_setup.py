@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ from fastgibbs._inference.names import POINT_ESTIMATES, Inferences
 from fastgibbs._inference.table_method import Pair
 from fastgibbs._training.run import Arrays, Chain, shallow_dict
 from fastgibbs.data.columns import Columns
-from fastgibbs.data.labels import UNKNOWN
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.labels import UNKNOWN, Labels
+from fastgibbs.data.sequences import Sequences
 from fastgibbs.sequences._tags import Tags
 from fastgibbs.sequences._unseen import UnseenRule
 
@@ -37,15 +39,17 @@ def read_priors(transition: Any, emission: Any, n_states: int, n_words: int, may
 class Options:
     """The parameters that say how to train, besides the schedule's."""
 
+    inferences: ClassVar[tuple[str, ...]] = INFERENCES.names
+
     inference: str
-    order: int
-    features: bool
-    init: str
-    batch_size: int
-    learning_decay: float
+    order: int = 1
+    features: bool = False
+    init: str = "auto"
+    batch_size: int = 1
+    learning_decay: float = 1.0
 
     def __post_init__(self) -> None:
-        check_choice("inference", self.inference, INFERENCES.names)
+        check_choice("inference", self.inference, self.inferences)
         check_integer("order", self.order, 1, 2)
         check_flag("features", self.features)
         check_choice("init", self.init, ("auto", "types", "random"))
@@ -55,6 +59,10 @@ class Options:
 
 @dataclass(frozen=True, eq=False)
 class HMMSetup:
+    """BayesianHMM's, which the other HMMs adapt."""
+
+    options_type: ClassVar[type[Options]] = Options
+
     options: Options
     tags: Tags
     columns: Columns
@@ -73,7 +81,11 @@ class HMMSetup:
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
-        options, tags, columns = Options(**tree["options"]), Tags(**tree["tags"]), Columns(**tree["columns"])
+        options, tags, columns = (
+            cls.options_type(**tree["options"]),
+            Tags(**tree["tags"]),
+            Columns(**tree["columns"]),
+        )
         tags.check()
         n_words, n_tokens = (
             check_integer("the number of words", columns.count, 1),
@@ -97,6 +109,24 @@ class HMMSetup:
             str(tree["fingerprint"]),
             states,
         )
+
+    @classmethod
+    def of(
+        cls,
+        options: Options,
+        tags: Tags,
+        priors: Pair,
+        learns_priors: bool,
+        sequences: Sequences,
+        labels: Labels | None,
+        columns: Columns,
+    ) -> tuple[Self, Corpus]:
+        corpus = sequences.corpus(columns)
+        setup = cls(
+            options, tags, columns, corpus.word_counts(), priors, learns_priors, len(corpus.words),
+            corpus.fingerprint(), tags.states_of(labels, sequences),
+        )  # fmt: skip
+        return setup, corpus
 
     @property
     def n_states(self) -> int:

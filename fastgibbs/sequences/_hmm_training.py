@@ -33,11 +33,11 @@ NEED_A_GOOD_START = ("viterbi", "online")
 BYTES_PER_TOKEN, BYTES_PER_CELL = 80, 72
 
 
-def make_method(
+def make_problem(
     setup: HMMSetup, schedule: Schedule, corpus: Corpus, token_sets: NDArray[np.int32], workers: Workers
-) -> Method[Any]:
+) -> LatticeProblem:
     options, tags, names = setup.options, setup.tags, setup.columns.tokens
-    problem = LatticeProblem(
+    return LatticeProblem(
         corpus,
         int(options.order),
         setup.priors,
@@ -50,6 +50,10 @@ def make_method(
         schedule.n_blocks,
         workers,
     )
+
+
+def make_method(setup: HMMSetup, problem: LatticeProblem) -> Method[Any]:
+    options = setup.options
     if options.inference == "online":
         n_tokens = int(setup.word_counts.sum())
         return Online(problem, int(options.batch_size), float(options.learning_decay), n_tokens)

@@ -1,6 +1,8 @@
 """An HMM with fixed parameters, applied to any sequences."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,7 @@ class Tagger:
     transitions: Floats  # (contexts, states)
     emissions: Floats  # (words, states)
     workers: Workers
+    guess: Callable[[list[Any]], Floats] | None = None  # unseen symbols' emissions, if not by the usual rule
 
     def scores(self, sequences: Sequences) -> Floats:
         if not len(sequences.ids):
@@ -50,7 +53,10 @@ class Tagger:
         token_sets = setup.tags.token_sets(sequences, labelled_states)
         guesses = None
         if (unseen := np.flatnonzero(~is_seen)).size:
-            guesses = setup.unseen_rule.emissions([sequences.symbols[n] for n in unseen], self.emissions)
+            symbols = [sequences.symbols[n] for n in unseen]
+            guesses = (
+                self.guess(symbols) if self.guess else setup.unseen_rule.emissions(symbols, self.emissions)
+            )
             rows[unseen] = len(self.emissions) + np.arange(len(guesses))
         order, masks = int(setup.options.order), setup.tags.masks
         lattice = Lattice(sequences.offsets, rows.take(sequences.ids), token_sets, masks, order, self.workers)

@@ -42,6 +42,11 @@ class Tags:
                 warn(f"tag_dictionary sets {tags.n_states} states, so n_components={wanted} is ignored.")
             return tags
         n_states, names = _states_of_labels(labels, wanted) if labels else (wanted or DEFAULT_STATES, None)
+        return cls.numbered(n_states, names)
+
+    @classmethod
+    def numbered(cls, n_states: int, names: list[Any] | None = None) -> Self:
+        """Without a dictionary."""
         return cls(n_states, names, [], np.empty(0, np.int32), np.empty((0, n_states), bool))
 
     @classmethod

@@ -1,34 +1,29 @@
 """The Bayesian hidden Markov model."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted
 
-from fastgibbs._checks import check_integer, is_auto
+from fastgibbs._checks import is_auto
 from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lattice import auto_blocks
 from fastgibbs._inference.names import POINT_ESTIMATES, check_online
-from fastgibbs._training.run import Arrays
-from fastgibbs._training.schedule import Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.labels import read_labels
 from fastgibbs.data.sequences import Sequences, read_sequences
-from fastgibbs.sequences._base import SequenceModel
+from fastgibbs.sequences._fitting import SampledHMM
 from fastgibbs.sequences._hmm_setup import INFERENCES, HMMSetup, Options, read_priors
-from fastgibbs.sequences._hmm_training import check_fits_in_memory, grown_run, make_method
-from fastgibbs.sequences._tagger import Tagger
+from fastgibbs.sequences._hmm_training import check_fits_in_memory, grown_run
 from fastgibbs.sequences._tags import Tags
 
 
-class BayesianHMM(SequenceModel):
+class BayesianHMM(SampledHMM):
     """A hidden Markov model of symbols with Dirichlet priors, by sampling, mean field or EM.
 
     `X` holds a list of string tokens, or of integers from 0, for each sequence. It may also be one flat
@@ -175,41 +170,6 @@ class BayesianHMM(SequenceModel):
         self.verbose = verbose
         self.callbacks = callbacks
 
-    def fit(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None) -> Self:
-        """Learns the states of `X`. `y` may label some or all of its tokens, with None where unknown.
-
-        `X_val` holds held-out sequences, whose score chooses among the restarts. Ctrl-C stops at the end of
-        the sweep, leaves the model as trained so far, and raises.
-        """
-        return self._fit_sequences(read_sequences(X, lengths), y, X_val)
-
-    def fit_predict(
-        self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None
-    ) -> list[Any]:
-        """Fits, and returns the run's best tag for each token, as `predict` does. Labels in `y` are kept.
-
-        That is the most probable state under the estimates; the last state of a sampler cooled below 1.
-        """
-        sequences = read_sequences(X, lengths)
-        self._fit_sequences(sequences, y, X_val)
-        setup, schedule = self._fit.setup, self._fit.run.schedule
-        inference = setup.options.inference
-        if schedule.is_sampler and schedule.temperature[1] < 1 and inference != "type":
-            return sequences.split(setup.tags.name(self.assignments_))
-        with Workers(self.n_jobs) as workers:
-            decoding = "viterbi" if inference == "viterbi" else "marginal"
-            states = self._tagger(workers).decode(sequences, decoding, setup.labelled_states)
-        return sequences.split(setup.tags.name(states))
-
-    def fit_transform(
-        self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None
-    ) -> list[Floats]:
-        """The same as `fit(X, y).transform(X)`."""
-        sequences = read_sequences(X, lengths)
-        self._fit_sequences(sequences, y, X_val)
-        with Workers(self.n_jobs) as workers:
-            return sequences.split(self._tagger(workers).marginals(sequences))
-
     def partial_fit(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> Self:
         """One pass of online EM over more sequences, which may have new words. It needs inference="online".
 
@@ -226,45 +186,8 @@ class BayesianHMM(SequenceModel):
         schedule = run.schedule if run else replace(self._plan(setup), n_init=1)
         token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
         with Workers(self.n_jobs) as workers:
-            method = partial(make_method, setup, schedule, corpus, token_sets, workers)
+            method = partial(self._method, setup, schedule, corpus, token_sets, workers)
             self._train(method, setup, schedule, run, max_iter=run.chain.iteration + 1 if run else 1, tol=0)
-        return self
-
-    def sample_posterior(
-        self, X: Any, n_samples: int, thin: int = 1, *, lengths: ArrayLike | None = None
-    ) -> Iterator[NDArray[np.int32]]:
-        """Yields `n_samples` more states like `assignments_`, `thin` sweeps apart. `X` is the training data.
-
-        It continues a copy of an exact sampler's chain, at temperature 1, and leaves the model unchanged.
-        """
-        check_is_fitted(self)
-        n_samples, thin = check_integer("n_samples", n_samples, 0), check_integer("thin", thin, 1)
-        setup, chain = self._fit.setup, self._fit.shown
-        INFERENCES.check_samples_posterior(setup.options.inference)
-        schedule = self._fit.run.schedule.after_burn_in(chain.iteration)
-        sequences, workers = read_sequences(X, lengths), Workers(self.n_jobs)
-        corpus = sequences.corpus(setup.columns)
-        setup.check_same_corpus(setup.columns, len(corpus.words), corpus.fingerprint(), "sample_posterior")
-        token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
-        method = partial(make_method, setup, schedule, corpus, token_sets, workers)
-        return self._fit.samples(method, schedule, workers, n_samples, thin)
-
-    def _fit_sequences(self, sequences: Sequences, y: Any, X_val: Any) -> Self:
-        self._check_params()
-        setup, corpus = self._read_setup(sequences, y)
-        setup, schedule, resumed = self._starting_point(setup, self._plan(setup))
-        token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
-        held_out = None if X_val is None else _read_held_out(X_val, setup)
-        with Workers(self.n_jobs) as workers:
-
-            def judge(estimates: Arrays) -> float:
-                assert held_out
-                return float(Tagger(setup, *setup.tables(estimates), workers).scores(held_out).sum())
-
-            self._train(
-                partial(make_method, setup, schedule, corpus, token_sets, workers), setup, schedule, resumed,
-                max_iter=int(self.max_iter), tol=float(self.tol), judge=judge if held_out else None,
-            )  # fmt: skip
         return self
 
     def _check_params(self) -> None:
@@ -280,23 +203,11 @@ class BayesianHMM(SequenceModel):
             return "optimize" if self.inference in INFERENCES.exact_samplers else "fixed"
         return self.prior_update
 
-    def _plan(self, setup: HMMSetup) -> Schedule:
-        n_transitions, n_emissions = (n_rows * n_states for n_rows, n_states in setup.table_shapes)
-        return plan(
-            self.get_params(deep=False) | {"prior_update": self._prior_update()},
-            auto_blocks=auto_blocks(setup.n_tokens, n_transitions),
-            auto_thin=auto_thin(setup.n_tokens, n_transitions + n_emissions),
-            is_sampler=INFERENCES.is_sampler(self.inference),
-        )
-
     def _read_setup(
         self, sequences: Sequences, y: Any, earlier: HMMSetup | None = None
     ) -> tuple[HMMSetup, Corpus]:
         """With an `earlier` setup, the data are added to it."""
-        if not len(sequences.ids):
-            raise ValueError(
-                f"X has no tokens to learn from: all of its {len(sequences.offsets) - 1} sequences are empty."
-            )
+        sequences.check_has_tokens()
         options, labels = earlier.options if earlier else self._options(), read_labels(y, sequences)
         if options.features and not sequences.has_names:
             raise ValueError("features=True reads the words' spelling, so X must hold strings, not integers.")
@@ -310,25 +221,7 @@ class BayesianHMM(SequenceModel):
         transition, emission = earlier.priors if earlier else (self.transition_prior, self.emission_prior)
         may_be_zero = options.inference in POINT_ESTIMATES and not learns_priors
         priors = read_priors(transition, emission, tags.n_states, columns.count, may_be_zero)
-        corpus = sequences.corpus(columns)
-        word_counts = corpus.word_counts()
+        setup, corpus = HMMSetup.of(options, tags, priors, learns_priors, sequences, labels, columns)
         if earlier:
-            word_counts[: earlier.columns.count] += earlier.word_counts
-        setup = HMMSetup(
-            options, tags, columns, word_counts, priors, learns_priors,
-            len(corpus.words), corpus.fingerprint(), tags.states_of(labels, sequences),
-        )  # fmt: skip
+            setup.word_counts[: earlier.columns.count] += earlier.word_counts
         return setup, corpus
-
-
-def _read_held_out(X_val: Any, setup: HMMSetup) -> Sequences:
-    """Checked now, and not after the first restart."""
-    try:
-        held_out = read_sequences(X_val)
-        held_out.symbol_columns(setup.columns)
-        setup.tags.token_sets(held_out)
-    except ValueError as error:
-        raise ValueError(f"X_val, read like X, is not valid: {error}") from None
-    if not len(held_out.ids):
-        raise ValueError("X_val has no tokens, so it cannot choose among restarts.")
-    return held_out

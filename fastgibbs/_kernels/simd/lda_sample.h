@@ -25,6 +25,7 @@ FG_INLINE void sample_tokens(const fg_lda_round *round, lda_task *tasks, int n_t
             choose_lane(task, shift ? task->n_sums : width / FG_LANES);
         EACH_TASK
             shift ? many_search(round, task, shift) : few_search(round, task, width);
+        if (round->has_closed) EACH_TASK stay_if_closed(round, task);
         if (round->responses) respond(round, tasks, n_tasks);
         EACH_TASK
             shift ? many_put(round, task) : few_put(round, task, form);

@@ -105,6 +105,11 @@ FG_INLINE void choose_topic(const fg_lda_round *round, lda_task *task, int32_t t
     task->topic = topic < round->n_topics ? topic : round->topics[task->token];
 }
 
+FG_INLINE void stay_if_closed(const fg_lda_round *round, lda_task *task) {
+    const int32_t topic = round->topics[task->token];
+    if (FG_RARELY(round->doc_prior[topic] == 0)) task->topic = topic;
+}
+
 /* Returns whether the task has any tokens. */
 static int begin_task(const fg_lda_round *round, lda_task *task, int32_t group) {
     task->block = (group + round->round) % round->n_blocks;
@@ -117,8 +122,8 @@ static int begin_task(const fg_lda_round *round, lda_task *task, int32_t group) 
 
     int64_t row = (int64_t)task->block * round->n_topics;
     for (int k = 0; k < round->n_topics; k++) {
-        task->totals[k] = (topic_total){round->totals[row + k], (float)(round->masses[row + k] * MASS_SCALE),
-                                        (float)round->block_priors[row + k]};
+        const float mass = round->doc_prior[k] > 0 ? (float)(round->masses[row + k] * MASS_SCALE) : 0;
+        task->totals[k] = (topic_total){round->totals[row + k], mass, (float)round->block_priors[row + k]};
         task->rates[k] = topic_rate(task->totals + k);
     }
     return 1;

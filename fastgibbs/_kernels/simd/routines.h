@@ -33,6 +33,7 @@ typedef struct {
     int32_t n_topics, n_blocks, round;
     int32_t width;      /* n_topics, padded to whole vectors and whole spans */
     int32_t span_shift; /* the kernel for many topics sums spans of 2^6 to 2^9 topics; 0: few */
+    int32_t has_closed; /* whether a topic's doc_prior is 0: no token then enters or leaves it */
     float inverse_temperature;
     uint64_t key;
     const int64_t *task_starts;    /* (n_blocks^2 + 1) first segment of each (group, block) */

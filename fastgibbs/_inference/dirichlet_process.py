@@ -1,0 +1,308 @@
+"""What the models with a Dirichlet process share: concentrations, sticks, and components that come and go.
+
+Tables have a slot for each component in use and some free ones. A component keeps its id for life, whichever
+slot it is in, and no id is given twice.
+"""
+
+from dataclasses import astuple, dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs._checks import check_choice, check_integer, check_number, check_stored, integer_or_auto, warn
+from fastgibbs._inference import dirichlet
+from fastgibbs._inference.count_rows import round_up
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._kernels import draws
+from fastgibbs._kernels.dispatch import LANES
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import Schedule, Step
+
+SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION = 1e-3, 1e5
+FREE = -1  # the id of a free slot
+_OWN_SUMS: dict[str, tuple[int, ...]] = {"weights": (0,), "n_sweeps": (0,)}
+
+MERGE_EVERY, SPLIT_EVERY, MOST_SPLITS = 10, 30, 24
+SMALLEST_MERGED = 0.001  # of the tokens; the sampler itself soon ends a smaller copy
+
+
+def read_prior_update(prior_update: Any, auto: str = "sample") -> str:
+    choice = check_choice("prior_update", prior_update, ("auto", "sample", "fixed"))
+    return auto if choice == "auto" else choice
+
+
+def read_burn_in(burn_in: Any, max_iter: int) -> int:
+    return integer_or_auto("burn_in", burn_in, max_iter * 2 // 3, 0)
+
+
+def check_concentration(name: str, value: Any) -> float:
+    return check_number(name, value, SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION)
+
+
+def check_concentrations(values: Any, size: int) -> None:
+    check_stored(
+        "a concentration", values, np.float64, (size,), SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION
+    )
+
+
+@dataclass(frozen=True)
+class Process:
+    """The parameters of a hierarchical process, under which each group draws from the top level's weights."""
+
+    n_components: int = 1
+    max_components: int = 1
+    concentration: float = 1.0
+    group_concentration: float = 1.0
+
+    @property
+    def n_start(self) -> int:
+        return min(self.n_components, self.max_components)
+
+    def checked(self, limit: int, group_name: str = "a concentration") -> "Process":
+        return Process(
+            check_integer("n_components", self.n_components, 1, limit),
+            check_integer("max_components", self.max_components, 1, limit),
+            check_concentration("concentration", self.concentration),
+            check_concentration(group_name, self.group_concentration),
+        )
+
+    def differences(self, other: Self, group_name: str) -> list[str]:
+        names = "n_components", "max_components", "concentration", group_name
+        pairs = zip(names, astuple(self), astuple(other), strict=True)
+        return [name for name, ours, theirs in pairs if ours != theirs]
+
+
+def sample_concentrations(
+    values: Floats,
+    expected: Floats,
+    tables: NDArray[Any],
+    customers: NDArray[np.int64],
+    step: Step,
+    purpose: str,
+    uses: Floats | None = None,
+) -> Floats:
+    """Of restaurants with those customers, given the tables that each concentration opened, under exponential
+    hyperpriors with the `expected` means. A restaurant's own is the sum of those that it `uses`, or of all."""
+    no_cells, uses = np.empty(0, np.int64), np.ones((1, len(values))) if uses is None else uses
+    restaurants = dirichlet.Counts(
+        no_cells, np.empty(0), no_cells, no_cells, uses, customers, np.ones_like(customers)
+    )
+    scaling = dirichlet.Scaling(1 / expected, SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION)
+    return dirichlet.sample_given_tables(restaurants, tables, values, scaling, step, purpose)
+
+
+def break_sticks(mass: float, concentration: float, smallest: float, key: int) -> Floats:
+    """All atoms above `smallest` of a Dirichlet process with that total mass, the largest first.
+
+    Each break leaves a Beta(concentration, 1) share of the stick, whose log is an exponential variable.
+    """
+    rng, atoms = np.random.default_rng(key), [np.empty(0)]
+    while mass > smallest:
+        ends = mass * np.exp(-rng.exponential(1 / concentration, 16 + int(4 * concentration)).cumsum())
+        atoms.append(-np.diff(ends, prepend=mass))
+        mass = ends[-1]
+    every = np.concatenate(atoms)
+    return -np.sort(-every[every > smallest])
+
+
+@dataclass
+class Sticks:
+    """The top level of a hierarchical process. The weights of the components in use leave some over."""
+
+    weights: Floats  # (slots) 0 for a free one
+    ids: NDArray[np.int64]  # (slots)
+    concentration: Floats  # (1)
+    next_id: NDArray[np.int64]  # (1)
+    n_refused: NDArray[np.int64]  # (1) sweeps after burn-in in which the limit turned a new component away
+
+    @classmethod
+    def even(cls, n_components: int, concentration: float) -> Self:
+        weights = np.full(n_components, 1 / (n_components + concentration))
+        ids = np.arange(n_components, dtype=np.int64)
+        return cls(weights, ids, np.array([concentration]), ids[-1:] + 1, np.zeros(1, np.int64))
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> Self:
+        return cls(*(arrays[field.name].copy() for field in fields(cls)))
+
+    @classmethod
+    def check(cls, arrays: Arrays, n_tokens: int, limit: int) -> None:
+        """Raises ValueError unless they are those of `arrays["assignments"]`."""
+        n_slots, assignments = len(arrays["weights"]), arrays["assignments"]
+        if not 1 <= n_slots <= limit:
+            raise ValueError(f"it must have from 1 to {limit:,} components.")
+        weights = check_stored("the weights", arrays["weights"], np.float64, (n_slots,), 0, 1)
+        check_concentrations(arrays["concentration"], 1)
+        (next_id,) = check_stored("the next id", arrays["next_id"], np.int64, (1,), 0, 2**62)
+        check_stored("the refusals", arrays["n_refused"], np.int64, (1,), 0, 2**62)
+        ids = check_stored("the ids", arrays["ids"], np.int64, (n_slots,), FREE, next_id - 1)
+        check_stored("assignments_", assignments, np.int32, (n_tokens,), 0, n_slots - 1)
+        in_use = np.bincount(assignments, minlength=n_slots) > 0
+        if weights.sum() > 1 + 1e-6 or (in_use != (weights > 0)).any() or (in_use != (ids != FREE)).any():
+            raise ValueError("the weights are not those of the components in use.")
+
+    def export(self) -> Arrays:
+        return {field.name: getattr(self, field.name).copy() for field in fields(self)}
+
+    @property
+    def in_use(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.ids != FREE)
+
+    def new_weights(self, smallest: float, limit: int, schedule: Schedule, step: Step) -> Floats:
+        """Of the unused components above `smallest`, as far as the limit allows."""
+        atoms = break_sticks(1 - self.weights.sum(), self.concentration[0], smallest, step.key("sticks"))
+        room = limit - len(self.in_use)
+        self.n_refused += len(atoms) > room and step.iteration > schedule.burn_in
+        return atoms[:room]
+
+    def slots_for(self, n_new: int, limit: int) -> int:
+        """The number of slots stays unless it is too small or far too large, as a change costs a recount."""
+        needed = len(self.in_use) + n_new
+        roomy = min(round_up(needed + needed // 16, LANES), limit)
+        return len(self.ids) if needed <= len(self.ids) <= roomy + LANES else int(roomy)
+
+    def move_to(self, n_slots: int) -> NDArray[np.uint16]:
+        """Packs those in use into the first of that many slots. Returns each old slot's new one."""
+        in_use, moves = self.in_use, np.zeros(len(self.ids), np.uint16)
+        moves[in_use], padding = np.arange(len(in_use)), (0, n_slots - len(in_use))
+        self.weights = np.pad(self.weights[in_use], padding)
+        self.ids = np.pad(self.ids[in_use], padding, constant_values=FREE)
+        return moves
+
+    def merge(self, pairs: list[tuple[int, int]]) -> NDArray[np.uint16]:
+        """Returns each slot's new one. A `redraw` must follow, to free the others."""
+        moves = np.arange(len(self.ids), dtype=np.uint16)
+        for kept, ended in pairs:
+            moves[ended] = kept
+        self.weights = np.asarray(np.bincount(moves, self.weights, len(moves)), np.float64)
+        return moves
+
+    def split(self, labels: NDArray[np.integer], goes: NDArray[np.bool_], limit: int) -> NDArray[np.uint16]:
+        """Halves the largest components: their tokens that `goes` marks get a new one. Returns the labels.
+        A `redraw` must follow."""
+        n_used = len(self.in_use)
+        n_new = min(n_used, MOST_SPLITS, limit - n_used)
+        labels = self.move_to(n_used + n_new)[labels]
+        largest, moves = (
+            np.argsort(-np.bincount(labels), kind="stable")[:n_new],
+            np.arange(n_used, dtype=np.uint16),
+        )
+        moves[largest] = np.arange(n_used, n_used + n_new)
+        self.weights[largest] = self.weights[n_used:] = self.weights[largest] / 2
+        return np.where(goes, moves[labels], labels)
+
+    def offer(self, new_weights: Floats) -> None:
+        self.weights[np.flatnonzero(self.ids == FREE)[: len(new_weights)]] = new_weights
+
+    def redraw(self, tables: NDArray[Any], expected: float | None, step: Step) -> None:
+        """Given each slot's tables: the concentration, unless no mean is `expected`, and then the weights."""
+        in_use, is_born = np.flatnonzero(tables), (tables > 0) & (self.ids == FREE)
+        self.ids[tables == 0] = FREE
+        self.ids[is_born] = self.next_id + np.arange(is_born.sum())
+        self.next_id += is_born.sum()
+        if expected is not None:
+            sizes = np.array([len(in_use)]), np.array([tables.sum()], np.int64)
+            self.concentration = sample_concentrations(
+                self.concentration, np.array([expected]), *sizes, step, "top concentration"
+            )
+        shapes = np.append(tables[in_use], self.concentration)[None]
+        draws.dirichlet_rows(shapes, step.key("weights"))
+        self.weights = np.zeros(len(tables))
+        self.weights[in_use] = shapes[0, :-1]
+
+    def add_to(self, sums: Arrays, shapes: dict[str, tuple[int, ...]]) -> None:
+        """Counts this sweep and its weights in running sums, and readies those of a model, whose `shapes` have 0
+        for the slots. A component that has died is dropped, and a new one starts from 0."""
+        ids, earlier = self.ids, sums.get("ids", self.ids[:0])
+        now, before = np.intersect1d(ids, earlier, return_indices=True)[1:]
+        now, before = now[ids[now] != FREE], before[ids[now] != FREE]
+        for name, shape in (shapes | _OWN_SUMS).items():
+            if len(ids) == len(earlier) and np.array_equal(now, before):
+                for axis in np.flatnonzero(np.equal(shape, 0)):
+                    np.moveaxis(sums[name], axis, 0)[(earlier != ids) & (earlier != FREE)] = 0
+            else:
+                old, sums[name] = sums.get(name, np.zeros(shape)), np.zeros(_with_slots(shape, len(ids)))
+                cells = [
+                    np.ix_(*(np.arange(size) if size else kept for size in shape)) for kept in (now, before)
+                ]
+                sums[name][cells[0]] = old[cells[1]]
+        sums["ids"] = ids.copy()
+        sums["n_sweeps"] += ids != FREE
+        sums["weights"] += self.weights
+
+
+def splits_now(schedule: Schedule, iteration: int) -> bool:
+    return 0 < iteration < schedule.burn_in // 2 and not iteration % SPLIT_EVERY
+
+
+def merges_now(schedule: Schedule, iteration: int) -> bool:
+    """Not before split components have drawn apart, nor so late that the chain cannot settle again."""
+    is_due = MERGE_EVERY < iteration < schedule.burn_in - MERGE_EVERY and not iteration % MERGE_EVERY
+    return is_due and not splits_now(schedule, iteration - MERGE_EVERY)
+
+
+def likely_pairs(earlier: NDArray[Any], labels: NDArray[Any], n_slots: int) -> list[tuple[int, int]]:
+    """Each sizeable component, and the one that it has swapped most tokens with for their sizes."""
+    swaps = np.bincount(earlier.astype(np.int64) * n_slots + labels, minlength=n_slots**2).reshape(
+        n_slots, -1
+    )
+    sizes = swaps.sum(axis=0)
+    closeness = (swaps + swaps.T) * (sizes > 0) / np.sqrt(np.maximum(sizes, 1))
+    np.fill_diagonal(closeness, 0)
+    is_tried = (sizes > SMALLEST_MERGED * sizes.sum()) & closeness.any(axis=1)
+    partners = closeness.argmax(axis=1).tolist()
+    return sorted({(min(k, partners[k]), max(k, partners[k])) for k in np.flatnonzero(is_tried).tolist()})
+
+
+def best_disjoint(gains: dict[tuple[int, int], float]) -> list[tuple[int, int]]:
+    chosen, taken = [], set[int]()
+    for pair in sorted(gains, key=gains.__getitem__, reverse=True):
+        if gains[pair] > 0 and taken.isdisjoint(pair):
+            chosen.append(pair)
+            taken.update(pair)
+    return chosen
+
+
+def check_sums(sums: Arrays, state: Arrays, shapes: dict[str, tuple[int, ...]]) -> None:
+    """Raises ValueError unless `add_to` could have left them."""
+    ids, in_use = state["ids"], state["ids"] != FREE
+    for name, shape in (shapes | _OWN_SUMS).items():
+        check_stored(f"the sums for {name}", sums[name], np.float64, _with_slots(shape, len(ids)), 0, 1e30)
+    if (
+        not np.array_equal(sums["ids"], ids)
+        or sums["n_sweeps"][in_use].min() < 1
+        or not sums["weights"][in_use].all()
+    ):
+        raise ValueError("its estimates are not those of the components in use.")
+
+
+def _with_slots(shape: tuple[int, ...], n_slots: int) -> tuple[int, ...]:
+    return tuple(size or n_slots for size in shape)
+
+
+def warn_if_refused(state: Arrays, process: Process, noun: str) -> None:
+    if n_refused := state["n_refused"][0]:
+        warn(
+            f"max_components={process.max_components} turned new {noun} away in {n_refused:,} sweeps after "
+            f"burn-in, so there may be too few, and the samples are not exact. Raise max_components."
+        )
+
+
+def by_size(sums: Arrays, by_token: str) -> tuple[NDArray[np.intp], Floats]:
+    """The slots in use, the one with most tokens in that table first; and the sweeps that each has had."""
+    in_use = np.flatnonzero(sums["ids"] != FREE)
+    order = in_use[np.argsort(-sums[by_token].sum(axis=0)[in_use] / sums["n_sweeps"][in_use], kind="stable")]
+    return order, sums["n_sweeps"][order]
+
+
+def renumbered(state: Arrays, order: NDArray[np.intp]) -> Arrays:
+    """The state with those slots alone, each with its place among them for an id."""
+    ranks = np.zeros(len(state["ids"]), np.int32)
+    ranks[order] = ids = np.arange(len(order), dtype=np.int64)
+    return state | {
+        "assignments": ranks[state["assignments"]],
+        "weights": state["weights"][order],
+        "ids": ids,
+        "next_id": ids[-1:] + 1,
+    }

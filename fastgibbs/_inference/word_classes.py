@@ -1,0 +1,148 @@
+"""Word classes by exchange (Kneser and Ney 1993), and the hierarchy over them (Brown et al. 1992)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._kernels import classes as kernels
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import Step
+from fastgibbs.data.corpus import Corpus
+
+# Greedy moves never take a frequent word out of a first, poor class. So burn-in adds noise to the gains, in
+# step with a word's tokens.
+FIRST_HEAT, LAST_HEAT = 0.3, 0.03
+
+
+class Side:
+    """_kernels/classes.pyx describes it."""
+
+    def __init__(self, neighbours: "scipy.sparse.csr_array", pairs: NDArray[np.int64]) -> None:
+        self.starts, self.neighbours, self.counts = (
+            part.astype(np.int32) for part in (neighbours.indptr, neighbours.indices, neighbours.data)
+        )
+        self.pairs = np.ascontiguousarray(pairs, np.int32)
+        self.steps = np.ascontiguousarray(_n_log_n(pairs + 1) - _n_log_n(pairs), np.float32)
+        self.scratch = np.zeros((2, len(pairs)), np.int32)
+
+
+@dataclass
+class State:
+    classes: NDArray[np.int32]  # (words + 1) the last stands for the edge of a sequence
+    sizes: NDArray[np.int64]  # (classes) tokens
+    before: Side
+    after: Side
+    log_likelihood: float  # kept up to date move by move
+
+
+class Exchange:
+    def __init__(self, corpus: Corpus, n_classes: int, burn_in: int) -> None:
+        """Every word occurs, and there are no fewer words than classes."""
+        self._n_classes, self._burn_in, self._counts = n_classes, burn_in, corpus.word_counts()
+        self._by_count = np.argsort(-self._counts, kind="stable").astype(np.int32)
+        path = np.insert(corpus.words, np.unique(corpus.offsets), corpus.n_words)
+        is_repeat, shape = path[:-1] == path[1:], (corpus.n_words + 1,) * 2
+        self._repeats = np.bincount(path[1:][is_repeat], minlength=corpus.n_words).astype(np.int32)
+        cells = path[:-1][~is_repeat], path[1:][~is_repeat]
+        self._bigrams = scipy.sparse.csr_array((np.ones(len(cells[0]), np.int64), cells), shape)
+
+    def init(self, step: Step) -> State:
+        """The most frequent words have a class each, and the others start anywhere."""
+        classes = np.random.default_rng(step.key("start")).integers(self._n_classes, size=len(self._counts))
+        classes[self._by_count[: self._n_classes]] = np.arange(self._n_classes)
+        state = self.restore({"classes": classes, "log_likelihood": np.zeros(1)})
+        pairs = state.before.pairs
+        terms = pairs, self._counts, state.sizes, pairs.sum(axis=1)
+        state.log_likelihood = float(np.dot([_n_log_n(term).sum() for term in terms], [1, 1, -1, -1]))
+        return state
+
+    def step(self, state: State, step: Step) -> None:
+        progress = (step.iteration - 1) / max(self._burn_in - 1, 1)
+        heat = FIRST_HEAT * (LAST_HEAT / FIRST_HEAT) ** progress if step.iteration <= self._burn_in else 0
+        state.log_likelihood += kernels.exchange(
+            state.before, state.after, self._by_count, self._counts, self._repeats, state.classes, state.sizes,
+            heat, step.key("classes"),
+        )  # fmt: skip
+
+    def tune(self, state: State, step: Step) -> None:
+        raise NotImplementedError("The model has no priors.")
+
+    def objective(self, state: State) -> dict[str, float]:
+        """log p(words, and the end of each sequence), at the maximum-likelihood tables for the classes."""
+        return {"objective": state.log_likelihood}
+
+    def estimate(self, state: State, means: Arrays, weight: float) -> None:
+        means["pairs"] = state.before.pairs.copy()
+        means["merges"] = merge_classes(state.before.pairs)
+
+    def export(self, state: State) -> Arrays:
+        return {"classes": state.classes[:-1].copy(), "log_likelihood": np.array([state.log_likelihood])}
+
+    def restore(self, arrays: Arrays) -> State:
+        n_classes, bigrams = self._n_classes, self._bigrams.tocoo()
+        classes = np.append(arrays["classes"], n_classes).astype(np.int32)
+        pairs = np.zeros((n_classes + 1, n_classes + 1), np.int64)
+        np.add.at(pairs, (classes[bigrams.row], classes[bigrams.col]), bigrams.data)
+        np.add.at(pairs, (classes[:-1], classes[:-1]), self._repeats)
+        sides = Side(self._bigrams.T.tocsr(), pairs), Side(self._bigrams, pairs.T)
+        return State(classes, pairs.sum(axis=0)[:-1], *sides, float(arrays["log_likelihood"][0]))
+
+
+def merge_classes(class_pairs: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Again and again, the two classes whose union loses least likelihood. The second joins the first.
+
+    A merge changes the other pairs' gains only through their counts with those two, so each costs at most
+    the square of the number of classes.
+    """
+    pairs, n_classes = class_pairs.astype(np.int64), len(class_pairs) - 1
+    tables, sizes = (pairs, pairs.T.copy()), pairs[:-1].sum(axis=1)
+    gains = np.full((n_classes, n_classes), -np.inf)  # of i < j, while both are left
+    for first in range(n_classes):
+        gains[first, first + 1 :] = 0
+    for table in tables:
+        for counts in table:
+            kernels.pool(counts[:-1], 1, gains)
+    for first in range(n_classes):
+        gains[first] += _gains_within(pairs, sizes, first)
+
+    merges, is_left = np.empty((n_classes - 1, 2), np.int32), np.ones(n_classes, bool)
+    for merge in merges:
+        merge[:] = first, second = divmod(int(gains.argmax()), n_classes)
+        for table in tables:
+            kernels.pool(table[first, :-1], -1, gains)
+            kernels.pool(table[second, :-1], -1, gains)
+            table[first] += table[second]
+            kernels.pool(table[first, :-1], 1, gains)
+        for table in tables:
+            table[:, first] += table[:, second]
+            table[second] = table[:, second] = 0
+        sizes[first], is_left[second] = sizes[first] + sizes[second], False
+        own = _gains_within(pairs, sizes, first)
+        for table in tables:
+            kernels.pool_with(table, table[first], own)
+        own[~is_left] = gains[second] = gains[:, second] = -np.inf
+        gains[:first, first], gains[first, first + 1 :] = own[:first], own[first + 1 :]
+    return merges
+
+
+def _gains_within(pairs: NDArray[np.int64], sizes: NDArray[np.int64], first: int) -> Floats:
+    """What pooling rows and pooling columns miss of merging `first` with each class: the four counts among
+    the two become one, and so do their sizes."""
+    own, out, back, others = pairs[first, first], pairs[first, :-1], pairs[:-1, first], pairs.diagonal()[:-1]
+    return (
+        _pooled(own + out, back + others)
+        - _pooled(own, back)
+        - _pooled(out, others)
+        - 2 * _pooled(sizes[first], sizes)
+    )
+
+
+def _pooled(first: NDArray[np.int64], second: NDArray[np.int64]) -> Floats:
+    return _n_log_n(first + second) - _n_log_n(first) - _n_log_n(second)
+
+
+def _n_log_n(counts: NDArray[np.integer]) -> Floats:
+    return np.asarray(scipy.special.xlogy(counts, counts), np.float64)

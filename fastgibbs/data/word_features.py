@@ -1,0 +1,73 @@
+"""Words as rows of named features: the built-in ones, or those of the user's function."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.spelling import traits_of
+
+Features = Callable[[Any], Iterable[str] | Mapping[str, float]]
+
+LARGEST_VALUE = 1e6
+
+
+def spelling_features(word: Any) -> list[str]:
+    """An integer has no spelling."""
+    if not isinstance(word, str):
+        return [f"word={word}"]
+    shape, *endings = traits_of(word)
+    kinds = {unicodedata.category(character) for character in word}
+    flags = {"capital": shape[:1] == "A", "digit": "Nd" in kinds, "hyphen": "Pd" in kinds}
+    return [
+        f"word={word}",
+        f"shape={shape}",
+        *(f"ending={ending}" for ending in endings),
+        *(name for name, holds in flags.items() if holds),
+    ]
+
+
+def feature_matrix(
+    features: Features, words: Sequence[Any], known: Mapping[str, int] | None = None
+) -> tuple[csr_array, list[str]]:
+    """Words x features, and the features' names, sorted. With `known` ones, it leaves out all others."""
+    rows = [_read_row(word, features(word)) for word in words]
+    if known is None:
+        known = {name: column for column, name in enumerate(sorted({name for row in rows for name in row}))}
+    entries = [sorted((known[name], value) for name, value in row.items() if name in known) for row in rows]
+    cells = np.array([entry for row in entries for entry in row], np.float64).reshape(-1, 2)
+    offsets = running_sum(np.fromiter(map(len, entries), np.int64, len(entries)))
+    matrix = csr_array((cells[:, 1].copy(), cells[:, 0].astype(np.int64), offsets), (len(words), len(known)))
+    return matrix, list(known)
+
+
+def _read_row(word: Any, given: Any) -> dict[str, float]:
+    """As for scikit-learn's DictVectorizer, a string value is part of the name."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    items = (
+        given.items()
+        if isinstance(given, Mapping)
+        else [(name, 1) for name in given]
+        if is_list
+        else [(None, 1)]
+    )
+    row = {}
+    for name, value in items:
+        if isinstance(name, str) and isinstance(value, str):
+            name, value = f"{name}={value}", 1
+        if not (
+            isinstance(name, str)
+            and isinstance(value, Real | np.bool_)
+            and abs(float(value)) <= LARGEST_VALUE
+        ):
+            raise ValueError(
+                "features must return a list of strings, or a dict from strings to numbers of at most "
+                f"{LARGEST_VALUE:g}; for {word!r} it gave {given!r:.80}."
+            )
+        if value:
+            row[name] = float(value)
+    return row

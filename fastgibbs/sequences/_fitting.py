@@ -1,0 +1,140 @@
+"""From an HMM's parameters and sequences to a run of the loop."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fastgibbs._checks import check_integer
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.lattice import auto_blocks
+from fastgibbs._training.loop import Method
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import Schedule, auto_thin, plan
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.sequences import Sequences, read_sequences
+from fastgibbs.sequences._base import SequenceModel
+from fastgibbs.sequences._hmm_setup import INFERENCES, HMMSetup
+from fastgibbs.sequences._hmm_training import make_method, make_problem
+from fastgibbs.sequences._tagger import Tagger
+
+
+class HMMFitting(SequenceModel):
+    _fixed_schedule: ClassVar[dict[str, Any]] = {}  # what a model has no parameter for
+
+    def fit(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None) -> Self:
+        """Learns the states of `X`. `y` may label some or all of its tokens, with None where unknown.
+
+        `X_val` holds held-out sequences, whose score chooses among the restarts. Ctrl-C stops at the end of
+        the sweep, leaves the model as trained so far, and raises.
+        """
+        return self._fit_sequences(read_sequences(X, lengths), y, X_val)
+
+    def fit_predict(
+        self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None
+    ) -> list[Any]:
+        """Fits, and returns the run's best tag for each token, as `predict` does. Labels in `y` are kept.
+
+        That is the most probable state under the estimates; the last state of a sampler cooled below 1.
+        """
+        sequences = read_sequences(X, lengths)
+        self._fit_sequences(sequences, y, X_val)
+        setup, schedule = self._fit.setup, self._fit.run.schedule
+        inference = setup.options.inference
+        if schedule.is_sampler and schedule.temperature[1] < 1 and inference != "type":
+            return sequences.split(setup.tags.name(self.assignments_))
+        with Workers(self.n_jobs) as workers:
+            decoding = "viterbi" if inference == "viterbi" else "marginal"
+            states = self._tagger(workers).decode(sequences, decoding, setup.labelled_states)
+        return sequences.split(setup.tags.name(states))
+
+    def fit_transform(
+        self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None, X_val: Any = None
+    ) -> list[Floats]:
+        """The same as `fit(X, y).transform(X)`."""
+        sequences = read_sequences(X, lengths)
+        self._fit_sequences(sequences, y, X_val)
+        with Workers(self.n_jobs) as workers:
+            return sequences.split(self._tagger(workers).marginals(sequences))
+
+    @abstractmethod
+    def _read_setup(self, sequences: Sequences, y: Any) -> tuple[HMMSetup, Corpus]: ...
+
+    @abstractmethod
+    def _prior_update(self) -> str: ...
+
+    def _method(
+        self, setup: Any, schedule: Schedule, corpus: Corpus, token_sets: NDArray[np.int32], workers: Workers
+    ) -> Method[Any]:
+        return make_method(setup, make_problem(setup, schedule, corpus, token_sets, workers))
+
+    def _tagger_from(self, setup: Any, estimates: Arrays, workers: Workers) -> Tagger:
+        """For a chain that is not shown yet."""
+        return Tagger(setup, *setup.tables(estimates), workers)
+
+    def _fit_sequences(self, sequences: Sequences, y: Any, X_val: Any) -> Self:
+        self._check_params()
+        setup, corpus = self._read_setup(sequences, y)
+        setup, schedule, resumed = self._starting_point(setup, self._plan(setup))
+        token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
+        held_out = None if X_val is None else _read_held_out(X_val, setup)
+        with Workers(self.n_jobs) as workers:
+
+            def judge(estimates: Arrays) -> float:
+                assert held_out
+                return float(self._tagger_from(setup, estimates, workers).scores(held_out).sum())
+
+            self._train(
+                partial(self._method, setup, schedule, corpus, token_sets, workers), setup, schedule, resumed,
+                max_iter=self._max_iter(), tol=float(self.tol), judge=judge if held_out else None,
+            )  # fmt: skip
+        return self
+
+    def _plan(self, setup: HMMSetup) -> Schedule:
+        n_transitions, n_emissions = (n_rows * n_states for n_rows, n_states in setup.table_shapes)
+        resolved = {"max_iter": self._max_iter(), "prior_update": self._prior_update()}
+        return plan(
+            self._fixed_schedule | self.get_params(deep=False) | resolved,
+            auto_blocks=auto_blocks(setup.n_tokens, n_transitions),
+            auto_thin=auto_thin(setup.n_tokens, n_transitions + n_emissions),
+            is_sampler=INFERENCES.is_sampler(setup.options.inference),
+        )
+
+
+class SampledHMM(HMMFitting):
+    def sample_posterior(
+        self, X: Any, n_samples: int, thin: int = 1, *, lengths: ArrayLike | None = None
+    ) -> Iterator[NDArray[np.int32]]:
+        """Yields `n_samples` more states like `assignments_`, `thin` sweeps apart. `X` is the training data.
+
+        It continues a copy of an exact sampler's chain, at temperature 1, and leaves the model unchanged.
+        """
+        check_is_fitted(self)
+        n_samples, thin = check_integer("n_samples", n_samples, 0), check_integer("thin", thin, 1)
+        setup, chain = self._fit.setup, self._fit.shown
+        INFERENCES.check_samples_posterior(setup.options.inference)
+        schedule = self._fit.run.schedule.after_burn_in(chain.iteration)
+        sequences, workers = read_sequences(X, lengths), Workers(self.n_jobs)
+        corpus = sequences.corpus(setup.columns)
+        setup.check_same_corpus(setup.columns, len(corpus.words), corpus.fingerprint(), "sample_posterior")
+        token_sets = setup.tags.token_sets(sequences, setup.labelled_states)
+        method = partial(self._method, setup, schedule, corpus, token_sets, workers)
+        return self._fit.samples(method, schedule, workers, n_samples, thin)
+
+
+def _read_held_out(X_val: Any, setup: HMMSetup) -> Sequences:
+    """Checked now, and not after the first restart."""
+    try:
+        held_out = read_sequences(X_val)
+        held_out.symbol_columns(setup.columns)
+        setup.tags.token_sets(held_out)
+    except ValueError as error:
+        raise ValueError(f"X_val, read like X, is not valid: {error}") from None
+    if not len(held_out.ids):
+        raise ValueError("X_val has no tokens, so it cannot choose among restarts.")
+    return held_out

@@ -1,0 +1,207 @@
+"""Word classes and their hierarchy."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fastgibbs._checks import INT32_MAX, check_integer, check_memory, integer_or_auto
+from fastgibbs._drafts import StrPath
+from fastgibbs._estimator import Callback, Model
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.word_classes import Exchange
+from fastgibbs._training.schedule import Schedule, plan
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import UNSEEN, Corpus, renumber
+from fastgibbs.data.files import write_file
+from fastgibbs.data.labels import refuse_lengths_as_y
+from fastgibbs.data.sequences import Sequences, read_sequences
+from fastgibbs.sequences._brown_setup import MAX_CLASSES, BrownSetup
+
+BYTES_PER_TOKEN, BYTES_PER_WORD, BYTES_PER_PAIR = 60, 24, 64
+
+
+@dataclass(eq=False, repr=False)
+class BrownClusters(Model[BrownSetup]):
+    """Word classes by the likelihood of a class bigram model, and a binary tree over them (Brown et al. 1992).
+
+    `X` is as for `BayesianHMM`: a list of tokens for each sentence. A word that training did not see is taken
+    for one more of its rarest words, in the class that has most of those.
+
+    Parameters
+    ----------
+    n_components : int, default=100
+        The number of classes, at most 4,096. If there are fewer words, each has its own.
+    max_iter : int, default=100
+        Sweeps over the words in all, burn-in and earlier warm-started fits included.
+    tol : float, default=1e-6
+        After burn-in, stop when a sweep changes the objective by less than this share of it.
+    burn_in : int or "auto", default="auto"
+        Sweeps with falling noise, which lets frequent words leave a poor class. After them the objective
+        never falls. "auto" is four fifths of `max_iter`.
+    n_init : int, default=1
+        Restarts. The one that ends with the highest objective is kept.
+    n_jobs : int, default=None
+        It sweeps on one thread whatever this is.
+    warm_start, checkpoint, random_state, verbose, callbacks
+        As for `LDA`.
+
+    Attributes
+    ----------
+    word_classes_ : dict
+        Each word's class. Classes are numbered in the order of their bit strings.
+    paths_ : dict
+        Each word's bit string: the way from the root of the tree to its class.
+    n_components_ : int
+    vocabulary_ : dict or None
+    n_iter_ : int
+    history_ : dict of arrays
+        `iteration`, and `objective`: the log-likelihood of the words and of the sentences' ends.
+    """
+
+    n_components: int = 100
+    _: KW_ONLY
+    max_iter: int = 100
+    tol: float = 1e-6
+    burn_in: int | str = "auto"
+    n_init: int = 1
+    n_jobs: int | None = None
+    warm_start: bool = False
+    checkpoint: StrPath | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    verbose: bool | int = False
+    callbacks: Sequence[Callback] | Callback | None = None
+
+    _name_in_file, _setup_type = "BrownClusters", BrownSetup
+
+    def fit(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> Self:
+        """Learns the classes of the words of `X`. `y` is ignored.
+
+        Ctrl-C stops at the end of the sweep, leaves the model as trained so far, and raises.
+        """
+        return self._fit_sequences(_read(X, y, lengths, "fit"))
+
+    def fit_predict(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> list[Any]:
+        """The same as `fit(X).predict(X)`."""
+        sequences = _read(X, y, lengths, "fit_predict")
+        return sequences.split(self._fit_sequences(sequences)._look_up(sequences)[0])
+
+    def predict(self, X: Any, *, lengths: ArrayLike | None = None) -> list[NDArray[np.intp]]:
+        """For each sequence, an array of its tokens' classes."""
+        check_is_fitted(self)
+        sequences = read_sequences(X, lengths)
+        return sequences.split(self._look_up(sequences)[0])
+
+    def transform(self, X: Any, *, lengths: ArrayLike | None = None) -> list[Floats]:
+        """For each sequence, a tokens x classes array with a 1 for each token's class."""
+        check_is_fitted(self)
+        sequences, n_classes = read_sequences(X, lengths), self._fit.setup.n_classes
+        job = f"A table of {len(sequences.ids):,} tokens by {n_classes:,} classes"
+        check_memory(8.0 * len(sequences.ids) * n_classes, job, "Use predict, or smaller batches.")
+        table = np.zeros((len(sequences.ids), n_classes))
+        table[np.arange(len(table)), self._look_up(sequences)[0]] = 1
+        return sequences.split(table)
+
+    def score_samples(self, X: Any, *, lengths: ArrayLike | None = None) -> Floats:
+        """Each sequence's log-probability given its length, in nats, as for `BayesianHMM`.
+
+        What follows a class is smoothed towards the classes' sizes, by Witten and Bell's rule.
+        """
+        check_is_fitted(self)
+        return self._scores(read_sequences(X, lengths))
+
+    def score(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> float:
+        """The sum of `score_samples`. On held-out data, it can choose `n_components`. `y` is ignored."""
+        check_is_fitted(self)
+        return float(self._scores(_read(X, y, lengths, "score")).sum())
+
+    def top_words(self, n_words: int = 10) -> list[list[Any]]:
+        """Each class's most frequent words, the most frequent first."""
+        check_is_fitted(self)
+        check_integer("n_words", n_words, 1)
+        members: list[list[Any]] = [[] for _ in range(self._fit.setup.n_classes)]
+        for number, _, word, _ in self._entries():
+            members[number].append(word)
+        return [words[:n_words] for words in members]
+
+    def write_paths(self, path: StrPath) -> None:
+        """Writes a line for each word: its bit string, the word and its count, between tabs, in UTF-8."""
+        write_file(path, self._path_lines())
+
+    def _path_lines(self) -> list[bytes]:
+        check_is_fitted(self)
+        if odd := [word for word in self._fit.setup.columns.tokens or () if {"\t", "\n", "\r"} & set(word)]:
+            raise ValueError(f"A paths file cannot hold {odd[0]!r}, which has a tab or a line end.")
+        return [f"{bits}\t{word}\t{n}\n".encode(errors="replace") for _, bits, word, n in self._entries()]
+
+    def _entries(self) -> list[tuple[int, str, Any, int]]:
+        """Each word's class, bit string, name and count; by class, and then the most frequent first."""
+        setup, chain = self._fit.setup, self._fit.shown
+        (paths, numbers), words = setup.numbering(chain), setup.words
+        classes, counts = numbers[chain.state["classes"]], setup.word_counts[setup.word_counts > 0]
+        order = np.lexsort((-counts, classes)).tolist()
+        return [(int(classes[n]), paths[classes[n]], words[n], int(counts[n])) for n in order]
+
+    def _fit_sequences(self, sequences: Sequences) -> Self:
+        self._check_params()
+        n_tokens, n_sequences = len(sequences.ids), len(sequences.offsets) - 1
+        sequences.check_has_tokens()
+        if n_tokens + n_sequences > INT32_MAX:
+            raise ValueError(f"X has more than {INT32_MAX:,} tokens and sequences together. Pass fewer.")
+        columns, n_classes = sequences.columns(), min(int(self.n_components), len(sequences.symbols))
+        check_memory(
+            n_tokens * BYTES_PER_TOKEN + columns.count * BYTES_PER_WORD + n_classes**2 * BYTES_PER_PAIR,
+            f"Finding {n_classes:,} classes for {columns.count:,} words and {n_tokens:,} tokens",
+            "Use less text. Integer symbols are columns, so number them from 0 without gaps.",
+        )
+        corpus = sequences.corpus(columns)
+        setup = BrownSetup(n_classes, columns, corpus.word_counts(), corpus.fingerprint())
+        setup, schedule, resumed = self._starting_point(setup, self._plan())
+        corpus = Corpus(renumber(corpus.words)[1], corpus.offsets, len(sequences.symbols))
+        method = partial(Exchange, corpus, n_classes, schedule.burn_in)
+        self._train(method, setup, schedule, resumed, max_iter=self._max_iter(), tol=float(self.tol))
+        return self
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_integer("n_components", self.n_components, 1, MAX_CLASSES)
+        Workers(self.n_jobs)
+
+    def _plan(self) -> Schedule:
+        fixed = {"temperature": 1.0, "prior_update": "fixed", "n_blocks": 1, "thin": 1}
+        burn_in = integer_or_auto("burn_in", self.burn_in, self._max_iter() * 4 // 5, 0)
+        params = self.get_params(deep=False) | fixed | {"burn_in": burn_in}
+        return plan(params, auto_blocks=1, auto_thin=1, is_sampler=False)
+
+    def _look_up(self, sequences: Sequences) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+        """Each token's class, and its word's count."""
+        setup, chain = self._fit.setup, self._fit.shown
+        counts, classes = np.append(setup.word_counts, 0), np.zeros(setup.columns.count + 1, np.intp)
+        classes[counts > 0] = setup.numbering(chain)[1][chain.state["classes"]]
+        fewest = counts[counts > 0].min()
+        classes[counts == 0], counts[counts == 0] = np.bincount(classes[counts == fewest]).argmax(), fewest
+        columns = sequences.symbol_columns(setup.columns)
+        columns = np.where(columns == UNSEEN, setup.columns.count, columns)[sequences.ids]
+        return classes[columns], counts[columns]
+
+    def _scores(self, sequences: Sequences) -> Floats:
+        setup, chain = self._fit.setup, self._fit.shown
+        classes, counts = self._look_up(sequences)
+        order = np.append(np.argsort(setup.numbering(chain)[1]), setup.n_classes)
+        pairs = chain.estimates["pairs"][:, :-1]
+        sizes, n_kinds = np.maximum(pairs.sum(axis=0), 1), np.maximum(np.count_nonzero(pairs, axis=1), 1)
+        classes, before = order[classes], np.roll(order[classes], 1)
+        before[sequences.offsets[:-1][np.diff(sequences.offsets) > 0]] = setup.n_classes
+        follows = pairs[before, classes] + n_kinds[before] * (sizes / sizes.sum())[classes]
+        logs = np.log(follows / (pairs.sum(axis=1) + n_kinds)[before] * counts / sizes[classes])
+        return Corpus(sequences.ids, sequences.offsets, 0).sum_by_item(logs)
+
+
+def _read(X: Any, y: Any, lengths: Any, verb: str) -> Sequences:
+    sequences = read_sequences(X, lengths)
+    refuse_lengths_as_y(y, sequences, verb)
+    return sequences

@@ -1,0 +1,201 @@
+"""A hidden Markov model whose states emit words by their features."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._checks import check_memory, check_number, check_stored, integer_or_auto
+from fastgibbs._drafts import StrPath
+from fastgibbs._estimator import Callback
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.hmm_features import FeatureEM, FeatureLBFGS
+from fastgibbs._inference.hmm_problem import TABLES
+from fastgibbs._inference.updates import LEAST_LOG
+from fastgibbs._training.loop import Method
+from fastgibbs._training.run import Arrays, Chain, shallow_dict
+from fastgibbs._training.schedule import Schedule
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.columns import Columns
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.documents import fingerprint
+from fastgibbs.data.labels import read_labels
+from fastgibbs.data.sequences import Sequences
+from fastgibbs.data.word_features import Features, feature_matrix, spelling_features
+from fastgibbs.sequences._fitting import HMMFitting
+from fastgibbs.sequences._hmm_setup import HMMSetup, Options, read_priors
+from fastgibbs.sequences._hmm_training import check_fits_in_memory, make_problem
+from fastgibbs.sequences._tagger import Tagger
+from fastgibbs.sequences._tags import Tags
+
+METHODS = {"em": FeatureEM, "lbfgs": FeatureLBFGS}
+AUTO_MAX_ITER = {"em": 50, "lbfgs": 20}
+BUILT_IN, NOT_SAVED = "spelling", "not saved"
+BYTES_PER_WEIGHT = 8 * 32  # most of it is the optimiser's
+LARGEST_WEIGHT = 1e12
+
+
+class FeatureOptions(Options):
+    inferences = tuple(METHODS)
+
+
+@dataclass(frozen=True)
+class FeatureCorpus(Corpus):
+    features: csr_array  # (words, features)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSetup(HMMSetup):
+    options_type: ClassVar[type[Options]] = FeatureOptions
+
+    feature_names: list[str] = field(default_factory=list)
+    feature_fingerprint: str = ""
+    l2_penalty: float = 1.0
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        names = Columns(len(tree["feature_names"]), tree["feature_names"]).tokens
+        return replace(
+            super().from_tree(tree),
+            feature_names=names or [],
+            feature_fingerprint=str(tree["feature_fingerprint"]),
+            l2_penalty=_check_penalty(tree["l2_penalty"]),
+        )
+
+    @cached_property
+    def feature_columns(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.feature_names)}
+
+    def check_chain(self, chain: Chain) -> None:
+        n_states, most = self.n_states, LARGEST_WEIGHT
+        check_stored("the logits", chain.state["logits"], np.float64, self.table_shapes[0], -most, most)
+        for arrays in (chain.state, chain.estimates):
+            check_stored(
+                "coef_", arrays["weights"], np.float64, (len(self.feature_names), n_states), -most, most
+            )
+        check_stored("the states' sums", chain.estimates["log_sums"], np.float64, (n_states,), -1e30, 1e30)
+        for name, shape in zip(TABLES, self.table_shapes, strict=True):
+            check_stored(f"the {name} table", chain.estimates[name], np.float64, shape, 0, 1 + 1e-6)
+
+    def check_resumable(self, wanted: Self) -> list[str]:
+        changed = super().check_resumable(wanted)
+        if (self.feature_names, self.feature_fingerprint) != (
+            wanted.feature_names,
+            wanted.feature_fingerprint,
+        ):
+            raise ValueError("warm_start cannot change features. Set warm_start=False to start again.")
+        return changed + ["l2_penalty"] * (self.l2_penalty != wanted.l2_penalty)
+
+    def attributes(self, chain: Chain) -> dict[str, Any]:
+        attributes = super().attributes(
+            replace(chain, state={f"{name}_scales": np.ones(1) for name in TABLES})
+        )
+        del attributes["emission_prior_"]
+        return attributes | {"coef_": chain.state["weights"].T, "features_": list(self.feature_names)}
+
+
+def _check_penalty(value: Any) -> float:
+    return check_number("l2_penalty", value, 1e-6, 1e6)
+
+
+@dataclass(eq=False, repr=False)
+class FeatureHMM(HMMFitting):
+    """DOC"""
+
+    n_components: int | None = None
+    _: KW_ONLY
+    inference: str = "em"
+    features: Features | str = BUILT_IN
+    l2_penalty: float = 0.5
+    transition_prior: ArrayLike = 0.1
+    init: str = "auto"
+    max_iter: int | str = "auto"
+    tol: float = 1e-5
+    n_init: int = 1
+    n_blocks: int | str = "auto"
+    n_jobs: int | None = None
+    warm_start: bool = False
+    checkpoint: StrPath | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    verbose: bool | int = False
+    callbacks: Sequence[Callback] | Callback | None = None
+
+    _name_in_file, _setup_type = "FeatureHMM", FeatureSetup
+    _fixed_schedule: ClassVar[dict[str, Any]] = {"temperature": 1.0, "thin": 1, "burn_in": 0}
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._max_iter()
+        self._features()
+
+    def _max_iter(self) -> int:
+        auto = AUTO_MAX_ITER[FeatureOptions(self.inference).inference]
+        return integer_or_auto("max_iter", self.max_iter, auto, 1)
+
+    def _prior_update(self) -> str:
+        return "fixed"
+
+    def _features(self) -> Features:
+        if callable(self.features):
+            return self.features
+        if isinstance(self.features, str) and self.features == NOT_SAVED:
+            raise ValueError(
+                "This needs the function that the model had for features, and no code is saved. Supply it "
+                "again: fastgibbs.load(path, features=function)."
+            )
+        if not isinstance(self.features, str) or self.features != BUILT_IN:
+            raise ValueError(
+                f"features must be {BUILT_IN!r} or a function of a word; got {self.features!r:.80}."
+            )
+        return spelling_features
+
+    def _saved_params(self) -> dict[str, Any]:
+        return super()._saved_params() | ({"features": NOT_SAVED} if callable(self.features) else {})
+
+    def _read_setup(self, sequences: Sequences, y: Any) -> tuple[HMMSetup, Corpus]:
+        sequences.check_has_tokens()
+        labels, columns = read_labels(y, sequences), sequences.columns()
+        starts_by_spelling = sequences.has_names and not callable(self.features)
+        options = FeatureOptions(self.inference, features=starts_by_spelling, init=self.init)
+        tags = Tags.read(self.n_components, None, labels, sequences)
+        check_fits_in_memory(options, tags.n_states, columns.count, sequences)
+        priors = read_priors(self.transition_prior, 1.0, tags.n_states, columns.count, False)
+        features, names = feature_matrix(self._features(), columns.tokens or range(columns.count))
+        if not names:
+            raise ValueError("features gave no word any feature, so there is nothing to learn.")
+        job = f"Learning weights for {len(names):,} features and {tags.n_states:,} states"
+        check_memory(len(names) * tags.n_states * BYTES_PER_WEIGHT, job, "Use fewer of either.")
+        setup, corpus = FeatureSetup.of(options, tags, priors, False, sequences, labels, columns)
+        setup = replace(
+            setup,
+            feature_names=names,
+            feature_fingerprint=fingerprint(features),
+            l2_penalty=_check_penalty(self.l2_penalty),
+        )
+        return setup, FeatureCorpus(**shallow_dict(corpus), features=features)
+
+    def _method(
+        self, setup: Any, schedule: Schedule, corpus: Corpus, token_sets: NDArray[np.int32], workers: Workers
+    ) -> Method[Any]:
+        assert isinstance(corpus, FeatureCorpus)
+        problem = make_problem(setup, schedule, corpus, token_sets, workers)
+        return METHODS[setup.options.inference](problem, corpus.features, setup.l2_penalty)
+
+    def _tagger(self, workers: Workers) -> Tagger:
+        tagger = super()._tagger(workers)
+        return replace(tagger, guess=partial(self._guess, tagger.setup, self._fit.shown.estimates))
+
+    def _tagger_from(self, setup: Any, estimates: Arrays, workers: Workers) -> Tagger:
+        return replace(
+            super()._tagger_from(setup, estimates, workers), guess=partial(self._guess, setup, estimates)
+        )
+
+    def _guess(self, setup: Any, estimates: Arrays, words: list[Any]) -> Floats:
+        """Each is emitted as one more word with the features that training knew would be."""
+        logits = feature_matrix(self._features(), words, setup.feature_columns)[0] @ estimates["weights"]
+        return np.asarray(scipy.special.expit(np.maximum(logits - estimates["log_sums"], LEAST_LOG)))

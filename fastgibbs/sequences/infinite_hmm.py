@@ -1,0 +1,194 @@
+"""A hidden Markov model that finds its number of states."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastgibbs._checks import check_number, check_stored
+from fastgibbs._drafts import StrPath
+from fastgibbs._estimator import Callback, Fit
+from fastgibbs._inference import dirichlet_process
+from fastgibbs._inference.dirichlet import Floats, Scaling, read_prior
+from fastgibbs._inference.dirichlet_process import LARGEST_CONCENTRATION, Process, Sticks
+from fastgibbs._inference.hmm_beam import BeamSampler, sum_shapes
+from fastgibbs._inference.hmm_problem import EXPECTED_PRIORS, MAX_STATES
+from fastgibbs._training.loop import Method
+from fastgibbs._training.run import Arrays, Chain, shallow_dict
+from fastgibbs._training.schedule import Schedule
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.labels import refuse_lengths_as_y
+from fastgibbs.data.sequences import Sequences
+from fastgibbs.sequences._fitting import SampledHMM
+from fastgibbs.sequences._hmm_setup import HMMSetup, Options
+from fastgibbs.sequences._hmm_training import check_fits_in_memory, make_problem
+from fastgibbs.sequences._tagger import Tagger
+from fastgibbs.sequences._tags import Tags
+
+
+@dataclass(frozen=True, eq=False)
+class InfiniteSetup(HMMSetup):
+    """`tags` are those of the chain that is shown, which reads like a finite HMM's."""
+
+    process: Process = field(default_factory=Process)
+    stickiness: float = 0.0
+
+    def to_tree(self) -> dict[str, Any]:
+        return super().to_tree() | {"process": shallow_dict(self.process)}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        setup, process = super().from_tree(tree), Process(**tree["process"]).checked(MAX_STATES)
+        if setup.options != Options("uncollapsed") or setup.tags.words or setup.labelled_states is not None:
+            raise ValueError("its options are not those of an infinite HMM.")
+        priors = [np.array(1.0), _read_emission_prior(setup.priors[1], setup.columns.count)]
+        return replace(
+            setup, priors=priors, process=process, stickiness=_check_stickiness(tree["stickiness"])
+        )
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling.of(self.priors[1], EXPECTED_PRIORS[1]) if self.learns_priors else Scaling.fixed()
+
+    def with_states(self, n_states: int) -> Self:
+        return replace(self, tags=Tags.numbered(n_states))
+
+    def check_chain(self, chain: Chain) -> None:
+        state, sums, scaling = chain.state, chain.estimates, self.scaling
+        Sticks.check(state, self.n_tokens, self.process.max_components)
+        both = check_stored(
+            "the concentrations", state["concentrations"], np.float64, (2,), 0, LARGEST_CONCENTRATION
+        )
+        dirichlet_process.check_concentrations(both[:1], 1)
+        if both[1] and not self.stickiness:
+            raise ValueError("its chain is sticky, and its model is not.")
+        scales = state["emission_scales"]
+        check_stored("the emission prior", scales, np.float64, (1,), scaling.lowest, scaling.highest)
+        if "ids" in sums:
+            dirichlet_process.check_sums(sums, state, sum_shapes(self.columns.count))
+            check_stored("the mean priors", sums["priors"], np.float64, (3,), 0, 1e40)
+            if not sums["priors"][::2].all():
+                raise ValueError("a prior is 0.")
+
+    def check_resumable(self, wanted: Self) -> list[str]:
+        changed = super().check_resumable(wanted.with_states(self.n_states))
+        changed += self.process.differences(wanted.process, "transition_concentration")
+        return changed + ["stickiness"] * (self.stickiness != wanted.stickiness)
+
+    def shown(self, sums: Arrays) -> tuple[Self, Arrays, NDArray[np.intp]]:
+        """With the states in use alone, and estimates in place of sums; and their slots."""
+        order, n_sweeps = dirichlet_process.by_size(sums, "emission")
+        (concentration, stickiness, scale), weights = sums["priors"], sums["weights"][order] / n_sweeps
+        transitions = sums["transition"][np.ix_(order, order)] / np.minimum.outer(n_sweeps, n_sweeps)
+        transitions = np.vstack(
+            [transitions + stickiness * np.eye(len(order)), sums["start"][order] / n_sweeps]
+        )
+        transitions += concentration * weights
+        emissions = sums["emission"].take(order, axis=1) / n_sweeps + np.reshape(
+            self.priors[1] * scale, (-1, 1)
+        )
+        means = {
+            "transition": transitions / transitions.sum(axis=1, keepdims=True),
+            "emission": emissions / emissions.sum(axis=0),
+            "weights": weights / weights.sum(),
+        }
+        return self.with_states(len(order)), means, order
+
+    def attributes(self, chain: Chain) -> dict[str, Any]:
+        state = chain.state
+        attributes = super().attributes(replace(chain, state=state | {"transition_scales": np.ones(1)}))
+        del attributes["transition_prior_"]
+        return attributes | {
+            "n_components_": self.n_states,
+            "weights_": chain.estimates["weights"],
+            "concentration_": float(state["concentration"][0]),
+            "transition_concentration_": float(state["concentrations"][0]),
+            "stickiness_": float(state["concentrations"][1]),
+        }
+
+
+def _read_emission_prior(prior: Any, n_words: int) -> Floats:
+    return read_prior("emission_prior", prior, (n_words,), "one entry for each word, which all states share")
+
+
+def _check_stickiness(value: Any) -> float:
+    stickiness = check_number("stickiness", value, 0, LARGEST_CONCENTRATION)
+    return stickiness and dirichlet_process.check_concentration("A stickiness other than 0", stickiness)
+
+
+@dataclass(eq=False, repr=False)
+class InfiniteHMM(SampledHMM):
+    """DOC"""
+
+    n_components: int = 20
+    _: KW_ONLY
+    max_components: int = 1024
+    concentration: float = 0.1
+    transition_concentration: float = 1.0
+    stickiness: float = 0.0
+    emission_prior: ArrayLike = 0.1
+    prior_update: str = "auto"
+    max_iter: int = 600
+    tol: float = 1e-6
+    burn_in: int | str = "auto"
+    n_init: int = 1
+    n_jobs: int | None = None
+    warm_start: bool = False
+    checkpoint: StrPath | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    verbose: bool | int = False
+    callbacks: Sequence[Callback] | Callback | None = None
+
+    _name_in_file, _setup_type = "InfiniteHMM", InfiniteSetup
+    _fixed_schedule: ClassVar[dict[str, Any]] = {"temperature": 1.0, "thin": 1, "n_blocks": 1}
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._process()
+
+    def _process(self) -> Process:
+        given = self.n_components, self.max_components, self.concentration, self.transition_concentration
+        return Process(*given).checked(MAX_STATES, "transition_concentration")
+
+    def _prior_update(self) -> str:
+        return dirichlet_process.read_prior_update(self.prior_update)
+
+    def _plan(self, setup: HMMSetup) -> Schedule:
+        return replace(
+            super()._plan(setup), burn_in=dirichlet_process.read_burn_in(self.burn_in, self._max_iter())
+        )
+
+    def _read_setup(self, sequences: Sequences, y: Any) -> tuple[HMMSetup, Corpus]:
+        sequences.check_has_tokens()
+        refuse_lengths_as_y(y, sequences, "fit")
+        if y is not None:
+            raise ValueError(
+                "InfiniteHMM takes no labels, as its states come and go. Use BayesianHMM with y."
+            )
+        options, process, columns = Options("uncollapsed"), self._process(), sequences.columns()
+        check_fits_in_memory(options, process.n_start, columns.count, sequences)
+        priors = [np.array(1.0), _read_emission_prior(self.emission_prior, columns.count)]
+        learns_priors, tags = self._prior_update() != "fixed", Tags.numbered(process.n_start)
+        setup, corpus = InfiniteSetup.of(options, tags, priors, learns_priors, sequences, None, columns)
+        return replace(setup, process=process, stickiness=_check_stickiness(self.stickiness)), corpus
+
+    def _method(
+        self, setup: Any, schedule: Schedule, corpus: Corpus, token_sets: NDArray[np.int32], workers: Workers
+    ) -> Method[Any]:
+        start = make_problem(setup.with_states(setup.process.n_start), schedule, corpus, token_sets, workers)
+        return BeamSampler(start, setup.process, setup.stickiness, setup.scaling, schedule)
+
+    def _train(self, make_method: Any, setup: Any, *arguments: Any, **options: Any) -> None:
+        super()._train(make_method, setup, *arguments, **options)
+        dirichlet_process.warn_if_refused(self._fit.shown.state, setup.process, "states")
+
+    def _show(self, fit: Fit[Any]) -> None:
+        setup, means, order = fit.setup.shown(fit.shown.estimates)
+        state = dirichlet_process.renumbered(fit.shown.state, order)
+        super()._show(Fit(setup, fit.run, replace(fit.shown, state=state, estimates=means)))
+
+    def _tagger_from(self, setup: Any, estimates: Arrays, workers: Workers) -> Tagger:
+        return super()._tagger_from(*setup.shown(estimates)[:2], workers)

@@ -1,0 +1,172 @@
+"""Finds the words in unspaced text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from fastgibbs._checks import check_integer, check_memory, is_auto
+from fastgibbs._drafts import StrPath
+from fastgibbs._estimator import Callback, Model
+from fastgibbs._inference import dirichlet_process
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.segmentation import SegmentSampler
+from fastgibbs._inference.word_counts import WordCounts
+from fastgibbs._training.schedule import Schedule, plan
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.columns import Columns
+from fastgibbs.data.utterances import Utterances
+from fastgibbs.sequences._segmenter_setup import Options, SegmenterSetup
+
+AUTO = {"concentration": (20.0, 3000.0), "stop_probability": (0.8, 0.2)}  # by order
+COLDEST = 0.1
+BYTES_PER_LETTER = 100
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class WordSegmenter(Model[SegmenterSetup]):
+    """DOC"""
+
+    order: int = 2
+    concentration: float | str = "auto"
+    pair_concentration: float = 100.0
+    stop_probability: float | str = "auto"
+    max_word_length: int = 20
+    prior_update: str = "auto"
+    max_iter: int = 200
+    tol: float = 1e-4
+    burn_in: int | str = "auto"
+    thin: int | str = "auto"
+    temperature: float | tuple[float, float] = (3.0, 1.0)
+    n_init: int = 1
+    n_jobs: int | None = None
+    warm_start: bool = False
+    checkpoint: StrPath | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    verbose: bool | int = False
+    callbacks: Sequence[Callback] | Callback | None = None
+
+    inference: ClassVar[str] = "collapsed"
+    _name_in_file, _setup_type = "WordSegmenter", SegmenterSetup
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learns the words of `X`. `y` is ignored.
+
+        Ctrl-C stops at the end of the sweep, leaves the model as trained so far, and raises.
+        """
+        return self._fit_utterances(Utterances.read(X))
+
+    def fit_predict(self, X: Any, y: Any = None) -> list[list[str]]:
+        """Fits, and cuts each string where most sweeps after burn-in did. On `X` itself that is more accurate
+        than `predict`."""
+        self._fit_utterances(utterances := Utterances.read(X))
+        return utterances.cut(self._fit.shown.estimates["ends"] > 0.5)
+
+    def fit_transform(self, X: Any, y: Any = None) -> list[Floats]:
+        """The same as `fit(X).transform(X)`."""
+        self._fit_utterances(utterances := Utterances.read(X))
+        return self.transform(utterances.texts)
+
+    def predict(self, X: Any) -> list[list[str]]:
+        """The most probable words of each string, which join up to it."""
+        utterances, ends, _ = self._infer(X, maximizes=True)
+        return utterances.cut(ends > 0)
+
+    def transform(self, X: Any) -> list[Floats]:
+        """For each string `s`, an array with the probability of a boundary between `s[i]` and `s[i + 1]`."""
+        utterances, ends, _ = self._infer(X)
+        return utterances.between_characters(np.minimum(ends, 1))
+
+    def score_samples(self, X: Any) -> Floats:
+        """Each string's log-probability, in nats, over all ways to cut it. A letter that training did not see
+        counts like one that it saw once. An empty string scores 0."""
+        utterances, _, log_weights = self._infer(X, traces=False)
+        return utterances.sum_by_text(log_weights)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The sum of `score_samples`. `y` is ignored."""
+        return float(self.score_samples(X).sum())
+
+    def sample_posterior(self, X: Any, n_samples: int, thin: int = 1) -> Iterator[NDArray[np.int32]]:
+        """Yields `n_samples` more states like `assignments_`, `thin` sweeps apart. `X` is the training data.
+
+        It continues a copy of the chain, at temperature 1, and leaves the model unchanged.
+        """
+        check_is_fitted(self)
+        n_samples, thin = check_integer("n_samples", n_samples, 0), check_integer("thin", thin, 1)
+        setup, utterances = self._fit.setup, Utterances.read(X)
+        setup.check_same_corpus(_read_setup(setup.options, utterances), "sample_posterior")
+        schedule = self._fit.run.schedule.after_burn_in(self.n_iter_)
+        return self._fit.samples(
+            partial(_sampler, setup, schedule, utterances), schedule, Workers(None), n_samples, thin
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def _fit_utterances(self, utterances: Utterances) -> Self:
+        self._check_params()
+        if not (n_letters := len(utterances.corpus.words)):
+            raise ValueError(
+                f"X has no letters to learn from: all of its {len(utterances.texts)} strings are blank."
+            )
+        check_memory(n_letters * BYTES_PER_LETTER, f"Segmenting {n_letters:,} letters", "Use less text.")
+        setup, schedule, resumed = self._starting_point(
+            _read_setup(self._options(), utterances), self._plan()
+        )
+        method = partial(_sampler, setup, schedule, utterances)
+        self._train(method, setup, schedule, resumed, max_iter=self._max_iter(), tol=0)
+        return self
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._options()
+        Workers(self.n_jobs)
+
+    def _options(self) -> Options:
+        order = check_integer("order", self.order, 1, 2)
+        given = {name: getattr(self, name) for name in Options.__dataclass_fields__}
+        return Options(
+            **given | {name: AUTO[name][order - 1] for name in AUTO if is_auto(given[name])}
+        ).checked()
+
+    def _prior_update(self) -> str:
+        return dirichlet_process.read_prior_update(self.prior_update, "fixed")
+
+    def _plan(self) -> Schedule:
+        params = self.get_params(deep=False) | {"prior_update": self._prior_update(), "n_blocks": 1}
+        schedule = plan(params, auto_blocks=1, auto_thin=1)
+        if schedule.temperature[1] >= 1:
+            schedule = replace(schedule, burn_in=dirichlet_process.read_burn_in(self.burn_in, self._max_iter()))
+        if min(schedule.temperature) < COLDEST:
+            raise ValueError(f"temperature must not fall below {COLDEST}; got {self.temperature!r}.")
+        return schedule
+
+    def _infer(
+        self, X: Any, maximizes: bool = False, traces: bool = True
+    ) -> tuple[Utterances, Floats, Floats]:
+        check_is_fitted(self)
+        utterances = Utterances.read(X)
+        corpus = utterances.numbered_by(self._fit.setup.columns.index)
+        ends, counts = np.zeros(len(corpus.words)), WordCounts.from_lists(self._fit.setup.base, self._fit.shown.state)
+        with Workers(self.n_jobs) as workers:
+            return utterances, ends, counts.infer(corpus, ends if traces else None, maximizes, workers)
+
+
+
+def _read_setup(options: Options, utterances: Utterances) -> SegmenterSetup:
+    corpus, columns = utterances.corpus, Columns(len(utterances.alphabet), utterances.alphabet)
+    return SegmenterSetup(
+        options, columns, corpus.word_counts(), len(corpus.offsets) - 1, corpus.fingerprint()
+    )
+
+
+def _sampler(setup: SegmenterSetup, schedule: Schedule, utterances: Utterances) -> SegmentSampler:
+    concentrations = np.array([setup.options.concentration, setup.options.pair_concentration])
+    return SegmentSampler(utterances.corpus, setup.base, concentrations, schedule.burn_in)

@@ -1,0 +1,189 @@
+"""A topic model that finds its number of topics."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from fastgibbs._checks import check_stored
+from fastgibbs._drafts import StrPath
+from fastgibbs._estimator import Callback, Fit, labels_of
+from fastgibbs._inference import dirichlet_process
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.dirichlet_process import Process, Sticks
+from fastgibbs._inference.hdp import CollapsedHDP, sum_shapes
+from fastgibbs._inference.lda_collapsed import MAX_TOPICS, auto_blocks, table_bytes
+from fastgibbs._inference.lda_fold_in import FoldIn
+from fastgibbs._training.loop import Method
+from fastgibbs._training.run import Arrays, Chain, shallow_dict
+from fastgibbs._training.schedule import Schedule
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments
+from fastgibbs.topics._bayesian import BayesianTopicModel
+from fastgibbs.topics._fitting import Data, check_fits
+from fastgibbs.topics._setup import Options, TopicSetup
+
+USUAL_TOPICS = 200  # to choose the blocks by, before the number is known
+
+
+@dataclass(frozen=True, eq=False)
+class HDPSetup(TopicSetup):
+    """`n_topics` is that of the chain that is shown, which reads like LDA's."""
+
+    inferences: ClassVar[tuple[str, ...]] = ("collapsed",)
+
+    process: Process = field(default_factory=Process)
+
+    def to_tree(self) -> dict[str, Any]:
+        return super().to_tree() | {"process": shallow_dict(self.process)}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        setup = super().from_tree(tree)
+        check_shared_prior(setup.word_prior)
+        return replace(setup, process=Process(**tree["process"]).checked(MAX_TOPICS))
+
+    def check_chain(self, chain: Chain) -> None:
+        state, scaling = chain.state, self.scalings()[1]
+        Sticks.check(state, self.n_tokens, self.process.max_components)
+        dirichlet_process.check_concentrations(state["doc_concentration"], 1)
+        scales = state["topic_word_scales"]
+        check_stored("topic_word_scales", scales, np.float64, (1,), scaling.lowest, scaling.highest)
+        if "ids" in chain.estimates:
+            dirichlet_process.check_sums(
+                chain.estimates, state, sum_shapes(self.n_documents, self.columns.count)
+            )
+
+    def check_resumable(self, wanted: Self) -> list[str]:
+        changed = super().check_resumable(replace(wanted, n_topics=self.n_topics))
+        return [name.removesuffix(" and seed_words") for name in changed] + self.process.differences(
+            wanted.process, "doc_concentration"
+        )
+
+    def shown(self, chain: Chain) -> tuple[Self, Chain]:
+        """With the topics in use alone, and estimates in place of sums."""
+        sums = chain.estimates
+        order, n_sweeps = dirichlet_process.by_size(sums, "doc_topic")
+        state = dirichlet_process.renumbered(chain.state, order)
+        doc_topic, topic_word, weights = (
+            sums[name].take(order, axis=-1) / n_sweeps for name in ("doc_topic", "topic_word", "weights")
+        )
+        doc_topic += state["doc_concentration"] * weights
+        doc_topic /= doc_topic.sum(axis=1, keepdims=True)
+        topic_word += np.reshape(self.word_prior * state["topic_word_scales"], (-1, 1))
+        topic_word /= (sizes := topic_word.sum(axis=0))
+        means = {"doc_topic": doc_topic, "topic_word": topic_word, "topic_sizes": sizes, "weights": weights}
+        return replace(self, n_topics=len(order)), replace(chain, state=state, estimates=means)
+
+    def priors(self, state: dict[str, Any]) -> tuple[Floats, Floats]:
+        ids, doc_prior = state["ids"], np.zeros(self.n_topics)
+        is_shown = (ids >= 0) & (ids < self.n_topics)
+        doc_prior[ids[is_shown]] = state["doc_concentration"] * state["weights"][is_shown]
+        return doc_prior, self.word_prior * state["topic_word_scales"][0]
+
+    def attributes(self, chain: Chain) -> dict[str, Any]:
+        weights, doc_concentration = chain.estimates["weights"], float(chain.state["doc_concentration"][0])
+        return super().attributes(chain) | {
+            "n_components_": self.n_topics,
+            "weights_": weights / weights.sum(),
+            "doc_topic_prior_": np.maximum(doc_concentration * weights, 1e-16),
+            "concentration_": float(chain.state["concentration"][0]),
+            "doc_concentration_": doc_concentration,
+        }
+
+
+def check_shared_prior(prior: Floats) -> None:
+    if prior.ndim > 1:
+        raise ValueError("topic_word_prior must be a number, or one for each word, as all topics share it.")
+
+
+@dataclass(eq=False, repr=False)
+class HDP(BayesianTopicModel):
+    """DOC"""
+
+    n_components: int = 10
+    _: KW_ONLY
+    max_components: int = 4096
+    concentration: float = 0.1
+    doc_concentration: float = 1.0
+    topic_word_prior: ArrayLike = 0.01
+    inference: str = "collapsed"
+    prior_update: str = "auto"
+    max_iter: int | str = "auto"
+    tol: float = 1e-4
+    burn_in: int | str = "auto"
+    n_init: int = 1
+    n_blocks: int | str = "auto"
+    n_jobs: int | None = None
+    warm_start: bool = False
+    checkpoint: StrPath | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    verbose: bool | int = False
+    callbacks: Sequence[Callback] | Callback | None = None
+
+    doc_topic_prior: ClassVar[float] = 1.0
+    seed_words: ClassVar[None] = None
+    _name_in_file, _setup_type = "HDP", HDPSetup
+
+    def _train(self, *arguments: Any, **options: Any) -> None:
+        super()._train(*arguments, **options)
+        dirichlet_process.warn_if_refused(self._fit.shown.state, self._setup().process, "topics")
+
+    def _show(self, fit: Fit[Any]) -> None:
+        setup, chain = fit.setup.shown(fit.shown)
+        super()._show(Fit(setup, fit.run, chain))
+
+    def _more_states(
+        self, X: Any, n_samples: int, thin: int, job: str, **side: Any
+    ) -> tuple[Data, Iterator[Arrays]]:
+        data, states = super()._more_states(X, n_samples, thin, job, **side)
+        return data, (state | {"assignments": labels_of(state)} for state in states)
+
+    def _setup(self) -> Any:
+        return self._fit.setup
+
+    def _process(self) -> Process:
+        given = self.n_components, self.max_components, self.concentration, self.doc_concentration
+        return Process(*given).checked(MAX_TOPICS, "doc_concentration")
+
+    def _n_topics(self) -> int:
+        return self._process().n_start
+
+    def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
+        return FoldIn(counts, self._word_topics(), self._doc_prior(), workers).mixtures()
+
+    def _auto_max_iter(self) -> int:
+        return 600
+
+    def _options(self) -> Options:
+        return Options(self.inference, self._prior_update() != "fixed")
+
+    def _prior_update(self) -> str:
+        return dirichlet_process.read_prior_update(self.prior_update)
+
+    def _plan(self, setup: TopicSetup) -> Schedule:
+        n_blocks = auto_blocks(setup.n_tokens, max(setup.n_topics, USUAL_TOPICS))
+        burn_in = dirichlet_process.read_burn_in(self.burn_in, self._max_iter())
+        return self._schedule(setup, n_blocks, temperature=1.0, burn_in=burn_in, thin=1)
+
+    def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
+        n_bytes = table_bytes(documents.n_documents, documents.columns.count, n_topics, n_copies + 1)
+        check_fits(documents, n_topics, documents.n_tokens * BYTES_PER_TOKEN + n_bytes)
+        return documents.corpus()
+
+    def _read_setup(
+        self, documents: TrainingDocuments, y: Any, earlier: TopicSetup | None = None, n_topics: int = 0
+    ) -> tuple[TopicSetup, Data]:
+        check_shared_prior(np.asarray(self.topic_word_prior, object))
+        setup, data = super()._read_setup(documents, y)
+        assert isinstance(setup, HDPSetup)
+        return replace(setup, process=self._process()), data
+
+    def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
+        assert isinstance(setup, HDPSetup)
+        assert isinstance(data, Corpus)
+        return CollapsedHDP(data, setup.process, setup.word_prior, setup.scalings()[1], schedule, workers)
