@@ -15,6 +15,7 @@ from benchmarks import (
     lda,
     peers,
     relatives,
+    structure,
     table,
     topic_methods,
     topic_quality,
@@ -28,6 +29,7 @@ MODELS = {
     "relatives": relatives.MEASURES,
     "topics-command": topics_command.MEASURES,
     "hmm": hmm.MEASURES,
+    "structure": structure.MEASURES,
     "alignment": alignment.MEASURES,
 }
 

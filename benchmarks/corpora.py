@@ -81,6 +81,15 @@ def tagged_sentences(name: str) -> tuple[list[list[str]], list[list[str]]]:
     return tuple([[row[column] for row in rows] for rows in sentences if rows] for column in (0, 1))
 
 
+def segmented_utterances(name: str) -> list[list[str]]:
+    """The true words of "br-phono"; or of the first sentences of "wsj" or "czech", but for those with other
+    characters than letters."""
+    if name == "br-phono":
+        return [line.split() for line in (data_folder() / "structure/br-phono.txt").read_text().splitlines()]
+    sentences = tagged_sentences("wsj")[0] if name == "wsj" else [czech for _, czech in pairs("czech")]
+    return [[word.lower() for word in words if word.isalpha()] for words in sentences[:2000]]
+
+
 _SCORED = {"hansards": ("test", "en-fr"), "czech": ("dev", "en-cs")}
 
 

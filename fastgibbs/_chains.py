@@ -62,7 +62,7 @@ class Chains:
 
     @property
     def matches(self) -> NDArray[np.intp]:
-        """Chains x topics: each model's number for each topic of the first."""
+        """Chains x topics: each model's number for each topic of the first; -1 if it has too few."""
         return self._matching[0]
 
     @property
@@ -94,8 +94,17 @@ class Chains:
 
 
 def match_chains(tables: Sequence[Floats]) -> tuple[NDArray[np.intp], Floats]:
-    matches, overlaps = zip(*(match_topics(tables[0], table) for table in tables[1:]), strict=True)
+    matches, overlaps = zip(*(_match(tables[0], table) for table in tables[1:]), strict=True)
     return np.array([np.arange(len(tables[0])), *matches]), np.mean(overlaps, axis=0)
+
+
+def _match(first: Floats, other: Floats) -> tuple[NDArray[np.intp], Floats]:
+    if len(first) <= len(other):
+        return match_topics(first, other)
+    matches, overlaps = np.full(len(first), -1), np.zeros(len(first))
+    matched, shared = match_topics(other, first)
+    matches[matched], overlaps[matched] = np.arange(len(other)), shared
+    return matches, overlaps
 
 
 def run_chains(

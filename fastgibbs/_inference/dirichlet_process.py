@@ -4,7 +4,9 @@ Tables have a slot for each component in use and some free ones. A component kee
 slot it is in, and no id is given twice.
 """
 
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, fields
+from itertools import permutations
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +24,8 @@ from fastgibbs._training.schedule import Schedule, Step
 SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION = 1e-3, 1e5
 FREE = -1  # the id of a free slot
 _OWN_SUMS: dict[str, tuple[int, ...]] = {"weights": (0,), "n_sweeps": (0,)}
+
+Moves = NDArray[np.uint16]  # each slot's new one
 
 MERGE_EVERY, SPLIT_EVERY, MOST_SPLITS = 10, 30, 24
 SMALLEST_MERGED = 0.001  # of the tokens; the sampler itself soon ends a smaller copy
@@ -83,7 +87,7 @@ def sample_concentrations(
     uses: Floats | None = None,
 ) -> Floats:
     """Of restaurants with those customers, given the tables that each concentration opened, under exponential
-    hyperpriors with the `expected` means. A restaurant's own is the sum of those that it `uses`, or of all."""
+    hyperpriors with the `expected` means. A restaurant has the sum of those that it `uses`, or of all."""
     no_cells, uses = np.empty(0, np.int64), np.ones((1, len(values))) if uses is None else uses
     restaurants = dirichlet.Counts(
         no_cells, np.empty(0), no_cells, no_cells, uses, customers, np.ones_like(customers)
@@ -162,21 +166,17 @@ class Sticks:
         roomy = min(round_up(needed + needed // 16, LANES), limit)
         return len(self.ids) if needed <= len(self.ids) <= roomy + LANES else int(roomy)
 
-    def move_to(self, n_slots: int) -> NDArray[np.uint16]:
-        """Packs those in use into the first of that many slots. Returns each old slot's new one."""
+    def move_to(self, n_slots: int) -> Moves:
+        """Packs those in use into the first of that many slots."""
         in_use, moves = self.in_use, np.zeros(len(self.ids), np.uint16)
         moves[in_use], padding = np.arange(len(in_use)), (0, n_slots - len(in_use))
         self.weights = np.pad(self.weights[in_use], padding)
         self.ids = np.pad(self.ids[in_use], padding, constant_values=FREE)
         return moves
 
-    def merge(self, pairs: list[tuple[int, int]]) -> NDArray[np.uint16]:
-        """Returns each slot's new one. A `redraw` must follow, to free the others."""
-        moves = np.arange(len(self.ids), dtype=np.uint16)
-        for kept, ended in pairs:
-            moves[ended] = kept
+    def merge(self, moves: Moves) -> None:
+        """A `redraw` must follow, to free the slots that are left empty."""
         self.weights = np.asarray(np.bincount(moves, self.weights, len(moves)), np.float64)
-        return moves
 
     def split(self, labels: NDArray[np.integer], goes: NDArray[np.bool_], limit: int) -> NDArray[np.uint16]:
         """Halves the largest components: their tokens that `goes` marks get a new one. Returns the labels.
@@ -190,7 +190,7 @@ class Sticks:
         )
         moves[largest] = np.arange(n_used, n_used + n_new)
         self.weights[largest] = self.weights[n_used:] = self.weights[largest] / 2
-        return np.where(goes, moves[labels], labels)
+        return np.asarray(np.where(goes, moves[labels], labels), np.uint16)
 
     def offer(self, new_weights: Floats) -> None:
         self.weights[np.flatnonzero(self.ids == FREE)[: len(new_weights)]] = new_weights
@@ -212,7 +212,7 @@ class Sticks:
         self.weights[in_use] = shapes[0, :-1]
 
     def add_to(self, sums: Arrays, shapes: dict[str, tuple[int, ...]]) -> None:
-        """Counts this sweep and its weights in running sums, and readies those of a model, whose `shapes` have 0
+        """Counts this sweep and its weights in running sums, and readies a model's own, whose `shapes` have 0
         for the slots. A component that has died is dropped, and a new one starts from 0."""
         ids, earlier = self.ids, sums.get("ids", self.ids[:0])
         now, before = np.intersect1d(ids, earlier, return_indices=True)[1:]
@@ -232,36 +232,53 @@ class Sticks:
         sums["weights"] += self.weights
 
 
+def is_growing(schedule: Schedule, iteration: int) -> bool:
+    """The first part of burn-in is left alone: all components are still alike, and would merge into one."""
+    return schedule.burn_in // 8 < iteration < schedule.burn_in * 5 // 8
+
+
 def splits_now(schedule: Schedule, iteration: int) -> bool:
-    return 0 < iteration < schedule.burn_in // 2 and not iteration % SPLIT_EVERY
+    return is_growing(schedule, iteration) and not iteration % SPLIT_EVERY
 
 
 def merges_now(schedule: Schedule, iteration: int) -> bool:
     """Not before split components have drawn apart, nor so late that the chain cannot settle again."""
-    is_due = MERGE_EVERY < iteration < schedule.burn_in - MERGE_EVERY and not iteration % MERGE_EVERY
+    is_due = (
+        schedule.burn_in // 8 < iteration < schedule.burn_in - MERGE_EVERY and not iteration % MERGE_EVERY
+    )
     return is_due and not splits_now(schedule, iteration - MERGE_EVERY)
 
 
-def likely_pairs(earlier: NDArray[Any], labels: NDArray[Any], n_slots: int) -> list[tuple[int, int]]:
-    """Each sizeable component, and the one that it has swapped most tokens with for their sizes."""
-    swaps = np.bincount(earlier.astype(np.int64) * n_slots + labels, minlength=n_slots**2).reshape(
-        n_slots, -1
-    )
-    sizes = swaps.sum(axis=0)
-    closeness = (swaps + swaps.T) * (sizes > 0) / np.sqrt(np.maximum(sizes, 1))
-    np.fill_diagonal(closeness, 0)
-    is_tried = (sizes > SMALLEST_MERGED * sizes.sum()) & closeness.any(axis=1)
-    partners = closeness.argmax(axis=1).tolist()
-    return sorted({(min(k, partners[k]), max(k, partners[k])) for k in np.flatnonzero(is_tried).tolist()})
+def _likely_pairs(earlier: NDArray[Any], labels: NDArray[Any], n_slots: int) -> list[tuple[int, int]]:
+    """Each sizeable component, and the one that it has swapped most tokens with for their sizes; the closest first."""
+    sizes, has_moved = np.bincount(labels, minlength=n_slots), earlier != labels
+    tried, rows = np.flatnonzero(sizes > SMALLEST_MERGED * len(labels)), np.full(n_slots, -1)
+    rows[tried] = np.arange(len(tried))
+    swaps = np.zeros((len(tried) + 1, n_slots))  # the last row is for all others
+    for ours, theirs in permutations([earlier[has_moved], labels[has_moved]]):
+        np.add.at(swaps, (rows[ours], theirs), 1.0)
+    closeness = swaps[:-1] * (sizes > 0) / np.sqrt(np.maximum(sizes, 1))
+    peaks = closeness.max(axis=1) / np.sqrt(sizes[tried])
+    pairs = np.column_stack([tried, closeness.argmax(axis=1)])[np.argsort(-peaks, kind="stable")]
+    return list(dict.fromkeys((min(pair), max(pair)) for pair in pairs[: np.count_nonzero(peaks)].tolist()))
 
 
-def best_disjoint(gains: dict[tuple[int, int], float]) -> list[tuple[int, int]]:
-    chosen, taken = [], set[int]()
+def choose_merges(
+    earlier: NDArray[Any],
+    labels: NDArray[Any],
+    n_slots: int,
+    gain: Callable[[Moves, int, int], float],
+    most: int,
+) -> Moves:
+    """Makes the best merges first. gain(moves, kept, ended) is that of one more, after those `moves`."""
+    moves = np.arange(n_slots, dtype=np.uint16)
+    gains = {pair: gain(moves, *pair) for pair in _likely_pairs(earlier, labels, n_slots)[:most]}
     for pair in sorted(gains, key=gains.__getitem__, reverse=True):
-        if gains[pair] > 0 and taken.isdisjoint(pair):
-            chosen.append(pair)
-            taken.update(pair)
-    return chosen
+        kept, ended = moves[list(pair)].tolist()
+        is_as_tried = np.isin(moves, (kept, ended)).sum() == 2
+        if gains[pair] > 0 and kept != ended and (is_as_tried or gain(moves, kept, ended) > 0):
+            moves[moves == ended] = kept
+    return moves
 
 
 def check_sums(sums: Arrays, state: Arrays, shapes: dict[str, tuple[int, ...]]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs._checks import check_memory
 from fastgibbs._inference import dirichlet
 from fastgibbs._inference.dirichlet import Floats, Scaling
 from fastgibbs._inference.dirichlet_process import (
@@ -15,7 +16,7 @@ from fastgibbs._inference.dirichlet_process import (
     splits_now,
 )
 from fastgibbs._inference.hdp_merges import find_merges
-from fastgibbs._inference.lda_collapsed import CollapsedLDA, State
+from fastgibbs._inference.lda_collapsed import CollapsedLDA, State, table_bytes
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers
@@ -36,7 +37,7 @@ class HDPState(State):
 
 
 class CollapsedHDP(CollapsedLDA):
-    """Given the topics' weights it is LDA, whose document prior is those times the documents' concentration."""
+    """Given the topics' weights it is LDA, whose document prior is those times a concentration."""
 
     def __init__(
         self,
@@ -108,6 +109,11 @@ class CollapsedHDP(CollapsedLDA):
 
     def _set_slots(self, n_slots: int) -> None:
         if n_slots != self._n_topics:
+            check_memory(
+                table_bytes(len(self._corpus.lengths), self._corpus.n_words, n_slots, 2),
+                f"Growing to {n_slots:,} topics",
+                "Lower max_components, or drop rare words.",
+            )
             super().__init__(self._corpus, n_slots, *self._arguments)
 
     def _assignments(self, state: State) -> NDArray[np.int32]:
@@ -123,8 +129,10 @@ class CollapsedHDP(CollapsedLDA):
     def _merge_copies(self, state: HDPState, earlier: NDArray[np.int32]) -> None:
         topics, word_prior = self._assignments(state), self._arguments[1] * state.views[0].scales
         doc_prior = state.doc_concentration * state.sticks.weights
-        if pairs := find_merges(self._corpus, earlier, topics, doc_prior, word_prior):
-            self._relabel(state, state.sticks.merge(pairs)[topics])
+        moves = find_merges(self._corpus, earlier, topics, doc_prior, word_prior)
+        if len(np.unique(moves)) < len(moves):
+            state.sticks.merge(moves)
+            self._relabel(state, moves[topics])
 
     def _redraw(self, state: HDPState, step: Step) -> None:
         """The tables that the documents' restaurants open, and then all that depends on those."""

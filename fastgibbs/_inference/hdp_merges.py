@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.dirichlet_process import best_disjoint, likely_pairs
+from fastgibbs._inference.dirichlet_process import Moves, choose_merges
 from fastgibbs._kernels.special import gammaln
-from fastgibbs.data.corpus import Corpus, running_sum
+from fastgibbs.data.corpus import Corpus
 
 
 def find_merges(
@@ -20,33 +20,37 @@ def find_merges(
     topics: NDArray[np.int32],
     doc_prior: Floats,
     word_prior: Floats,
-) -> list[tuple[int, int]]:
-    """Pairs with no topic in common. The candidates are those that swapped most tokens since `earlier`."""
+) -> Moves:
+    """The candidates are the topics that swapped most tokens since `earlier`."""
     sizes = np.bincount(topics, minlength=len(doc_prior))
-    by_topic, starts = np.argsort(topics.astype(np.uint16), kind="stable"), running_sum(sizes)
-    docs = np.repeat(np.arange(len(corpus.lengths), dtype=np.int32), corpus.lengths)[by_topic]
-    words, word_prior = corpus.words[by_topic], np.broadcast_to(word_prior, corpus.n_words)
-    word_sum = word_prior.sum()
+    order, ends = np.argsort(topics.astype(np.uint16), kind="stable"), sizes.cumsum()
+    n_documents, word_prior = len(corpus.offsets) - 1, np.broadcast_to(word_prior, corpus.n_words)
+    all_docs = np.split(np.arange(n_documents).repeat(corpus.lengths)[order], ends)
+    all_words, word_sum = np.split(corpus.words.astype(np.intp)[order], ends), word_prior.sum()
 
-    def gain(pair: tuple[int, int]) -> float:
-        parts = [slice(starts[k], starts[k + 1]) for k in pair]
-        doc_counts = np.array([np.bincount(docs[part], minlength=len(corpus.lengths)) for part in parts])
-        word_counts = np.array([np.bincount(words[part], minlength=corpus.n_words) for part in parts])
-        alphas, totals = doc_prior[list(pair), None], sizes[list(pair), None]
+    def gain(moves: Moves, *pair: int) -> float:
+        groups = [np.flatnonzero(moves == topic) for topic in pair]
+        docs, words = (
+            [np.concatenate([by_topic[k] for k in group]) for group in groups]
+            for by_topic in (all_docs, all_words)
+        )
+        doc_counts = np.array([np.bincount(part, minlength=n_documents) for part in docs])
+        word_counts = np.array([np.bincount(part, minlength=corpus.n_words) for part in words])
+        alphas, totals = (
+            np.array([[values[group].sum()] for group in groups]) for values in (doc_prior, sizes)
+        )
         change = _rising(alphas.sum(), doc_counts.sum(axis=0)) - _rising(alphas, doc_counts)
         change += _rising(word_prior, word_counts.sum(axis=0)) - _rising(word_prior, word_counts)
         change -= _rising(word_sum, totals.sum(axis=0)) - _rising(word_sum, totals)
-        for own, part in enumerate(parts):
+        for own in (0, 1):
             itself = (np.arange(2) == own)[:, None]
             by_doc = np.maximum(doc_counts - itself, 0) + alphas
             by_word = (np.maximum(word_counts - itself, 0) + word_prior) / (totals - itself + word_sum)
-            odds = (by_doc[1 - own] / by_doc[own])[docs[part]] * (by_word[1 - own] / by_word[own])[
-                words[part]
-            ]
+            odds = (by_doc[1 - own] / by_doc[own])[docs[own]] * (by_word[1 - own] / by_word[own])[words[own]]
             change -= np.log1p(odds).sum()
         return float(change)
 
-    return best_disjoint({pair: gain(pair) for pair in likely_pairs(earlier, topics, len(sizes))})
+    return choose_merges(earlier, topics, len(sizes), gain, len(sizes))
 
 
 def _rising(priors: Floats | float, counts: NDArray[np.int64]) -> float:

@@ -1,14 +1,16 @@
 """Beam sampling of the infinite HMM, on the lattice of a finite one. docs/infinite-hmm.md derives it."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from fastgibbs._checks import check_memory
 from fastgibbs._inference import dirichlet, dirichlet_process, updates
 from fastgibbs._inference.dirichlet import Floats, Scaling
-from fastgibbs._inference.dirichlet_process import Process, Sticks
+from fastgibbs._inference.dirichlet_process import Moves, Process, Sticks
 from fastgibbs._inference.hmm_passes import LatticeProblem
 from fastgibbs._inference.lattice import Lattice
 from fastgibbs._inference.lda_collapsed import average
@@ -21,9 +23,12 @@ from fastgibbs._training.schedule import Schedule, Step
 OPEN_WEIGHT = 0.002
 
 # A path makes the tables seem far surer than the words do, so it overstates what a state's parameters cost.
-COST_SHARE = 0.3
+# The share that counts rises through burn-in, as the states grow into their parts.
+COST_SHARES = 0.2, 0.75
 
+MOST_TRIED = 24  # merges in a round, as each costs a forward pass
 SPLIT_STRETCH = 20  # tokens
+BYTES_PER_CELL = 64
 
 
 @dataclass
@@ -62,9 +67,15 @@ class BeamSampler:
         new_weights = sticks.new_weights(OPEN_WEIGHT * np.sqrt(heights.min()), limit, schedule, step)
         earlier = state.states = sticks.move_to(len(sticks.in_use) + len(new_weights))[state.states]
         sticks.offer(new_weights)
+        n_cells = (self._corpus.n_words + len(sticks.ids)) * len(sticks.ids)
+        check_memory(
+            n_cells * BYTES_PER_CELL, f"Growing to {len(sticks.ids):,} states", "Lower max_components."
+        )
         state.states = self._sample_path(state, heights, step)
         if dirichlet_process.merges_now(schedule, step.iteration):
-            self._merge_copies(state, earlier)
+            self._merge_copies(
+                state, earlier, np.interp(step.iteration / schedule.burn_in, (0.5, 1), COST_SHARES)
+            )
         self._redraw(state, step)
         if dirichlet_process.splits_now(schedule, step.iteration):
             state.states = sticks.split(state.states, self._split_sides(step), limit)
@@ -136,11 +147,11 @@ class BeamSampler:
         sticky = np.random.default_rng(step.key("sticky tables")).binomial(tables.diagonal(), shares)
         samples, n = self._schedule.prior_update == "sample", 2 if stickiness else 1
         if samples:
-            uses = np.ones((len(counts), 2))
+            opened, uses = np.array([tables.sum() - sticky.sum(), sticky.sum()]), np.ones((len(counts), 2))
             uses[-1, 1] = 0
             state.concentrations[:n] = dirichlet_process.sample_concentrations(
-                state.concentrations[:n], self._given[:n], np.array([tables.sum() - sticky.sum(), sticky.sum()])[:n],
-                counts.sum(axis=1), step, "transition concentration", uses[:, :n],
+                state.concentrations[:n], self._given[:n], opened[:n], counts.sum(axis=1), step,
+                "transition concentration", uses[:, :n],
             )  # fmt: skip
         state.sticks.redraw(
             tables.sum(axis=0) - sticky, self._process.concentration if samples else None, step
@@ -155,33 +166,40 @@ class BeamSampler:
         )
         return sides
 
-    def _merge_copies(self, state: State, earlier: NDArray[np.uint16]) -> None:
-        counts, n_slots = self._count(state), len(state.sticks.ids)
-        pairs = dirichlet_process.likely_pairs(earlier, state.states, n_slots)
+    def _merge_copies(self, state: State, earlier: NDArray[np.uint16], cost_share: float) -> None:
+        n_slots = len(state.sticks.ids)
         lattice = self._lattice(np.zeros(len(earlier), np.intp), np.ones((1, n_slots), bool))
-        apart = self._log_evidence(state, counts, lattice)
 
-        def gain(pair: tuple[int, int]) -> float:
-            sticks = Sticks.restore(state.sticks.export())
-            merged = replace(state, states=sticks.merge([pair])[state.states], sticks=sticks)
-            return self._log_evidence(merged, self._count(merged), lattice) - apart
+        @cache
+        def evidence(*slots: int) -> float:
+            moves, sticks = np.array(slots, np.uint16), Sticks.restore(state.sticks.export())
+            sticks.merge(moves)
+            return self._log_evidence(
+                replace(state, states=moves[state.states], sticks=sticks), lattice, cost_share
+            )
 
-        chosen = dirichlet_process.best_disjoint({pair: gain(pair) for pair in pairs})
-        state.states = state.sticks.merge(chosen)[state.states]
+        def gain(moves: Moves, kept: int, ended: int) -> float:
+            return evidence(*np.where(moves == ended, kept, moves)) - evidence(*moves)
 
-    def _log_evidence(self, state: State, counts: Counts, lattice: Lattice) -> float:
-        """The words' log-likelihood at the tables' means, less a share of what the path's own loses when the
-        tables are integrated out. It is no exact move's ratio, so it is for burn-in only."""
+        state.sticks.merge(
+            moves := dirichlet_process.choose_merges(earlier, state.states, n_slots, gain, MOST_TRIED)
+        )
+        state.states = moves[state.states]
+
+    def _log_evidence(self, state: State, lattice: Lattice, cost_share: float) -> float:
+        """The words' log-likelihood at the tables' means, less a share of what the path loses when the tables
+        are integrated out. That is a rough guide, so it is for burn-in only."""
+        counts = self._count(state)
         transitions, emissions = (
             counts.transitions + transition_prior(state),
             np.empty(counts.emissions.shape),
         )
         transitions /= (counts.transitions.sum(axis=1) + _prior_sums(state))[:, None]
-        updates.normalize(self._table(emissions.shape[1]), counts.emissions, state.scales, emissions)
+        updates.normalize(self._table(len(state.sticks.ids)), counts.emissions, state.scales, emissions)
         lattice.load(transitions, emissions)
         of_path = scipy.special.xlogy(counts.transitions, transitions).sum()
         of_path += np.log(emissions[self._corpus.words, state.states]).sum()
-        return float(COST_SHARE * (self._log_joint(state, counts) - of_path) + lattice.log_weights().sum())
+        return float(cost_share * (self._log_joint(state, counts) - of_path) + lattice.log_weights().sum())
 
     def _log_joint(self, state: State, counts: Counts) -> float:
         is_used, totals = counts.transitions > 0, counts.transitions.sum(axis=1)

@@ -6,6 +6,8 @@ gradient is that of EM's bound at the expected counts, so one function serves bo
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
+from typing import Any
 
 import numpy as np
 import scipy
@@ -19,7 +21,8 @@ from fastgibbs._inference.updates import LEAST_LOG
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 
-START_ITERATIONS, M_ITERATIONS, DIRECT_ITERATIONS = 10, 3, 10
+START_ITERATIONS, M_ITERATIONS, DIRECT_ITERATIONS = 10, 2, 10
+MOST_HALVINGS, ROUNDING, TINY = 20, 1e-12, 1e-200
 MEMORY = 5  # pairs that L-BFGS keeps
 
 
@@ -42,7 +45,7 @@ def softmax(logits: Floats, axis: int) -> tuple[Floats, Floats]:
 
 
 class FeatureEM:
-    """Generalised EM: the weights take a few iterations of L-BFGS on the expected counts."""
+    """Generalised EM: the weights only climb a few steps on the expected counts."""
 
     def __init__(self, problem: LatticeProblem, features: csr_array, penalty: float) -> None:
         """`features` is words x features."""
@@ -60,7 +63,7 @@ class FeatureEM:
         self._maximize(state, self._expect(state), M_ITERATIONS)
 
     def tune(self, state: State, step: Step) -> None:
-        raise NotImplementedError("The penalty is not learnt.")
+        """The penalty is not learnt."""
 
     def objective(self, state: State) -> dict[str, float]:
         self._expect(state)
@@ -104,23 +107,46 @@ class FeatureEM:
         return state.counts
 
     def _maximize(self, state: State, counts: Pair, n_iterations: int) -> None:
-        observed, sizes = self._features.T @ counts[1], counts[1].sum(axis=0)
-
-        def bound(weights: Floats) -> tuple[float, Floats]:
-            emissions, log_sums = self._emissions(weights)
-            shrunk = observed - self._penalty * weights
-            value = np.vdot(shrunk, weights) - sizes @ log_sums
-            shrunk -= self._penalty * weights
-            shrunk -= (self._features.T @ emissions) * sizes
-            return float(value), shrunk
-
-        state.weights = _climb(bound, state.weights, self._curvatures(state, counts[1]), n_iterations)
+        """Conjugate gradients, for each state apart. A step is Newton's, halved until the bound rises."""
+        features, weights, penalty, sizes = (
+            self._features,
+            state.weights,
+            self._penalty,
+            counts[1].sum(axis=0),
+        )
+        observed, logits = features.T @ counts[1], features @ weights
+        emissions, log_sums = softmax(logits.copy(), 0)
+        inverses = 1 / self._curvatures(emissions, counts[1])
+        direction, earlier = np.zeros(len(sizes)), np.ones(len(sizes))
+        for _ in range(n_iterations):
+            pull = observed - 2 * penalty * weights
+            gradient = pull - (features.T @ emissions) * sizes
+            scaled = gradient * inverses
+            norms = np.maximum(_dots(gradient, scaled), TINY)
+            direction, earlier = scaled + norms / earlier * direction, norms
+            moves, lengths, pulls = features @ direction, _dots(direction, direction), _dots(pull, direction)
+            variances = np.maximum(_dots(emissions * moves, moves) - _dots(emissions, moves) ** 2, 0)
+            steps = _dots(gradient, direction) / (sizes * variances + 2 * penalty * lengths + TINY)
+            for n_halvings in count():
+                emissions, new_sums = softmax(logits + steps * moves, 0)
+                gains = steps * (pulls - penalty * steps * lengths) - sizes * (new_sums - log_sums)
+                if not (is_worse := (gains < -ROUNDING * sizes) & (steps != 0)).any():
+                    break
+                steps[is_worse] *= 0.5 * (n_halvings < MOST_HALVINGS)
+            weights += steps * direction
+            logits += steps * moves
+            log_sums = new_sums
         state.logits, state.counts = np.log(counts[0] + self._pseudo_counts), None
 
-    def _curvatures(self, state: State, counts: Floats) -> Floats:
+    def _curvatures(self, emissions: Floats, counts: Floats) -> Floats:
         """About each weight's, here or at the top."""
-        expected = self._emissions(state.weights)[0] * counts.sum(axis=0)
-        return np.asarray(self._squares.T @ np.maximum(expected, counts) + 2 * self._penalty)
+        larger = np.maximum(emissions * counts.sum(axis=0), counts)
+        return np.asarray(self._squares.T @ larger + 2 * self._penalty)
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    """Of each column."""
+    return np.asarray(np.einsum("ij,ij->j", first, second))
 
 
 class FeatureLBFGS(FeatureEM):
@@ -141,7 +167,9 @@ class FeatureLBFGS(FeatureEM):
             gradient = np.vstack(self.gradients(last := state_at(point)))
             return last.objective, gradient
 
-        curvatures = np.vstack([moves + self._pseudo_counts + 1, self._curvatures(state, counts)])
+        curvatures = np.vstack(
+            [moves + self._pseudo_counts + 1, self._curvatures(self._emissions(state.weights)[0], counts)]
+        )
         top = _climb(objective, np.vstack([state.logits, state.weights]), curvatures, DIRECT_ITERATIONS)
         vars(state).update(vars(state_at(top)))
 
@@ -157,7 +185,7 @@ def _climb(
         gradient *= units
         return -value, -gradient.ravel()
 
-    options = {"maxiter": n_iterations, "maxcor": MEMORY, "ftol": 0, "gtol": 0, "maxls": 8}
+    options: Any = {"maxiter": n_iterations, "maxcor": MEMORY, "ftol": 0, "gtol": 0, "maxls": 8}
     with one_blas_thread():
         result = scipy.optimize.minimize(
             loss, np.zeros(start.size), method="L-BFGS-B", jac=True, options=options

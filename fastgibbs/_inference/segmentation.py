@@ -1,7 +1,7 @@
 """Word segmentation by a Dirichlet process over words, or a hierarchical one over pairs of words."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -59,13 +59,20 @@ class SegmentSampler:
         def recut(counted: Counted) -> bool:
             runs, moves = type_moves(self._offsets, counted.ends, counted.words, self._base.longest)
             return not len(moves) or segments.recut_types(
-                counted.counts, *text, counted.ends, counted.seats, counted.words, runs, moves, step.key("types")
+                counted.counts,
+                *text,
+                counted.ends,
+                counted.seats,
+                counted.words,
+                runs,
+                moves,
+                step.key("types"),
             )
 
         def sweep(counted: Counted) -> bool:
             return segments.sweep(
-                counted.counts, *text, order, counted.ends, counted.seats, counted.words, 1 / step.temperature,
-                segments.BLOCK_LETTERS, step.key("words"),
+                counted.counts, *text, order, counted.ends, counted.seats, counted.words,
+                1 / step.temperature, segments.BLOCK_LETTERS, step.key("words"),
             )  # fmt: skip
 
         searches = self._burn_in // 4 < step.iteration < self._burn_in and not step.iteration % RECUT_EVERY
@@ -133,7 +140,9 @@ class SegmentSampler:
             log_joint = segments.count_text(
                 counts, self._letters, self._offsets, state.ends, seats, tables, words, scores
             )
-            if log_joint is not None and job(counted := Counted(counts, state.ends.copy(), seats, words, log_joint)):
+            if log_joint is not None and job(
+                counted := Counted(counts, state.ends.copy(), seats, words, log_joint)
+            ):
                 self._capacities[job.__name__] = counts.n_used * 5 // 4
                 return counted
             self._capacities[job.__name__] = 2 * len(counts.nodes)
@@ -142,7 +151,7 @@ class SegmentSampler:
 def type_moves(
     offsets: NDArray[np.int64], ends: NDArray[np.uint8], words: NDArray[np.int32], longest: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For `recut_types`: each cut of each word that recurs, and the joining and shifting of each such pair."""
+    """For `recut_types`: each cut of a word that recurs, and the joining and shifting of such a pair."""
     stops = np.flatnonzero(ends) + 1
     starts, nodes = np.append(0, stops[:-1]), words[stops - 1].astype(np.int64)
     owners = np.searchsorted(offsets, stops) - 1

@@ -14,7 +14,7 @@ from fastgibbs.data.corpus import Corpus
 
 # Greedy moves never take a frequent word out of a first, poor class. So burn-in adds noise to the gains, in
 # step with a word's tokens.
-FIRST_HEAT, LAST_HEAT = 0.3, 0.03
+FIRST_HEAT, LAST_HEAT = 0.4, 0.05
 
 
 class Side:
@@ -63,12 +63,12 @@ class Exchange:
         progress = (step.iteration - 1) / max(self._burn_in - 1, 1)
         heat = FIRST_HEAT * (LAST_HEAT / FIRST_HEAT) ** progress if step.iteration <= self._burn_in else 0
         state.log_likelihood += kernels.exchange(
-            state.before, state.after, self._by_count, self._counts, self._repeats, state.classes, state.sizes,
-            heat, step.key("classes"),
+            state.before, state.after, self._by_count, self._counts, self._repeats, state.classes,
+            state.sizes, heat, step.key("classes"),
         )  # fmt: skip
 
     def tune(self, state: State, step: Step) -> None:
-        raise NotImplementedError("The model has no priors.")
+        """The model has no priors."""
 
     def objective(self, state: State) -> dict[str, float]:
         """log p(words, and the end of each sequence), at the maximum-likelihood tables for the classes."""

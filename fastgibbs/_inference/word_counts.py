@@ -35,7 +35,7 @@ class Base:
 
     @classmethod
     def of(cls, order: int, longest: int, letter_counts: NDArray[np.int64], stop: float) -> Self:
-        """Its length is geometric up to `longest`, and its letters are drawn as often as the text has them."""
+        """Its length is geometric up to `longest`, and its letters are as frequent as in the text."""
         shares = np.append(letter_counts, 1.0) / (letter_counts.sum() + 1)
         unit = stop / (1 - stop) / (1 - (1 - stop) ** longest) * (1 - EDGE_PROBABILITY if order == 2 else 1)
         return cls(order, longest, (1 - stop) * np.maximum(shares, RAREST_LETTER), unit)
@@ -104,7 +104,7 @@ class WordCounts:
         }
 
     def infer(self, utterances: Corpus, ends: Floats | None, maximizes: bool, workers: Workers) -> Floats:
-        """Each utterance's log-probability, or that of its best cut. It writes where words end into `ends`."""
+        """Each utterance's log-probability, or that of its best cut. It writes the words' `ends`."""
         log_weights = np.zeros(len(utterances.offsets) - 1)
         if not len(log_weights):
             return log_weights

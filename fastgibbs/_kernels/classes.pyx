@@ -58,7 +58,9 @@ cdef inline void gather(Side* side, const int32_t* classes, int32_t word) noexce
         side.by_class[other] += side.counts[n]
 
 
-cdef inline void add(Side* sides, int64_t width, int32_t first, int32_t second, int32_t change) noexcept nogil:
+cdef inline void add(
+    Side* sides, int64_t width, int32_t first, int32_t second, int32_t change
+) noexcept nogil:
     cdef int64_t cell = first * width + second, mirrored = second * width + first
     cdef int32_t count = sides[0].pairs[cell] + change
     sides[0].pairs[cell] = sides[1].pairs[mirrored] = count

@@ -81,7 +81,7 @@ cdef inline int32_t enter(Lexicon* lexicon, const int32_t* word, int64_t length)
         entry = find(lexicon.children, lexicon.shift, key_of(node, word[place]))
         if not entry.key:
             entry.key, entry.value = key_of(node, word[place]), <int32_t>lexicon.n_nodes
-            lexicon.nodes[entry.value] = Node(lexicon.nodes[node].spelling * lexicon.letters[word[place]], 0, 0)
+            lexicon.nodes[entry.value].spelling = lexicon.nodes[node].spelling * lexicon.letters[word[place]]
             lexicon.n_nodes += 1
         node = entry.value
     return node

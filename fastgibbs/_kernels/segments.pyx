@@ -129,7 +129,9 @@ def count_text(
     return total
 
 
-cdef inline int32_t draw_table(Lexicon* lexicon, int32_t before, int32_t word, uint64_t* stream) noexcept nogil:
+cdef inline int32_t draw_table(
+    Lexicon* lexicon, int32_t before, int32_t word, uint64_t* stream
+) noexcept nogil:
     if lexicon.order == 1:
         return 0
     cdef int32_t pair = enter_pair(lexicon, before, word), table = lexicon.pairs[pair].first_table
@@ -288,7 +290,9 @@ def sweep(
     cdef Place[MOST_TOKENS] places
     cdef Cell[MOST_TOKENS * MOST_LETTERS] cells
     cdef double[MOST_LETTERS] choices
-    cdef Lattice lattice = Lattice(&lexicon, NULL, &heated_letters[0], power, False, &places[0], &cells[0], &choices[0])
+    cdef Lattice lattice = Lattice(
+        &lexicon, NULL, &heated_letters[0], power, False, &places[0], &cells[0], &choices[0]
+    )
     cdef Text text = Text(&letters[0], &ends[0], &words[0], &seats[0], 0, 0, 0)
     cdef uint64_t stream = fg_stream(key, 0)
     cdef int64_t turn, low, high
@@ -346,7 +350,7 @@ def recut_types(
     int32_t[::1] seats,
     int32_t[::1] words,
     const int64_t[:, ::1] runs,  # (runs, 4) of one word or two: utterance, start, first word's stop, stop
-    const int64_t[:, ::1] moves,  # (moves, 3) the first and last of some runs, and the new first word's length
+    const int64_t[:, ::1] moves,  # (moves, 3) a range of runs, and the new first word's length
     uint64_t key,
 ):
     """Makes each move on all of its runs that are still as listed, and keeps it if the probability rises."""

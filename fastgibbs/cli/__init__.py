@@ -14,6 +14,8 @@ from fastgibbs._version import __version__
 COMMANDS = {
     "topics": "Find the topics of some texts, and write two tables and a report.",
     "tag": "Tag each word of some sentences, by a hidden Markov model.",
+    "cluster": "Sort words into Brown classes, and write each one's path in the tree over them.",
+    "segment": "Find the words in text that has no spaces.",
     "align": "Align the words of parallel text: one line of i-j links out for each line in.",
     "fast-align": "Stand in for fast_align, with its flags and output. `align` is far more accurate.",
     "symmetrize": "Combine the links of two directions, as fast_align's atools does.",

@@ -39,6 +39,10 @@ def threads(args: argparse.Namespace) -> int:
 
 def add_inference_flags(add: Callable[..., object], usual: str) -> None:
     add("--inference", type=str.lower, metavar="NAME", help=f"the method (default: {usual})")
+    add_run_flags(add)
+
+
+def add_run_flags(add: Callable[..., object]) -> None:
     add(
         "--iterations",
         type=between(int, 1, 10**9),
@@ -54,7 +58,11 @@ def add_inference_flags(add: Callable[..., object], usual: str) -> None:
 
 
 def inference_params(args: argparse.Namespace) -> dict[str, Any]:
-    params = {"inference": args.inference, "max_iter": args.iterations, "random_state": args.seed or 0}
+    params = {
+        "inference": getattr(args, "inference", None),
+        "max_iter": args.iterations,
+        "random_state": args.seed or 0,
+    }
     return {name: value for name, value in params.items() if value is not None}
 
 

@@ -136,6 +136,8 @@ def _train(
         n_topics = stopped.n_components
     else:
         n_topics = args.topics or DEFAULT_TOPICS
+        if isinstance(model, fastgibbs.HDP) and args.topics in (None, "auto"):
+            n_topics = model.n_components
         n_topics = _choose(args, model, documents, side) if n_topics == "auto" else n_topics
     if n_topics > len(documents.ids):
         warn(f"There are more topics than documents, {len(documents.ids):,}. Is each on its own row or line?")

@@ -45,7 +45,11 @@ def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
         yield kind.replace("_", " "), f"{len(setup.labels[kind]):,}"
     if hasattr(model, "states_"):
         yield "states", f"{len(model.states_):,}"
-    if hasattr(model, "source_vocabulary_"):
+    if hasattr(model, "paths_"):
+        yield "classes", f"{model.n_components_:,}"
+    if hasattr(model, "lexicon_"):
+        yield from (("words", f"{len(model.lexicon_):,}"), ("letters", f"{setup.n_tokens:,}"))
+    elif hasattr(model, "source_vocabulary_"):
         yield (
             "words",
             f"{len(model.source_vocabulary_):,} source and {len(model.target_vocabulary_):,} target",

@@ -10,6 +10,7 @@ DEFAULT_TOPICS = 20
 MODELS = {
     "lda": "LDA",
     "mixture": "UnigramMixture",
+    "hdp": "HDP",
     "plsi": "PLSI",
     "correlated": "CorrelatedTopics",
     "supervised": "SupervisedLDA",
@@ -68,7 +69,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     add(
         "--model", type=str.lower, choices=MODELS, metavar="NAME",
-        help="%(choices)s. mixture gives each document one topic, which suits very short texts (default: "
+        help="%(choices)s. mixture gives each document one topic, which suits very short texts; hdp finds "
+        "the number of topics, starting from -k (default: "
         "lda, or the one for the side data)",
     )  # fmt: skip
     _options.add_inference_flags(add, "collapsed, or em for plsi and author; online is the quickest")

@@ -21,8 +21,8 @@ _LETTER = regex.compile(r"\X")
 
 @dataclass(frozen=True)
 class Utterances:
-    """A letter is what a reader takes for one, with its accents: Unicode's extended grapheme cluster. Letters
-    that differ only in how they are composed are the same. White space is no letter, and ends an utterance."""
+    """A letter is what a reader takes for one, with its accents: Unicode's extended grapheme cluster. Two
+    that differ only in how they are composed are the same. White space ends an utterance."""
 
     texts: list[str]
     alphabet: list[str]  # sorted

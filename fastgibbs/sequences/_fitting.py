@@ -75,7 +75,8 @@ class HMMFitting(SequenceModel):
 
     def _tagger_from(self, setup: Any, estimates: Arrays, workers: Workers) -> Tagger:
         """For a chain that is not shown yet."""
-        return Tagger(setup, *setup.tables(estimates), workers)
+        transitions, emissions = setup.tables(estimates)
+        return Tagger(setup, transitions, emissions, workers)
 
     def _fit_sequences(self, sequences: Sequences, y: Any, X_val: Any) -> Self:
         self._check_params()

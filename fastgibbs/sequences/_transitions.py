@@ -14,7 +14,7 @@ N_STEPS = 50
 def transitions_between_states(model: Any) -> Floats:
     """In order 2, the state before is averaged out, as it falls in a sequence of `N_STEPS` tokens."""
     if not isinstance(model, SequenceModel):
-        raise ValueError(f"model must be a fitted BayesianHMM; got {model!r:.80}.")
+        raise ValueError(f"model must be a fitted HMM, such as BayesianHMM; got {model!r:.80}.")
     check_is_fitted(model)
     table = np.array(model.transmat_, np.float64)
     if table.ndim == 2:

@@ -27,7 +27,7 @@ BYTES_PER_TOKEN, BYTES_PER_WORD, BYTES_PER_PAIR = 60, 24, 64
 
 @dataclass(eq=False, repr=False)
 class BrownClusters(Model[BrownSetup]):
-    """Word classes by the likelihood of a class bigram model, and a binary tree over them (Brown et al. 1992).
+    """Word classes by a class bigram model's likelihood, and a binary tree over them (Brown et al. 1992).
 
     `X` is as for `BayesianHMM`: a list of tokens for each sentence. A word that training did not see is taken
     for one more of its rarest words, in the class that has most of those.
@@ -36,7 +36,7 @@ class BrownClusters(Model[BrownSetup]):
     ----------
     n_components : int, default=100
         The number of classes, at most 4,096. If there are fewer words, each has its own.
-    max_iter : int, default=100
+    max_iter : int, default=60
         Sweeps over the words in all, burn-in and earlier warm-started fits included.
     tol : float, default=1e-6
         After burn-in, stop when a sweep changes the objective by less than this share of it.
@@ -65,7 +65,7 @@ class BrownClusters(Model[BrownSetup]):
 
     n_components: int = 100
     _: KW_ONLY
-    max_iter: int = 100
+    max_iter: int = 60
     tol: float = 1e-6
     burn_in: int | str = "auto"
     n_init: int = 1

@@ -34,7 +34,7 @@ from fastgibbs.sequences._tagger import Tagger
 from fastgibbs.sequences._tags import Tags
 
 METHODS = {"em": FeatureEM, "lbfgs": FeatureLBFGS}
-AUTO_MAX_ITER = {"em": 50, "lbfgs": 20}
+AUTO_MAX_ITER = {"em": 50, "lbfgs": 10}
 BUILT_IN, NOT_SAVED = "spelling", "not saved"
 BYTES_PER_WEIGHT = 8 * 32  # most of it is the optimiser's
 LARGEST_WEIGHT = 1e12
@@ -105,7 +105,43 @@ def _check_penalty(value: Any) -> float:
 
 @dataclass(eq=False, repr=False)
 class FeatureHMM(HMMFitting):
-    """DOC"""
+    """A hidden Markov model with log-linear emissions over words' features (Berg-Kirkpatrick et al. 2010).
+
+    It takes the same `X` and `y` as `BayesianHMM`, and has that model's verbs. A word that training did not
+    see is emitted by its features.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        The number of states, at most 4,096. None takes it from `y`, or else is 10.
+    inference : {"em", "lbfgs"}, default="em"
+        Generalised EM, or L-BFGS on the marginal likelihood. A step of that is ten fresh iterations.
+    features : "spelling" or callable, default="spelling"
+        The word itself, its shape, its last one to three letters, and whether it has a first capital, a digit
+        or a hyphen. Or a function from a word to a list of names, or to a dict from names to numbers. No
+        function is saved: `load(path, features=function)` supplies it again.
+    l2_penalty : float, default=0.5
+        This times the sum of the squared weights is taken from the log-likelihood.
+    transition_prior : float or array, default=0.1
+        The pseudo-count of each transition, broadcast to (n_components, n_components).
+    max_iter : int or "auto", default="auto"
+        Steps in all. "auto" is 50 for "em" and 10 for "lbfgs".
+    tol : float, default=1e-5
+        Stop when a step changes the objective by less than this share of it.
+    init, n_init, n_blocks, n_jobs, warm_start, checkpoint, random_state, verbose, callbacks
+        As for `BayesianHMM`.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_components, n_features)
+        Each state's weight for each feature.
+    features_ : list of str
+        The features' names, sorted.
+    history_ : dict of arrays
+        `iteration`, and `objective`: the penalised log-likelihood, which never falls.
+    startprob_, transmat_, emissionprob_, states_, transition_prior_, vocabulary_, n_iter_
+        As for `BayesianHMM`.
+    """
 
     n_components: int | None = None
     _: KW_ONLY

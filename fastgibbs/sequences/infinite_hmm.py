@@ -121,7 +121,49 @@ def _check_stickiness(value: Any) -> float:
 
 @dataclass(eq=False, repr=False)
 class InfiniteHMM(SampledHMM):
-    """DOC"""
+    """The infinite hidden Markov model (Beal et al. 2002), which finds its number of states.
+
+    It takes the same `X` as `BayesianHMM`, but no labels, and has that model's verbs. Its beam sampler is
+    exact after burn-in, during which it also splits and merges states.
+
+    Parameters
+    ----------
+    n_components : int, default=20
+        The number of states to start from. It need not be near the number found, `n_components_`.
+    max_components : int, default=1024
+        The most states in a sweep, at most 4,096. It warns if that turns a state away.
+    concentration : float, default=0.1
+        More allows more rare states. Unless it is fixed, this is the start and the mean of its exponential
+        hyperprior.
+    transition_concentration : float, default=1.0
+        The same for what follows a state. More makes all states' transitions alike.
+    stickiness : float, default=0.0
+        The same for the pseudo-count of a state's following itself (Fox et al. 2011). 0 stays 0.
+    emission_prior : float or array of shape (n_words,), default=0.1
+        The Dirichlet parameter of each word in a state.
+    prior_update : {"auto", "sample", "fixed"}, default="auto"
+        Sample the last four, of the emission prior its scale, as "auto" does; or keep them as given.
+    max_iter : int, default=600
+        Sweeps in all.
+    burn_in : int or "auto", default="auto"
+        Every sweep after these is averaged. "auto" is two thirds of `max_iter`.
+    tol, n_init, n_jobs, warm_start, checkpoint, random_state, verbose, callbacks
+        As for `BayesianHMM`.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The states in use in the last sweep. They are numbered by size, the largest first.
+    startprob_, transmat_, emissionprob_ : arrays
+        From each state's counts, averaged over the sweeps after burn-in that it has lived through.
+    weights_ : array of shape (n_components_,)
+        What follows a state, a priori.
+    concentration_, transition_concentration_, stickiness_ : float
+    history_ : dict of arrays
+        `iteration`, `objective`, `n_components`, the concentrations and `emission_prior_mean`.
+    states_, assignments_, emission_prior_, vocabulary_, n_iter_
+        As for `BayesianHMM`. In `sample_posterior`, a state that is born later has a new number.
+    """
 
     n_components: int = 20
     _: KW_ONLY
@@ -191,4 +233,5 @@ class InfiniteHMM(SampledHMM):
         super()._show(Fit(setup, fit.run, replace(fit.shown, state=state, estimates=means)))
 
     def _tagger_from(self, setup: Any, estimates: Arrays, workers: Workers) -> Tagger:
-        return super()._tagger_from(*setup.shown(estimates)[:2], workers)
+        shown, means, _ = setup.shown(estimates)
+        return super()._tagger_from(shown, means, workers)

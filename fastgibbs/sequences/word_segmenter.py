@@ -29,7 +29,52 @@ BYTES_PER_LETTER = 100
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class WordSegmenter(Model[SegmenterSetup]):
-    """DOC"""
+    """Finds the words in unspaced text, with no dictionary (Goldwater et al. 2009).
+
+    `X` has a string for each utterance, in any script. A letter is never parted from its accents. White space
+    is a known boundary: it ends an utterance, and comes back as a piece of its own.
+
+    Parameters
+    ----------
+    order : {1, 2}, default=2
+        In order 2 a word depends on the one before. Order 1 is quicker, but joins words that go together.
+    concentration : float or "auto", default="auto"
+        More allows more distinct words. "auto" is 20 in order 1, and 3,000 in order 2.
+    pair_concentration : float, default=100.0
+        In order 2, more makes a word depend less on the one before, and so gives longer words.
+    stop_probability : float or "auto", default="auto"
+        From 0.01 to 0.9: that a new word ends after each letter. "auto" is 0.8 in order 1, and else 0.2.
+    max_word_length : int, default=20
+        In letters, at most 32.
+    prior_update : {"auto", "sample", "fixed"}, default="auto"
+        "sample" learns the concentrations, under exponential hyperpriors whose means are those given. That
+        predicts text better, but in order 2 finds worse words. "auto" fixes them.
+    max_iter : int, default=200
+        Sweeps in all.
+    burn_in : int or "auto", default="auto"
+        Sweeps before the sampler is exact, and averaging begins. During them the temperature moves, and all
+        tokens of a word are recut at once where that pays. "auto" is two thirds of `max_iter`.
+    thin : int or "auto", default="auto"
+        Average every `thin`-th sweep after burn-in. "auto" is 1.
+    temperature : float or (float, float), default=(3.0, 1.0)
+        From 0.1 to 1,000. A pair moves geometrically from start to end during burn-in.
+    n_jobs : int, default=None
+        Threads for new text. Training sweeps on one.
+    tol, n_init, warm_start, checkpoint, random_state, verbose, callbacks
+        As for `LDA`.
+
+    Attributes
+    ----------
+    lexicon_ : dict
+        Each word's count in the last sweep, the most frequent first. New text is cut by those counts.
+    assignments_ : array of shape (n_letters,)
+        1 for each letter that ends a word in the last sweep.
+    concentration_, pair_concentration_ : float
+        The second in order 2 only.
+    n_iter_ : int
+    history_ : dict of arrays
+        `iteration`, `objective`, `n_tokens`, `n_words` and the concentrations.
+    """
 
     order: int = 2
     concentration: float | str = "auto"
@@ -131,7 +176,7 @@ class WordSegmenter(Model[SegmenterSetup]):
 
     def _options(self) -> Options:
         order = check_integer("order", self.order, 1, 2)
-        given = {name: getattr(self, name) for name in Options.__dataclass_fields__}
+        given: dict[str, Any] = {name: getattr(self, name) for name in Options.__dataclass_fields__}
         return Options(
             **given | {name: AUTO[name][order - 1] for name in AUTO if is_auto(given[name])}
         ).checked()
@@ -143,7 +188,9 @@ class WordSegmenter(Model[SegmenterSetup]):
         params = self.get_params(deep=False) | {"prior_update": self._prior_update(), "n_blocks": 1}
         schedule = plan(params, auto_blocks=1, auto_thin=1)
         if schedule.temperature[1] >= 1:
-            schedule = replace(schedule, burn_in=dirichlet_process.read_burn_in(self.burn_in, self._max_iter()))
+            schedule = replace(
+                schedule, burn_in=dirichlet_process.read_burn_in(self.burn_in, self._max_iter())
+            )
         if min(schedule.temperature) < COLDEST:
             raise ValueError(f"temperature must not fall below {COLDEST}; got {self.temperature!r}.")
         return schedule
@@ -154,10 +201,12 @@ class WordSegmenter(Model[SegmenterSetup]):
         check_is_fitted(self)
         utterances = Utterances.read(X)
         corpus = utterances.numbered_by(self._fit.setup.columns.index)
-        ends, counts = np.zeros(len(corpus.words)), WordCounts.from_lists(self._fit.setup.base, self._fit.shown.state)
+        ends, counts = (
+            np.zeros(len(corpus.words)),
+            WordCounts.from_lists(self._fit.setup.base, self._fit.shown.state),
+        )
         with Workers(self.n_jobs) as workers:
             return utterances, ends, counts.infer(corpus, ends if traces else None, maximizes, workers)
-
 
 
 def _read_setup(options: Options, utterances: Utterances) -> SegmenterSetup:

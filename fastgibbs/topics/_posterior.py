@@ -39,7 +39,8 @@ class Posterior:
         seed: int,
         draw_mixtures: DrawMixtures | None,
     ) -> None:
-        dtype = np.min_scalar_type(setup.n_topics - 1)
+        n_topics = setup.n_topics + setup.has_later_topics
+        dtype = np.min_scalar_type(n_topics - 1)
         n_drawn = setup.n_documents if draw_mixtures else 0
         check_memory(
             (n_samples * dtype.itemsize + 24.0) * setup.n_assignments
@@ -50,7 +51,7 @@ class Posterior:
         self._setup, self._step = setup, Step(seed, 0, 0)
         # Whatever has a topic, a token or a whole document, is a unit.
         self._topics = np.empty((n_samples, setup.n_assignments), dtype)
-        self._doc_priors, self._sizes = np.empty((2, n_samples, setup.n_topics))
+        self._doc_priors, self._sizes = np.empty((2, n_samples, n_topics))
         self._word_scales = np.empty((n_samples, 1))
         self._drawn = np.empty((n_drawn, n_samples, setup.n_topics), np.float32)
         self._has_mixtures = isinstance(data, Corpus)
@@ -64,13 +65,16 @@ class Posterior:
         order = np.argsort(words, kind="stable")
         self._units, self._counts = self._units[order], self._counts[order]
         self._word_starts = running_sum(np.bincount(words, minlength=setup.columns.count))
-        self._word_priors = distinct_priors(setup.word_prior, setup.n_topics, setup.columns.count)
-        prior_sums = np.broadcast_to(setup.word_prior, (setup.n_topics, setup.columns.count)).sum(axis=1)
+        self._word_priors = distinct_priors(setup.word_prior, n_topics, setup.columns.count)
+        prior_sums = np.broadcast_to(setup.word_prior, (n_topics, setup.columns.count)).sum(axis=1)
 
         for n, state in enumerate(states):
-            self._topics[n], self._word_scales[n] = state["assignments"], state["topic_word_scales"]
+            self._topics[n], self._word_scales[n] = (
+                np.minimum(state["assignments"], n_topics - 1),
+                state["topic_word_scales"],
+            )
             self._doc_priors[n] = setup.priors(state)[0]
-            self._sizes[n] = np.bincount(state["assignments"], lengths, setup.n_topics)
+            self._sizes[n] = np.bincount(self._topics[n], lengths, n_topics)
             if draw_mixtures:
                 self._drawn[:, n] = draw_mixtures(n, state)
         self._sizes += self._word_scales * prior_sums
@@ -106,7 +110,7 @@ class Posterior:
         tail = (1 - check_number("level", level, 0, 1)) / 2
         result = np.empty((3, len(items), self._setup.n_topics))
         for place, item in enumerate(items):
-            means, values = draw(item)
+            means, values = (table[:, : self._setup.n_topics] for table in draw(item))
             # Under this rule, an interval of n draws holds the next as often as its level says.
             result[:, place] = means.mean(axis=0), *np.quantile(values, [tail, 1 - tail], 0, method="weibull")
         return Interval(*result)
@@ -133,7 +137,7 @@ class Posterior:
 
     def _count(self, topics: NDArray[Any], weights: Any) -> Floats:
         """From samples x units to samples x topics."""
-        n_cells, n_topics = self._sizes.size, self._setup.n_topics
+        n_cells, n_topics = self._sizes.size, self._sizes.shape[1]
         cells = topics + np.arange(0, n_cells, n_topics)[:, None]
         counts = np.bincount(cells.ravel(), np.broadcast_to(weights, cells.shape).ravel(), n_cells)
         return np.asarray(counts, np.float64).reshape(-1, n_topics)

@@ -102,6 +102,10 @@ def choose_n_topics(
     model, n_chains = LDA() if model is None else model, check_integer("n_chains", n_chains, 2, 1000)
     if not isinstance(model, TopicModel):
         raise ValueError(f"model must be a topic model, such as LDA(max_iter=300); got {model!r:.80}.")
+    if hasattr(model, "max_components"):
+        raise ValueError(
+            f"{type(model).__name__} finds its own number of topics. Fit it, and read n_components_."
+        )
     rungs = LADDERS if is_auto(n_components) else [_read_numbers(n_components)]
     seed = read_seed(model.random_state if random_state is None else random_state)
     X = X if frame_names(X) else read_documents(X, 1, fractions=True)

@@ -55,6 +55,7 @@ class TopicSetup:
     """LDA's, which the other models adapt."""
 
     inferences: ClassVar[tuple[str, ...]] = ("collapsed", "uncollapsed", "variational", "online", "em")
+    has_later_topics: ClassVar[bool] = False  # whether the chain goes on to others, which `priors` puts last
 
     options: Options
     n_topics: int

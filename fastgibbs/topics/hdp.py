@@ -35,6 +35,7 @@ class HDPSetup(TopicSetup):
     """`n_topics` is that of the chain that is shown, which reads like LDA's."""
 
     inferences: ClassVar[tuple[str, ...]] = ("collapsed",)
+    has_later_topics: ClassVar[bool] = True
 
     process: Process = field(default_factory=Process)
 
@@ -83,7 +84,8 @@ class HDPSetup(TopicSetup):
         ids, doc_prior = state["ids"], np.zeros(self.n_topics)
         is_shown = (ids >= 0) & (ids < self.n_topics)
         doc_prior[ids[is_shown]] = state["doc_concentration"] * state["weights"][is_shown]
-        return doc_prior, self.word_prior * state["topic_word_scales"][0]
+        rest = max(state["doc_concentration"][0] - doc_prior.sum(), 0)
+        return np.append(doc_prior, rest), self.word_prior * state["topic_word_scales"][0]
 
     def attributes(self, chain: Chain) -> dict[str, Any]:
         weights, doc_concentration = chain.estimates["weights"], float(chain.state["doc_concentration"][0])
@@ -103,7 +105,49 @@ def check_shared_prior(prior: Floats) -> None:
 
 @dataclass(eq=False, repr=False)
 class HDP(BayesianTopicModel):
-    """DOC"""
+    """The hierarchical Dirichlet process (Teh et al. 2006): a topic model that finds its number of topics.
+
+    It takes the same `X` as `LDA`'s samplers, and has that model's verbs, `top_words`, quality scores and
+    `posterior`. Its sampler is exact after burn-in, during which it also splits and merges topics.
+
+    Parameters
+    ----------
+    n_components : int, default=10
+        The number of topics to start from. It need not be near the number found, `n_components_`.
+    max_components : int, default=4096
+        The most topics that the tables grow to, at most 65,000. It warns if that turns a topic away.
+    concentration : float, default=0.1
+        Of the corpus: more allows more small topics. Unless it is fixed, this is the start and the mean of
+        its exponential hyperprior.
+    doc_concentration : float, default=1.0
+        The same for a document, which has more topics if it is larger.
+    topic_word_prior : float or array of shape (n_words,), default=0.01
+        The Dirichlet parameter of each word in a topic. A fixed, larger one gives fewer and broader topics.
+    inference : {"collapsed"}, default="collapsed"
+    prior_update : {"auto", "sample", "fixed"}, default="auto"
+        Sample both concentrations and the word prior's scale, as "auto" does, or keep them as given.
+    max_iter : int or "auto", default="auto"
+        Sweeps in all. "auto" is 600.
+    burn_in : int or "auto", default="auto"
+        Every sweep after these is averaged. "auto" is two thirds of `max_iter`.
+    tol, n_init, n_blocks, n_jobs, warm_start, checkpoint, random_state, verbose, callbacks
+        As for `LDA`.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The topics in use in the last sweep. They are numbered by size, the largest first.
+    topic_word_ : array of shape (n_components_, n_words)
+    doc_topic_ : array of shape (n_documents, n_components_)
+        From each topic's counts, averaged over the sweeps after burn-in that it has lived through.
+    weights_ : array of shape (n_components_,)
+        The mixture of an empty document.
+    concentration_, doc_concentration_ : float
+    history_ : dict of arrays
+        `iteration`, `objective`, `n_components`, both concentrations and `topic_word_prior_mean`.
+    components_, assignments_, doc_topic_prior_, topic_word_prior_, vocabulary_, tokenizer_, n_iter_
+        As for `LDA`. In `sample_posterior`, a topic that is born later has a new number.
+    """
 
     n_components: int = 10
     _: KW_ONLY

@@ -1,0 +1,49 @@
+"""Saving, loading and checkpoints, for the commands that train a model of sequences."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import fastgibbs
+from fastgibbs.cli._options import refuse_flags, threads
+from fastgibbs.cli._output import has_terminal
+
+
+def add_flags(parser: argparse.ArgumentParser, verb: str | None) -> None:
+    add = parser.add_argument_group("model files").add_argument
+    add("--save", metavar="FILE", help="save the trained model")
+    if verb:
+        add("--load", metavar="FILE", help=f"{verb} by a saved model, without training")
+    add("--checkpoint", metavar="FILE", help="save there as it trains, and go on from it if it exists")
+
+
+def outputs(args: argparse.Namespace) -> dict[str, str | None]:
+    return {"--output": args.output, "--save": args.save, "--checkpoint": args.checkpoint}
+
+
+def load(args: argparse.Namespace, kinds: Iterable[str], noun: str, training_flags: Iterable[str]) -> Any:
+    flags = *training_flags, "iterations", "seed", "checkpoint"
+    refuse_flags(args, flags, "is for training, and a model from --load keeps its own")
+    if (kind := type(model := fastgibbs.load(args.load)).__name__) not in kinds:
+        raise ValueError(f"{args.load} holds a model of another kind, {kind}, not a {noun}.")
+    return model
+
+
+def ready(args: argparse.Namespace, model: Any) -> Any:
+    return model.set_params(
+        n_jobs=threads(args),
+        verbose=has_terminal(args),
+        warm_start=args.checkpoint is not None,
+        checkpoint=args.checkpoint,
+    )
+
+
+@contextmanager
+def saving(args: argparse.Namespace, model: Any) -> Iterator[None]:
+    """At the end of the block, whatever happens in it, so that training is not lost to a closed pipe."""
+    try:
+        yield
+    finally:
+        if args.save:
+            model.set_params(n_jobs=None, verbose=False, warm_start=False, checkpoint=None).save(args.save)

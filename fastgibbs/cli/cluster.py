@@ -1,0 +1,44 @@
+"""`fastgibbs cluster`."""
+
+import argparse
+
+import fastgibbs
+from fastgibbs.cli import _options, _saved, _sentences
+from fastgibbs.cli._options import between
+from fastgibbs.cli._output import check_outputs, write
+from fastgibbs.cli._spreadsheet import csv_pieces
+from fastgibbs.data.files import suffix_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _sentences.add_input(parser, "Its own tags are only scored against")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE",
+        help="for the paths: a bit string, a word and its count on each line (default: standard output)",
+    )  # fmt: skip
+    _options.add_training_flags(parser)
+
+    add = parser.add_argument_group("training").add_argument
+    add(
+        "-k",
+        "--classes",
+        type=between(int, 1, 4096),
+        default=100,
+        metavar="N",
+        help="how many (default: 100)",
+    )
+    _options.add_run_flags(add)
+    _saved.add_flags(parser, None)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_outputs(_saved.outputs(args), [args.input])
+    tokens, gold = _sentences.read(args, "cluster").sentences
+    model = _saved.ready(args, fastgibbs.BrownClusters(args.classes, **_options.inference_params(args)))
+    classes = model.fit_predict(tokens)
+    with _saved.saving(args, model):
+        if args.output and suffix_of(args.output) == ".csv":
+            write(args.output, csv_pieces(["path", "word", "count"], (row[1:] for row in model._entries())))
+        else:
+            write(args.output, model._path_lines())
+    _sentences.tell_scores(gold, classes, [])

@@ -1,0 +1,89 @@
+"""`fastgibbs segment`."""
+
+import argparse
+from collections.abc import Iterable
+from typing import Any
+
+import fastgibbs
+from fastgibbs._checks import warn
+from fastgibbs.cli import _options, _saved
+from fastgibbs.cli._options import between
+from fastgibbs.cli._output import check_outputs, say, tell, write
+from fastgibbs.cli._spreadsheet import csv_pieces
+from fastgibbs.data.files import name_of, read_text_lines, suffix_of
+
+PARAMS = ("order", "concentration", "pair_concentration", "max_word_length")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "input", metavar="INPUT",
+        help="an utterance on each line. A space in it is a known boundary, unless --gold. It may be "
+        "gzipped, and - is standard input",
+    )  # fmt: skip
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="for the lines, with their words spaced (default: standard output)",
+    )
+    add(
+        "--gold", action="store_true", help="the spaces of INPUT are the answer: hide them, and score by them"
+    )
+    add("--lexicon", metavar="FILE", help="write the model's words and their counts")
+    _options.add_training_flags(parser)
+
+    add = parser.add_argument_group("training").add_argument
+    add("--order", type=int, choices=(1, 2), help="2 lets a word depend on the one before (default: 2)")
+    add(
+        "--concentration", type=between(float, 1e-3, 1e5), metavar="X",
+        help="more allows more distinct words (default: 3000; 20 in order 1)",
+    )  # fmt: skip
+    add(
+        "--pair-concentration", type=between(float, 1e-3, 1e5), metavar="X",
+        help="in order 2, more gives longer words (default: 100)",
+    )  # fmt: skip
+    add("--max-word-length", type=between(int, 1, 32), metavar="N", help="in letters (default: 20)")
+    _options.add_run_flags(add)
+    _saved.add_flags(parser, "segment")
+
+
+def run(args: argparse.Namespace) -> None:
+    check_outputs(_saved.outputs(args) | {"--lexicon": args.lexicon}, [args.input, args.load])
+    model = _saved.load(args, ["WordSegmenter"], "word segmenter", PARAMS) if args.load else _new_model(args)
+    given = [line.split() for line in read_text_lines(args.input, args.encoding)]
+    if not (n_filled := sum(map(bool, given))):
+        raise ValueError(f"{name_of(args.input)} has no text to segment.")
+    n_spaced = sum(len(words) > 1 for words in given)
+    if args.gold and not n_spaced:
+        raise ValueError(f"--gold scores by the spaces of {name_of(args.input)}, and it has none.")
+    if not args.gold and 2 * n_spaced > n_filled:
+        warn("Most lines have spaces, which are taken as known boundaries. To test against them, add --gold.")
+    texts = [("" if args.gold else " ").join(words) for words in given]
+    say(args, f"Read {len(texts):,} lines: {sum(map(len, texts)):,} characters.")
+    model = _saved.ready(args, model)
+    found = model.predict(texts) if args.load else model.fit_predict(texts)
+    with _saved.saving(args, model):
+        if args.lexicon:
+            write(args.lexicon, _lexicon_lines(model.lexicon_, args.lexicon))
+        write(args.output, (f"{' '.join(filter(str.strip, words))}\n".encode() for words in found))
+    if args.gold:
+        scores = {
+            name: getattr(fastgibbs.metrics, f"{name}_f_score")(given, found)
+            for name in ("token", "boundary", "lexicon")
+        }
+        tell(f"Against gold: {', '.join(f'{name} F {score:.4f}' for name, score in scores.items())}")
+
+
+def _new_model(args: argparse.Namespace) -> Any:
+    if args.order == 1:
+        _options.refuse_flags(args, ["pair_concentration"], "is for --order 2")
+    given = {name: getattr(args, name) for name in PARAMS if getattr(args, name) is not None}
+    return fastgibbs.WordSegmenter(**given, **_options.inference_params(args))
+
+
+def _lexicon_lines(lexicon: dict[str, int], path: str) -> Iterable[bytes]:
+    if suffix_of(path) == ".csv":
+        return csv_pieces(["word", "count"], lexicon.items())
+    return (f"{word}\t{count}\n".encode(errors="replace") for word, count in lexicon.items())
