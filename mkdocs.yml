@@ -37,6 +37,7 @@ nav:
       - topics-command.md
       - lda.md
       - topic-models.md
+      - hdp.md
       - judging-topics.md
   - LDA's relatives:
       - relatives.md
@@ -45,9 +46,13 @@ nav:
       - links.md
       - comments.md
       - correlated.md
-  - Tags and links:
+  - Tags, words and links:
       - tag-command.md
       - hmm.md
+      - infinite-hmm.md
+      - feature-hmm.md
+      - clusters.md
+      - segmenter.md
       - alignment.md
   - Every model:
       - files.md

@@ -1,27 +1,34 @@
 """The table of (model, method) pairs that the common suite runs on, and the data that tests share."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp
 
 from fastgibbs import (
+    HDP,
     IBM1,
     LDA,
     PLSI,
     AuthorTopic,
     BayesianHMM,
+    BrownClusters,
     CommentLDA,
     CorrelatedTopics,
+    FeatureHMM,
     HMMAligner,
+    InfiniteHMM,
     LinkLDA,
     SupervisedLDA,
     SupervisedLDAClassifier,
     UnigramMixture,
+    WordSegmenter,
 )
 from fastgibbs.data.spelling import Spelling
 from tests.reference import hmm as hmm_reference
@@ -166,6 +173,49 @@ def point_objective(model, sentences):
     )
 
 
+def recount_hdp(model, documents):
+    arguments = as_counts(model, documents), model.assignments_, model.n_components_
+    priors = model.doc_topic_prior_, model.topic_word_prior_
+    doc_topic, topic_word = lda_reference.posterior_means(*arguments, *priors)
+    # The log joint's prior sum has the topics not in use too.
+    lengths, sums = (
+        np.array(list(map(len, documents))),
+        np.array([[priors[0].sum()], [model.doc_concentration_]]),
+    )
+    shown, whole = (gammaln(sums + lengths) - gammaln(sums)).sum(axis=1)
+    objective = lda_reference.log_joint(*arguments, *priors) + shown - whole
+    return {"doc_topic_": doc_topic, "topic_word_": topic_word}, objective
+
+
+def class_bigram_log_likelihood(word_classes, sentences):
+    paths = [[None, *map(word_classes.get, words), None] for words in sentences if len(words)]
+    pairs, words = Counter(pair for path in paths for pair in pairwise(path)), Counter(chain(*sentences))
+    sizes = Counter(label for path in paths for label in path[1:])
+    return sum(n * np.log(n / sizes[before]) for (before, _), n in pairs.items()) + sum(
+        n * np.log(n / sizes[word_classes[word]]) for word, n in words.items()
+    )
+
+
+def recount_clusters(model, sentences):
+    return {}, class_bigram_log_likelihood(model.word_classes_, sentences)
+
+
+def planted_utterances(n_utterances, seed=0):
+    """Lists of words, of which the later are the rarer."""
+    rng, words = np.random.default_rng(seed), ["ta", "kiro", "mun", "sel", "a", "potik", "ure", "lomas", "ni"]
+    chances = 1 / np.arange(2, len(words) + 2)
+    return [
+        rng.choice(words, n, p=chances / chances.sum()).tolist() for n in rng.integers(1, 6, n_utterances)
+    ]
+
+
+def small_utterances():
+    """With noise, so that a sampler moves; and one that is longer than a block."""
+    noise = np.random.default_rng(0).choice(list("aikmnot"), (60, 3))
+    texts = ["".join([*words, *more]) for words, more in zip(planted_utterances(60), noise, strict=True)]
+    return ["".join(texts[:20]), *texts]
+
+
 def planted_pairs(n_pairs, length, n_words=30, seed=0):
     """Word-for-word translations with neighbours swapped and particles added; and their links. The source's
     words are like "blwa" and "blwana", and the target's share no prefix with them."""
@@ -229,8 +279,11 @@ class Case:
 
     def make(self, **params):
         schedule = {"max_iter": 27, "burn_in": 12, "thin": 2, "n_blocks": 5, "random_state": 0}
-        taken = {name: value for name, value in schedule.items() if name in self.model().get_params()}
+        taken = {name: value for name, value in schedule.items() if self.has(name)}
         return self.model(**(taken | self.params | params))
+
+    def has(self, parameter):
+        return parameter in self.model().get_params()
 
     def fit(self, **params):
         return self.train(self.make(**params))
@@ -286,6 +339,15 @@ def hmm_case(inference, n_components=4, **params):
     )
 
 
+def sequence_case(model, n_components=4, recount=None, **params):
+    params = {"n_components": n_components, "tol": 0, **params}
+    return Case(model, params, small_sentences, recount=recount, samples_posterior=model is InfiniteHMM)
+
+
+def segmenter_case(**params):
+    return Case(WordSegmenter, params, small_utterances, "", "never seen: ta\u0301kiro", recount=None)
+
+
 def aligner_case(model, inference=None, **params):
     is_exact = inference in ("collapsed", "uncollapsed")
     return Case(
@@ -332,6 +394,7 @@ CASES = {
     "comments": relative_case(CommentLDA),
     "correlated-collapsed": relative_case(CorrelatedTopics),
     "correlated-variational": relative_case(CorrelatedTopics, "variational"),
+    "hdp": Case(HDP, {"n_components": 14, "concentration": 2.0}, recount=recount_hdp),
     "hmm-collapsed": hmm_case("collapsed"),
     "hmm-collapsed-order-2": hmm_case("collapsed", 18, order=2, prior_update="sample"),
     "hmm-collapsed-dictionary": hmm_case(
@@ -346,6 +409,12 @@ CASES = {
     "hmm-stochastic-em": hmm_case("stochastic_em", order=2),
     "hmm-online": hmm_case("online", batch_size=25),
     "hmm-variational": hmm_case("variational", prior_update="optimize"),
+    "infinite-hmm": sequence_case(InfiniteHMM, concentration=2.0, stickiness=1.0),
+    "feature-hmm-em": sequence_case(FeatureHMM),
+    "feature-hmm-lbfgs": sequence_case(FeatureHMM, 2, inference="lbfgs"),
+    "brown-clusters": sequence_case(BrownClusters, 6, recount_clusters),
+    "segmenter-order-1": segmenter_case(order=1),
+    "segmenter-order-2": segmenter_case(prior_update="sample"),
     "ibm1-collapsed": aligner_case(IBM1, "collapsed", prior_update="sample", diagonal=True),
     "ibm1-uncollapsed": aligner_case(IBM1, "uncollapsed", prior_update="optimize"),
     "ibm1-em": aligner_case(IBM1, "em", diagonal=True, temperature=(1.5, 1)),

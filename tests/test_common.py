@@ -16,6 +16,11 @@ from tests.cases import CASES, assert_same_fit, fitted
 
 VERBS = ("transform", "predict", "score_samples")
 
+# For what the estimator does alike whatever its method.
+EACH_MODEL = pytest.mark.parametrize(
+    "case", {case.model: name for name, case in reversed(CASES.items())}.values(), indirect=True
+)
+
 
 def answers(model, items):
     return {verb: list(map(np.asarray, getattr(model, verb)(items))) for verb in VERBS}
@@ -49,6 +54,7 @@ def test_seeds_differ_where_the_method_is_random(case):
 
 
 @pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+@EACH_MODEL
 def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, generator, tmp_path):
     model = case.fit(random_state=generator(3))
     assert_same_fit(model, case.fit(random_state=generator(3)))
@@ -91,7 +97,7 @@ def test_a_clone_is_unfitted_and_fits_alike(case):
 
 @pytest.mark.parametrize("case", [name for name in CASES if CASES[name].recount], indirect=True)
 def test_estimates_and_objective_equal_a_recount(case):
-    model = case.fit(burn_in=26, thin=1)
+    model = case.fit(burn_in=26, **{"thin": 1} if case.has("thin") else {})
     tables, objective = case.recount(model, case.items())
     for name, table in tables.items():
         np.testing.assert_allclose(name(model) if callable(name) else getattr(model, name), table, rtol=1e-10)
@@ -127,6 +133,7 @@ def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case)
     assert all(len(result) == 0 for result in answers(model, []).values())
 
 
+@EACH_MODEL
 def test_use_before_fit(case, tmp_path):
     model, items = case.make(), case.items()
     calls = [(verb, items) for verb in (*VERBS, "score")]
@@ -137,6 +144,7 @@ def test_use_before_fit(case, tmp_path):
             getattr(model, name)(*arguments)
 
 
+@pytest.mark.parametrize("case", [name for name in CASES if CASES[name].empty_item != ""], indirect=True)
 def test_raw_strings_are_never_split_into_letters(case):
     for call in (case.make().fit, case.fit().transform):
         for texts in ("one text", ["a text", "another"], np.array(["a text", "another"]), [["a"], "b c"]):
@@ -163,6 +171,7 @@ def _fit_on_threads(case):
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@EACH_MODEL
 def test_use_after_fork(case):
     model = _fit_on_threads(case)
     context = multiprocessing.get_context("fork")
@@ -172,6 +181,7 @@ def test_use_after_fork(case):
     assert child.exitcode == 0
 
 
+@EACH_MODEL
 def test_use_inside_joblib(case):
     for model in joblib.Parallel(2)(joblib.delayed(_fit_on_threads)(case) for _ in range(2)):
         assert_same_fit(model, case.fit())

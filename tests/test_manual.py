@@ -46,6 +46,7 @@ def given(tmp_path_factory):
         **dict.fromkeys(["posts.csv", "new-posts.csv"], table),
         **dict.fromkeys(["train.conllu", "test.conllu"], as_conllu(sentences, tags)),
         "sentences.txt": "\n".join(map(" ".join, sentences)),
+        "unspaced.txt": "\n".join(map("".join, sentences)),
         "tags.txt": "the DET\nrun NOUN VERB\n",
         "corpus.en-fr": "\n".join(" ||| ".join(map(" ".join, pair)) for pair in pairs),
         "test.gold": "\n".join(" ".join(f"{i}-{j}" for i, j in some) for some in links),

@@ -55,6 +55,42 @@ def test_the_other_topic_models_of_format_1_open_whole_and_go_on(name, y, shares
     assert model.set_params(warm_start=True, max_iter=12).fit(DOCUMENTS, y).n_iter_ == 12
 
 
+SAVED_TEXTS = ["teamilk", "milktea", "", "tea", "cafémilk"] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "X", "new", "score"),
+    [
+        ("hdp", DOCUMENTS, [["tea", "milk", "cars"]], -1.5968),
+        ("infinite-hmm", DOCUMENTS, [["tea", "milk", "cars"]], -5.2074),
+        ("feature-hmm", DOCUMENTS, [["tea", "milk", "cars"]], -4.1084),
+        ("brown", DOCUMENTS, [["tea", "milk", "cars"]], -5.3645),
+        ("segmenter-1", SAVED_TEXTS, ["milkteas"], -10.5945),
+        ("segmenter-2", SAVED_TEXTS, ["milkteas"], -10.9471),
+    ],
+)
+def test_the_models_that_find_their_structure_open_whole_and_go_on(name, X, new, score):
+    model = fastgibbs.load(SAVED / f"{name}-format-1.fgm")
+    assert (model.n_iter_, model.score(new)) == (20, pytest.approx(score, abs=1e-3))
+    assert model.set_params(warm_start=True, max_iter=24).fit(X).n_iter_ == 24
+
+
+@pytest.mark.parametrize("name", ["hdp", "infinite-hmm", "feature-hmm", "brown", "segmenter-2"])
+def test_any_array_of_theirs_that_is_cut_or_out_of_range_is_refused(name, tmp_path):
+    tree, path = _model_file.read(SAVED / f"{name}-format-1.fgm"), tmp_path / "model.fgm"
+    for part in ("state", "estimates"):
+        arrays = tree["run"]["chains"][0][part]
+        for key, array in list(arrays.items()):
+            for arrays[key] in (array[:-1], np.full_like(array, np.nan if array.dtype.kind == "f" else -2)):
+                _model_file.write(path, tree)
+                if (key, arrays[key].shape) != (
+                    "lexicon_pairs",
+                    array[:-1].shape,
+                ):  # any list of pairs is one
+                    assert_refused(path)
+            arrays[key] = array
+
+
 def test_every_cut_and_every_changed_byte_is_refused(path):
     whole = path.read_bytes()
     for place in range(len(whole)):

@@ -97,6 +97,7 @@ def test_blank_lines_keep_their_rows_and_change_no_topic(run):
     [
         ("--model Mixture", "UnigramMixture", "collapsed"),
         ("--model plsi", "PLSI", "em"),
+        ("--model hdp", "HDP", "collapsed"),
         ("--inference variational", "LDA", "variational"),
     ],
 )
@@ -206,7 +207,7 @@ def test_a_failed_run_harms_no_earlier_output(run, refuse, monkeypatch):
         ("in.csv", 2, "-o"),
         ("in.csv -o out -k many", 2, "or auto"),
         ("in.csv -o out -k 0", 2, "from 1"),
-        ("in.csv -o out --model hdp", 2, "mixture"),
+        ("in.csv -o out --model lsa", 2, "mixture"),
         ("in.csv -o out --thread 2", 2, "fastgibbs topics --help"),
         ("gone.csv -o out", 1, "gone.csv: No such file"),
         ("empty.txt -o out", 1, "no documents"),

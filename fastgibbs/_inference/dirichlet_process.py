@@ -250,7 +250,7 @@ def merges_now(schedule: Schedule, iteration: int) -> bool:
 
 
 def _likely_pairs(earlier: NDArray[Any], labels: NDArray[Any], n_slots: int) -> list[tuple[int, int]]:
-    """Each sizeable component, and the one that it has swapped most tokens with for their sizes; the closest first."""
+    """Each sizeable component, and the one it swapped most tokens with for their sizes; closest first."""
     sizes, has_moved = np.bincount(labels, minlength=n_slots), earlier != labels
     tried, rows = np.flatnonzero(sizes > SMALLEST_MERGED * len(labels)), np.full(n_slots, -1)
     rows[tried] = np.arange(len(tried))

@@ -185,7 +185,7 @@ def _climb(
         gradient *= units
         return -value, -gradient.ravel()
 
-    options: Any = {"maxiter": n_iterations, "maxcor": MEMORY, "ftol": 0, "gtol": 0, "maxls": 8}
+    options: Any = {"maxiter": n_iterations, "maxcor": MEMORY, "ftol": 1e-9, "gtol": 0, "maxls": 8}
     with one_blas_thread():
         result = scipy.optimize.minimize(
             loss, np.zeros(start.size), method="L-BFGS-B", jac=True, options=options
