@@ -49,6 +49,8 @@ def top_words(
 ) -> Any:
     """A bar chart for each of those topics, or states of an HMM: by default all, up to 100."""
     check_is_fitted(model)
+    if not hasattr(model, "topic_word_") and not hasattr(model, "emissionprob_"):
+        raise ValueError(f"model must be a fitted topic model or HMM; got {model!r:.80}.")
     table = model.topic_word_ if hasattr(model, "topic_word_") else model.emissionprob_
     n_rows, n_columns = table.shape
     chosen = range(n_rows) if topics is None else [check_integer("A topic", k, 0, n_rows - 1) for k in topics]

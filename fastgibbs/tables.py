@@ -43,6 +43,8 @@ def transitions(model: Any) -> Any:
 
 def lexicon(model: Any, min_probability: float = 0.01) -> Any:
     """An aligner's `source` words, their `target` words and each one's `probability`."""
+    if not hasattr(model, "lexicon"):
+        raise ValueError(f"model must be a fitted aligner; got {model!r:.80}.")
     return _frame(model.lexicon(min_probability), columns=["source", "target", "probability"])
 
 

@@ -2,6 +2,7 @@ from itertools import chain, combinations, pairwise, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fastgibbs import BrownClusters, metrics
@@ -91,5 +92,7 @@ def test_the_command_writes_paths_and_scores_them(run, refuse):
     assert "many-to-one" in err
     assert len({line.split("\t")[0] for line in out.splitlines()}) == 4
     assert run("cluster in.txt -k 4")[0] == out
+    run("cluster in.txt -k 4 -o paths.csv")
+    assert pd.read_csv("paths.csv").path.tolist() == [f"b{line.split()[0]}" for line in out.splitlines()]
     assert "classes         4" in run("info m.fgm")[0]
     assert "would overwrite" in refuse("cluster in.txt -o in.txt")

@@ -92,6 +92,8 @@ def test_a_function_is_not_saved_and_load_supplies_it_again(tmp_path):
         with pytest.raises(ValueError, match=r"load\(path, features="):
             call([["w0999"]])
     assert fastgibbs.load(path, features=digits).score([["w0999"]]) == model.score([["w0999"]])
+    with pytest.raises(ValueError, match="not the function"):
+        fastgibbs.load(path, features="spelling").score([["w0999"]])
     resumed = fastgibbs.load(path, features=digits, warm_start=True, max_iter=7)
     assert_same_fit(resumed.fit(SENTENCES), model.set_params(max_iter=7).fit(SENTENCES))
     with pytest.raises(ValueError, match="cannot change features"):

@@ -27,6 +27,17 @@ def test_hdp_finds_planted_topics_from_too_few_or_too_many(start):
     assert model.doc_concentration_ == pytest.approx(0.6, rel=0.3)
 
 
+def test_hdp_splits_topics_whose_documents_have_no_other():
+    X = planted_corpus(150, 200, [0.002] * 6, 0.05, 40)[0]
+    assert HDP(1, max_iter=330, random_state=0).fit(X).n_components_ == 6
+
+
+def test_hdp_merges_copies_that_share_no_document():
+    rng = np.random.default_rng(0)
+    documents = [[f"{d % 4}-{word}" for word in rng.integers(10, size=25)] for d in range(40)]
+    assert HDP(max_iter=300, random_state=1).fit(documents).n_components_ == 4
+
+
 @pytest.mark.parametrize("start", [1, 20])
 def test_the_infinite_hmm_finds_planted_states_from_too_few_or_too_many(start):
     transitions = np.vstack([0.1 / 3 + 0.9 * np.roll(np.eye(3), 1, axis=1), [1 / 3] * 3])
@@ -66,7 +77,7 @@ def test_resuming_among_splits_and_merges_equals_an_unbroken_run(case, tmp_path)
     case.fit(**schedule, callbacks=lambda _, n: n == 30).save(tmp_path / "model.fgm")
     assert_same_fit(unbroken, case.train(fastgibbs.load(tmp_path / "model.fgm", warm_start=True, n_jobs=2)))
     sizes = unbroken.history_["n_components"]
-    assert sizes[3] >= 1.5 * sizes[2]  # they split at sweep 30
+    assert sizes[3] > sizes[-2]  # they split at sweep 30, and merged later
 
 
 @BOTH

@@ -2,7 +2,7 @@
 
 import math
 from functools import cache, partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -60,16 +60,24 @@ def test_the_checks_fail_if_the_sticks_are_broken_too_coarsely(check, monkeypatc
     assert check() > 1
 
 
+def integrated(joint, *means, n_nodes=10):
+    """Over exponential hyperpriors with those means, by Gauss-Laguerre quadrature."""
+    nodes = zip(*np.polynomial.laguerre.laggauss(n_nodes), strict=True)
+    return sum(
+        math.prod(weight for _, weight in point) * joint(*np.multiply(means, [x for x, _ in point]))
+        for point in product(nodes, repeat=len(means))
+    )
+
+
 def test_sampled_concentrations_give_the_posterior_with_them_integrated_out():
-    """With one word, the topics all fit alike."""
-    counts, nodes = np.array([[3], [1]]), list(zip(*np.polynomial.laguerre.laggauss(24), strict=True))
-    states = reference.partitions(4)
-    weights = [
-        sum(u * v * reference.franchise(DOCS, z, g, 2 * a) for g, u in nodes for a, v in nodes)
-        for z in states
-    ]
-    model = HDP(2, concentration=1.0, doc_concentration=2.0, max_iter=6, random_state=0)
-    assert partition_misfit(model, counts, reference.normalized(states, weights), 500, 4) < 1
+    """With one word, all components fit alike."""
+    states, params = reference.partitions(4), {"concentration": 1.0, "max_iter": 6, "random_state": 0}
+    weights = [integrated(partial(reference.franchise, DOCS, z), 1, 2, n_nodes=20) for z in states]
+    model = HDP(2, doc_concentration=2.0, **params)
+    assert partition_misfit(model, np.array([[3], [1]]), reference.normalized(states, weights), 400, 4) < 1
+    weights = [integrated(partial(reference.franchise, (-1, *z[:-1]), z), 1, 2, 1.5) for z in states]
+    model = InfiniteHMM(2, transition_concentration=2.0, stickiness=1.5, **params)
+    assert partition_misfit(model, [[0] * 4], reference.normalized(states, weights), 400, 4) < 1
 
 
 def test_a_concentration_has_the_posterior_mean_of_its_restaurants():

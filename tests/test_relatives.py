@@ -312,7 +312,7 @@ def test_the_diagnostics_work(model):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:No document has")
-@pytest.mark.parametrize("model", [*WITH_SIDE, CorrelatedTopics])
+@pytest.mark.parametrize("model", [*WITH_SIDE, CorrelatedTopics, fastgibbs.HDP])
 def test_scikit_learns_own_checks(model):
     results = check_estimator(model(3, max_iter=12))
     assert sum(result["status"] == "passed" for result in results) > 30

@@ -61,6 +61,12 @@ def test_any_text_comes_back_whole_and_no_letter_is_split():
     assert model.score(["caf é", " "]) == pytest.approx(model.score(["caf", accented]))
 
 
+def test_no_word_is_too_long_or_holds_a_space():
+    found = quick(max_word_length=4).fit_predict(["a" * 200, "ab \u0301cd"])
+    assert max(map(len, found[0])) <= 4
+    assert " " in found[1]
+
+
 def test_a_very_long_utterance_is_learnt_and_cut_without_underflow():
     gold, model = [list(chain(*GOLD))], quick(order=1)
     assert metrics.token_f_score(gold, model.fit_predict(["".join(TEXTS)])) > 0.9
@@ -137,6 +143,8 @@ def test_the_command_segments_scores_saves_and_loads(run, refuse):
     assert run("segment plain.txt --load m.fgm")[0].splitlines()[1:4] == list(map(" ".join, GOLD[:3]))
     assert "known boundaries" in run("segment gold.txt --load m.fgm")[1]
     assert "WordSegmenter" in run("info m.fgm")[0]
+    run("segment plain.txt --iterations 2 --checkpoint c.fgm")
+    assert "Delete the checkpoint" in refuse("segment plain.txt --order 1 --checkpoint c.fgm")
     assert "has none" in refuse("segment plain.txt --gold")
     assert "--order is for training" in refuse("segment plain.txt --load m.fgm --order 2")
     assert "not a tagger" in refuse("tag gold.txt --load m.fgm --format text")

@@ -249,30 +249,37 @@ def merges_now(schedule: Schedule, iteration: int) -> bool:
     return is_due and not splits_now(schedule, iteration - MERGE_EVERY)
 
 
-def _likely_pairs(earlier: NDArray[Any], labels: NDArray[Any], n_slots: int) -> list[tuple[int, int]]:
-    """Each sizeable component, and the one it swapped most tokens with for their sizes; closest first."""
-    sizes, has_moved = np.bincount(labels, minlength=n_slots), earlier != labels
-    tried, rows = np.flatnonzero(sizes > SMALLEST_MERGED * len(labels)), np.full(n_slots, -1)
-    rows[tried] = np.arange(len(tried))
-    swaps = np.zeros((len(tried) + 1, n_slots))  # the last row is for all others
-    for ours, theirs in permutations([earlier[has_moved], labels[has_moved]]):
-        np.add.at(swaps, (rows[ours], theirs), 1.0)
-    closeness = swaps[:-1] * (sizes > 0) / np.sqrt(np.maximum(sizes, 1))
-    peaks = closeness.max(axis=1) / np.sqrt(sizes[tried])
+def sizeable(sizes: NDArray[np.int64]) -> NDArray[np.intp]:
+    return np.flatnonzero(sizes > SMALLEST_MERGED * sizes.sum())
+
+
+def closest_pairs(tried: NDArray[np.intp], closeness: Floats) -> list[tuple[int, int]]:
+    """Each component and its closest other, from a table of those tried x slots. The closest come first."""
+    closeness[np.arange(len(tried)), tried] = 0
+    peaks = closeness.max(axis=1)
     pairs = np.column_stack([tried, closeness.argmax(axis=1)])[np.argsort(-peaks, kind="stable")]
     return list(dict.fromkeys((min(pair), max(pair)) for pair in pairs[: np.count_nonzero(peaks)].tolist()))
 
 
+def swapping_pairs(earlier: NDArray[Any], labels: NDArray[Any], n_slots: int) -> list[tuple[int, int]]:
+    """Close components are those that have swapped most tokens for their sizes."""
+    sizes, has_moved = np.bincount(labels, minlength=n_slots), earlier != labels
+    tried, rows = sizeable(sizes), np.full(n_slots, -1)
+    rows[tried] = np.arange(len(tried))
+    swaps = np.zeros((len(tried) + 1, n_slots))  # the last row is for all others
+    for ours, theirs in permutations([earlier[has_moved], labels[has_moved]]):
+        np.add.at(swaps, (rows[ours], theirs), 1.0)
+    return closest_pairs(
+        tried, swaps[:-1] * (sizes > 0) / np.sqrt(np.maximum(np.outer(sizes[tried], sizes), 1))
+    )
+
+
 def choose_merges(
-    earlier: NDArray[Any],
-    labels: NDArray[Any],
-    n_slots: int,
-    gain: Callable[[Moves, int, int], float],
-    most: int,
+    pairs: list[tuple[int, int]], n_slots: int, gain: Callable[[Moves, int, int], float]
 ) -> Moves:
     """Makes the best merges first. gain(moves, kept, ended) is that of one more, after those `moves`."""
     moves = np.arange(n_slots, dtype=np.uint16)
-    gains = {pair: gain(moves, *pair) for pair in _likely_pairs(earlier, labels, n_slots)[:most]}
+    gains = {pair: gain(moves, *pair) for pair in dict.fromkeys(pairs)}
     for pair in sorted(gains, key=gains.__getitem__, reverse=True):
         kept, ended = moves[list(pair)].tolist()
         is_as_tried = np.isin(moves, (kept, ended)).sum() == 2

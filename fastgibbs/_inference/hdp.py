@@ -15,7 +15,7 @@ from fastgibbs._inference.dirichlet_process import (
     sample_concentrations,
     splits_now,
 )
-from fastgibbs._inference.hdp_merges import find_merges
+from fastgibbs._inference.hdp_search import find_merges, split_sides
 from fastgibbs._inference.lda_collapsed import CollapsedLDA, State, table_bytes
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Schedule, Step
@@ -24,6 +24,10 @@ from fastgibbs.data.corpus import Corpus
 
 # A topic is open for a sweep if its weight is over this share of one token's.
 OPEN_SHARE = 0.5
+
+# Below this concentration a document has so few topics that it never crosses between random halves of one.
+# Above it those serve better, as chosen halves fit noise, and are then hard to merge again.
+FEW_TOPICS = 2.0
 
 
 def sum_shapes(n_documents: int, n_words: int) -> dict[str, tuple[int, ...]]:
@@ -69,11 +73,10 @@ class CollapsedHDP(CollapsedLDA):
         earlier = self._assignments(state) if merges_now(self._schedule, step.iteration) else None
         self._sweep(state, step)
         if earlier is not None:
-            self._merge_copies(state, earlier)
+            self._merge_copies(state, earlier, step)
         self._redraw(state, step)
         if splits_now(self._schedule, step.iteration):
-            sides = np.random.default_rng(step.key("splits")).random(len(self._lengths)) < 0.5
-            self._relabel(state, sticks.split(self._assignments(state), sides.repeat(self._lengths), limit))
+            self._split_largest(state, step)
             self._redraw(state, step)
 
     def objective(self, state: State) -> dict[str, float]:
@@ -126,13 +129,22 @@ class CollapsedHDP(CollapsedLDA):
         state.views, state.doc_rows = counted.views, counted.doc_rows
         state.doc_scales, state.doc_tally = counted.doc_scales, None
 
-    def _merge_copies(self, state: HDPState, earlier: NDArray[np.int32]) -> None:
+    def _merge_copies(self, state: HDPState, earlier: NDArray[np.int32], step: Step) -> None:
         topics, word_prior = self._assignments(state), self._arguments[1] * state.views[0].scales
         doc_prior = state.doc_concentration * state.sticks.weights
-        moves = find_merges(self._corpus, earlier, topics, doc_prior, word_prior)
+        pruning = float(np.interp(step.iteration / self._schedule.burn_in, (0.5, 0.8), (0, 1)))
+        moves = find_merges(self._corpus, earlier, topics, doc_prior, word_prior, pruning)
         if len(np.unique(moves)) < len(moves):
             state.sticks.merge(moves)
             self._relabel(state, moves[topics])
+
+    def _split_largest(self, state: HDPState, step: Step) -> None:
+        topics, key = self._assignments(state), step.key("splits")
+        if state.doc_concentration[0] < FEW_TOPICS:
+            sides = split_sides(self._corpus, topics, key)
+        else:
+            sides = np.repeat(np.random.default_rng(key).random(len(self._lengths)) < 0.5, self._lengths)
+        self._relabel(state, state.sticks.split(topics, sides, self._process.max_components))
 
     def _redraw(self, state: HDPState, step: Step) -> None:
         """The tables that the documents' restaurants open, and then all that depends on those."""

@@ -181,9 +181,8 @@ class BeamSampler:
         def gain(moves: Moves, kept: int, ended: int) -> float:
             return evidence(*np.where(moves == ended, kept, moves)) - evidence(*moves)
 
-        state.sticks.merge(
-            moves := dirichlet_process.choose_merges(earlier, state.states, n_slots, gain, MOST_TRIED)
-        )
+        pairs = dirichlet_process.swapping_pairs(earlier, state.states, n_slots)[:MOST_TRIED]
+        state.sticks.merge(moves := dirichlet_process.choose_merges(pairs, n_slots, gain))
         state.states = moves[state.states]
 
     def _log_evidence(self, state: State, lattice: Lattice, cost_share: float) -> float:

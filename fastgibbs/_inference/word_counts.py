@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._checks import INT32_MAX, check_memory, check_stored
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._kernels import segments
+from fastgibbs._kernels import segments, word_cuts
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, even_bounds, running_sum
@@ -61,7 +61,7 @@ class WordCounts:
     def from_lists(cls, base: Base, lists: Arrays) -> Self:
         letters, pairs = lists["lexicon_letters"], lists["lexicon_pairs"]
         counts = cls(base, lists["concentrations"], max(len(letters) + len(base.letters) + 2, len(pairs)))
-        segments.count_words(
+        word_cuts.count_words(
             counts, letters, running_sum(lists["lexicon_lengths"]), lists["lexicon_served"], pairs
         )
         counts.sizes[-2:] = lists["lexicon_ends"]
@@ -111,11 +111,11 @@ class WordCounts:
         n_threads = min(workers.n_threads, len(utterances.words) // THREAD_LETTERS + 1)
         longest = int(utterances.lengths.max())
         n_bytes = min(n_threads * longest, len(utterances.words)) * (
-            segments.PLACE_BYTES + self.base.longest * segments.CELL_BYTES
+            word_cuts.PLACE_BYTES + self.base.longest * word_cuts.CELL_BYTES
         )
         check_memory(n_bytes, f"An utterance of {longest:,} letters", "Cut it into sentences.")
         work = partial(
-            segments.infer, self, utterances.words, utterances.offsets, maximizes, ends, log_weights
+            word_cuts.infer, self, utterances.words, utterances.offsets, maximizes, ends, log_weights
         )
         workers.share(work, even_bounds(utterances.offsets, n_threads))
         return log_weights

@@ -11,6 +11,7 @@ cdef enum:
     UNKNOWN = 0  # the node of any string that has none; its counts stay 0
     EDGE = 1  # of an utterance, at either end
     FIRST_LETTER = 2  # the nodes of single letters follow
+    MOST_LETTERS = 32  # in a word
 
 
 cdef struct Entry:
@@ -50,6 +51,26 @@ cdef struct Lexicon:
     int64_t n_served
     int64_t n_ends  # in order 1, the words that end an utterance
     int64_t n_joins  # and those that do not
+
+
+cdef inline Lexicon view(object counts) except *:
+    cdef Entry[::1] children = counts.children, pairs = counts.pairs
+    cdef Node[::1] nodes = counts.nodes
+    cdef Table[::1] tables = counts.tables
+    cdef const double[::1] letters = counts.base.letters
+    cdef const int64_t[::1] sizes = counts.sizes
+    return Lexicon(
+        counts.base.order, counts.base.longest, 65 - len(counts.children).bit_length(),
+        counts.concentrations[0], counts.concentrations[1], counts.base.unit, &letters[0], &children[0],
+        &pairs[0], &nodes[0], &tables[0], sizes[0], sizes[1], sizes[2], nodes.shape[0], sizes[3], sizes[4],
+        sizes[5],
+    )
+
+
+cdef inline keep_sizes(const Lexicon* lexicon, object counts):
+    counts.sizes[:] = (
+        lexicon.n_nodes, lexicon.n_pairs, lexicon.n_tables, lexicon.n_served, lexicon.n_ends, lexicon.n_joins
+    )
 
 
 cdef inline bint has_room(const Lexicon* lexicon, int64_t n) noexcept nogil:

@@ -8,8 +8,6 @@ SPARE_ROOM: int
 LONGEST_WORD: int
 EDGE_NODE: int
 FIRST_LETTER_NODE: int
-PLACE_BYTES: int
-CELL_BYTES: int
 ENTRY: np.dtype[np.void]
 NODE: np.dtype[np.void]
 TABLE: np.dtype[np.void]
@@ -57,20 +55,3 @@ def recut_types(
     moves: NDArray[np.int64],
     key: int,
 ) -> bool: ...
-def count_words(
-    counts: Counts,
-    letters: NDArray[np.int32],
-    offsets: NDArray[np.int64],
-    served: NDArray[np.int32],
-    pairs: NDArray[np.int32],
-) -> None: ...
-def infer(
-    counts: Counts,
-    letters: NDArray[np.int32],
-    offsets: NDArray[np.int64],
-    maximizes: bool,
-    ends: NDArray[np.float64] | None,
-    log_weights: NDArray[np.float64],
-    first: int,
-    last: int,
-) -> None: ...

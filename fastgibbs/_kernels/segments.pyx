@@ -1,16 +1,13 @@
-"""A word segmenter's sweep, and its inference on new text. docs/segmenter.md gives the model."""
+"""A word segmenter's moves on its training text. docs/segmenter.md gives the model."""
 
-from libc.math cimport NAN, log
+from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memset
 
 from .lexicon cimport (
     EDGE,
     FIRST_LETTER,
-    Entry,
+    MOST_LETTERS,
     Lexicon,
-    Node,
-    Table,
     alone,
     backoff,
     chance,
@@ -18,22 +15,22 @@ from .lexicon cimport (
     enter,
     enter_pair,
     has_room,
+    keep_sizes,
     open_table,
+    view,
 )
 from .stream cimport fg_next, fg_stream, fg_uniform
-from .word_lattice cimport Cell, Lattice, Place, cells_at, forward, log_scales, weigh_choices
+from .word_lattice cimport Cell, Lattice, Place, cells_at, forward, weigh_choices
 
 import numpy as np
 
 cdef enum:
     # A longer stretch is resampled in parts: the proposal overlooks words that it repeats.
     BLOCK = 64
-    MOST_LETTERS = 32
     MOST_TOKENS = BLOCK + 2 * MOST_LETTERS + 2
 
 BLOCK_LETTERS, SPARE_ROOM = BLOCK, MOST_TOKENS
 LONGEST_WORD, EDGE_NODE, FIRST_LETTER_NODE = MOST_LETTERS, EDGE, FIRST_LETTER
-PLACE_BYTES, CELL_BYTES = sizeof(Place), sizeof(Cell)
 ENTRY = np.dtype([("key", "u8"), ("value", "i4"), ("first_table", "i4")])
 NODE = np.dtype([("spelling", "f8"), ("served", "i4"), ("followed", "i4")])
 TABLE = np.dtype([("size", "i4"), ("pair", "i4"), ("next", "i4")])
@@ -53,26 +50,6 @@ cdef struct Token:
     int64_t place  # in `seats`
     int32_t word
     int32_t table
-
-
-cdef Lexicon view(object counts) except *:
-    cdef Entry[::1] children = counts.children, pairs = counts.pairs
-    cdef Node[::1] nodes = counts.nodes
-    cdef Table[::1] tables = counts.tables
-    cdef const double[::1] letters = counts.base.letters
-    cdef const int64_t[::1] sizes = counts.sizes
-    return Lexicon(
-        counts.base.order, counts.base.longest, 65 - len(counts.children).bit_length(),
-        counts.concentrations[0], counts.concentrations[1], counts.base.unit, &letters[0], &children[0],
-        &pairs[0], &nodes[0], &tables[0], sizes[0], sizes[1], sizes[2], nodes.shape[0], sizes[3], sizes[4],
-        sizes[5],
-    )
-
-
-cdef keep_sizes(const Lexicon* lexicon, object counts):
-    counts.sizes[:] = (
-        lexicon.n_nodes, lexicon.n_pairs, lexicon.n_tables, lexicon.n_served, lexicon.n_ends, lexicon.n_joins
-    )
 
 
 cdef double seat_again(
@@ -385,100 +362,3 @@ def recut_types(
                 rewrite(&text, change.new, change.n_new, change.old, change.n_old)
     keep_sizes(&lexicon, counts)
     return True
-
-
-def count_words(
-    object counts,  # empty on entry, with room for all; updated
-    const int32_t[::1] letters,
-    const int64_t[::1] offsets,  # (words + 1)
-    const int32_t[::1] served,  # (words + 1) the last is the edge's
-    const int32_t[:, ::1] pairs,  # (pairs, 3) before, word, tokens
-):
-    """The counts that new text needs, from a list of words."""
-    cdef Lexicon lexicon = view(counts)
-    cdef int32_t[::1] nodes = np.full(served.shape[0], EDGE, np.int32)
-    cdef Py_ssize_t n
-    with nogil:
-        for n in range(served.shape[0]):
-            if n < served.shape[0] - 1:
-                nodes[n] = enter(&lexicon, &letters[offsets[n]], offsets[n + 1] - offsets[n])
-            lexicon.nodes[nodes[n]].served = served[n]
-            lexicon.n_served += served[n]
-        for n in range(pairs.shape[0]):
-            lexicon.pairs[enter_pair(&lexicon, nodes[pairs[n, 0]], nodes[pairs[n, 1]])].value = pairs[n, 2]
-            lexicon.nodes[nodes[pairs[n, 0]]].followed += pairs[n, 2]
-    keep_sizes(&lexicon, counts)
-
-
-cdef void trace_best(const Lattice* lattice, int64_t length, double* ends) noexcept nogil:
-    cdef int32_t following = EDGE, best, n
-    while length:
-        weigh_choices(lattice, length, following)
-        best = 0
-        for n in range(lattice.places[length].n_cells):
-            best = n if lattice.choices[n] > lattice.choices[best] else best
-        ends[length - 1], following = 1, cells_at(lattice, length)[best].word
-        length -= best + 1
-
-
-cdef inline void share_out(
-    const Lattice* lattice, int64_t place, int32_t following, double mass, double* shares
-) noexcept nogil:
-    cdef double total = weigh_choices(lattice, place, following) if mass else 0
-    cdef int32_t n
-    for n in range(lattice.places[place].n_cells if total else 0):
-        shares[n] += mass * (lattice.choices[n] / total)
-
-
-cdef void trace_all(const Lattice* lattice, int64_t length, double* ends) noexcept nogil:
-    """From the end back, each cell's weight becomes its posterior, which it hands on to the words before."""
-    cdef double[MOST_LETTERS] shares
-    cdef double unknown
-    cdef const Cell* cell
-    cdef int64_t place, n
-    for place in range(length, 0, -1):
-        memset(shares, 0, sizeof(shares))
-        unknown = 0
-        share_out(lattice, place, EDGE, place == length, shares)
-        for n in range(min(length - place, lattice.lexicon.longest)):
-            cell = cells_at(lattice, place + n + 1) + n
-            if cell.word:
-                share_out(lattice, place, cell.word, cell.weight, shares)
-            else:
-                unknown += cell.weight
-        share_out(lattice, place, 0, unknown, shares)
-        for n in range(lattice.places[place].n_cells):
-            cells_at(lattice, place)[n].weight = shares[n]
-            ends[place - 1] += shares[n]
-
-
-def infer(
-    object counts,
-    const int32_t[::1] letters,
-    const int64_t[::1] offsets,  # (utterances + 1) none is empty
-    bint maximizes,
-    double[::1] ends,  # (letters) zero on entry, or None; written: whether, or how likely, a word ends there
-    double[::1] log_weights,  # (utterances) written; NaN where a double cannot hold the weights
-    int64_t first,
-    int64_t last,
-):
-    cdef Lexicon lexicon = view(counts)
-    cdef int64_t utterance, length, most = np.diff(offsets[first : last + 1]).max() + 1
-    cdef uint8_t[::1] places = np.empty(most * sizeof(Place), np.uint8)
-    cdef uint8_t[::1] cells = np.empty(most * lexicon.longest * sizeof(Cell), np.uint8)
-    cdef double[MOST_LETTERS] choices
-    cdef Lattice lattice = Lattice(
-        &lexicon, NULL, lexicon.letters, 1, maximizes, <Place*>&places[0], <Cell*>&cells[0], &choices[0]
-    )
-    cdef bint traces = ends is not None
-    with nogil:
-        for utterance in range(first, last):
-            lattice.text, length = &letters[offsets[utterance]], offsets[utterance + 1] - offsets[utterance]
-            if not forward(&lattice, EDGE, length, 1, length):
-                log_weights[utterance] = NAN
-                continue
-            log_weights[utterance] = log(weigh_choices(&lattice, length, EDGE)) - log_scales(&lattice, length)
-            if traces and maximizes:
-                trace_best(&lattice, length, &ends[offsets[utterance]])
-            elif traces:
-                trace_all(&lattice, length, &ends[offsets[utterance]])

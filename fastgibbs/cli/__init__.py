@@ -23,6 +23,9 @@ COMMANDS = {
     "demo": "Learn topics from the docstrings of Python's standard library.",
 }
 
+# A command's only warm start is from its checkpoint.
+IN_FLAGS = {"Set warm_start=False": "Delete the checkpoint", "warm_start ": "Going on from a checkpoint "}
+
 INTERRUPTED, BROKEN_PIPE = 130, 141  # the shell's statuses for those signals
 
 
@@ -72,6 +75,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _complain(message: str) -> None:
+    for phrase, in_flags in IN_FLAGS.items():
+        message = message.replace(phrase, in_flags)
     print(f"fastgibbs: {_one_line(message)}", file=sys.stderr, flush=True)
 
 

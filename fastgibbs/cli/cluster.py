@@ -38,7 +38,9 @@ def run(args: argparse.Namespace) -> None:
     classes = model.fit_predict(tokens)
     with _saved.saving(args, model):
         if args.output and suffix_of(args.output) == ".csv":
-            write(args.output, csv_pieces(["path", "word", "count"], (row[1:] for row in model._entries())))
+            # Without the letter, a spreadsheet would read a number, and drop its first zeros.
+            rows = ((number, f"b{bits}", word, count) for number, bits, word, count in model._entries())
+            write(args.output, csv_pieces(["class", "path", "word", "count"], rows))
         else:
             write(args.output, model._path_lines())
     _sentences.tell_scores(gold, classes, [])

@@ -30,6 +30,8 @@ def run(args: argparse.Namespace) -> None:
         rows = zip(range(len(ranked)) if names is None else names, ranked[:MOST_LISTED], strict=False)
         lines += ["", *(f"{name!s:>6}  {' '.join(map(str, words))}" for name, words in rows)]
         lines += [f"and {len(ranked) - MOST_LISTED:,} more"] * (len(ranked) > MOST_LISTED)
+    if hasattr(model, "lexicon_"):
+        lines += ["", " ".join(list(model.lexicon_)[:MOST_LISTED])]
     write(None, (f"{line}\n".encode(errors="replace") for line in lines))
 
 
@@ -48,6 +50,7 @@ def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
     if hasattr(model, "paths_"):
         yield "classes", f"{model.n_components_:,}"
     if hasattr(model, "lexicon_"):
+        yield "order", setup.options.order
         yield from (("words", f"{len(model.lexicon_):,}"), ("letters", f"{setup.n_tokens:,}"))
     elif hasattr(model, "source_vocabulary_"):
         yield (

@@ -1,5 +1,6 @@
 """What a word segmenter accepts as X: strings, as runs of letters."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class Utterances:
         offsets = running_sum(np.fromiter(map(len, texts), np.int64, len(texts)))
         if offsets[-1] > MOST_LETTERS:
             raise ValueError(f"X has {offsets[-1]:,} characters, past the limit of {MOST_LETTERS:,}.")
-        clusters = [text if text.isascii() else _LETTER.findall(text) for text in texts]
+        clusters = [text if text.isascii() else _letters_of(text) for text in texts]
         symbols, ids = number_items(chain.from_iterable(clusters), sum(map(len, clusters)))
         names = [unicodedata.normalize("NFC", symbol) for symbol in symbols]
         alphabet = sorted({name for name in names if not name.isspace()})
@@ -72,6 +73,11 @@ class Utterances:
     def sum_by_text(self, by_utterance: NDArray[np.float64]) -> NDArray[np.float64]:
         owners = np.searchsorted(self.offsets, self.starts[self.corpus.offsets[:-1]], "right") - 1
         return np.asarray(np.bincount(owners, by_utterance, len(self.texts)), np.float64)
+
+
+def _letters_of(text: str) -> list[str]:
+    """Unicode would join a space and an accent after it."""
+    return [letter for part in re.split(r"(\s)", text) for letter in _LETTER.findall(part)]
 
 
 def _read_texts(X: Any) -> list[str]:

@@ -80,7 +80,8 @@ class SegmenterSetup:
         if ours != theirs or self.fingerprint != other.fingerprint:
             raise ValueError(
                 f"{job} needs the same data that the model was fitted on, in the same order, and X is "
-                f"different. The model had {self.n_tokens:,} letters; X has {other.n_tokens:,}."
+                f"different. The model had {self.n_tokens:,} letters in {self.n_utterances:,} utterances; "
+                f"X has {other.n_tokens:,} in {other.n_utterances:,}."
             )
 
     def check_resumable(self, wanted: Self) -> list[str]:

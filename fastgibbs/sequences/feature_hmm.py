@@ -1,5 +1,6 @@
 """A hidden Markov model whose states emit words by their features."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
@@ -38,6 +39,7 @@ AUTO_MAX_ITER = {"em": 50, "lbfgs": 10}
 BUILT_IN, NOT_SAVED = "spelling", "not saved"
 BYTES_PER_WEIGHT = 8 * 32  # most of it is the optimiser's
 LARGEST_WEIGHT = 1e12
+N_PROBED = 16
 
 
 class FeatureOptions(Options):
@@ -55,6 +57,7 @@ class FeatureSetup(HMMSetup):
 
     feature_names: list[str] = field(default_factory=list)
     feature_fingerprint: str = ""
+    probe_fingerprint: str = ""
     l2_penalty: float = 1.0
 
     @classmethod
@@ -64,12 +67,19 @@ class FeatureSetup(HMMSetup):
             super().from_tree(tree),
             feature_names=names or [],
             feature_fingerprint=str(tree["feature_fingerprint"]),
+            probe_fingerprint=str(tree["probe_fingerprint"]),
             l2_penalty=_check_penalty(tree["l2_penalty"]),
         )
 
     @cached_property
     def feature_columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.feature_names)}
+
+    def probe(self, features: Features) -> str:
+        """A hash of a few words' features, by which a function is known again."""
+        words = (self.columns.tokens or range(self.columns.count))[:: -(-self.columns.count // N_PROBED)]
+        matrix, names = feature_matrix(features, words)
+        return hashlib.sha256(ascii((names, matrix.toarray().tolist())).encode()).hexdigest()
 
     def check_chain(self, chain: Chain) -> None:
         n_states, most = self.n_states, LARGEST_WEIGHT
@@ -182,7 +192,7 @@ class FeatureHMM(HMMFitting):
         if isinstance(self.features, str) and self.features == NOT_SAVED:
             raise ValueError(
                 "This needs the function that the model had for features, and no code is saved. Supply it "
-                "again: fastgibbs.load(path, features=function)."
+                "again, in Python: fastgibbs.load(path, features=function)."
             )
         if not isinstance(self.features, str) or self.features != BUILT_IN:
             raise ValueError(
@@ -211,6 +221,7 @@ class FeatureHMM(HMMFitting):
             setup,
             feature_names=names,
             feature_fingerprint=fingerprint(features),
+            probe_fingerprint=setup.probe(self._features()),
             l2_penalty=_check_penalty(self.l2_penalty),
         )
         return setup, FeatureCorpus(**shallow_dict(corpus), features=features)
@@ -233,5 +244,9 @@ class FeatureHMM(HMMFitting):
 
     def _guess(self, setup: Any, estimates: Arrays, words: list[Any]) -> Floats:
         """Each is emitted as one more word with the features that training knew would be."""
+        if setup.probe(self._features()) != setup.probe_fingerprint:
+            raise ValueError(
+                "features is not the function that the model was fitted with. Supply that, or fit again."
+            )
         logits = feature_matrix(self._features(), words, setup.feature_columns)[0] @ estimates["weights"]
         return np.asarray(scipy.special.expit(np.maximum(logits - estimates["log_sums"], LEAST_LOG)))

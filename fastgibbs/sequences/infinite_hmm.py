@@ -129,7 +129,7 @@ class InfiniteHMM(SampledHMM):
     Parameters
     ----------
     n_components : int, default=20
-        The number of states to start from. It need not be near the number found, `n_components_`.
+        The number of states to start from, unless `max_components` is less. It finds `n_components_`.
     max_components : int, default=1024
         The most states in a sweep, at most 4,096. It warns if that turns a state away.
     concentration : float, default=0.1

@@ -109,7 +109,13 @@ class WordSegmenter(Model[SegmenterSetup]):
         """Fits, and cuts each string where most sweeps after burn-in did. On `X` itself that is more accurate
         than `predict`."""
         self._fit_utterances(utterances := Utterances.read(X))
-        return utterances.cut(self._fit.shown.estimates["ends"] > 0.5)
+        chain, longest = self._fit.shown, self._fit.setup.options.max_word_length
+        ends = chain.estimates["ends"] > 0.5
+        # Where the sweeps disagree, no gap of a long stretch may have most of them. The last sweep cuts that.
+        lengths = np.diff(np.flatnonzero(ends), prepend=-1)
+        return utterances.cut(
+            np.where(np.repeat(lengths > longest, lengths), chain.state["assignments"] | ends, ends) > 0
+        )
 
     def fit_transform(self, X: Any, y: Any = None) -> list[Floats]:
         """The same as `fit(X).transform(X)`."""
@@ -177,9 +183,8 @@ class WordSegmenter(Model[SegmenterSetup]):
     def _options(self) -> Options:
         order = check_integer("order", self.order, 1, 2)
         given: dict[str, Any] = {name: getattr(self, name) for name in Options.__dataclass_fields__}
-        return Options(
-            **given | {name: AUTO[name][order - 1] for name in AUTO if is_auto(given[name])}
-        ).checked()
+        given.update({name: AUTO[name][order - 1] for name in AUTO if is_auto(given[name])})
+        return Options(**given).checked()
 
     def _prior_update(self) -> str:
         return dirichlet_process.read_prior_update(self.prior_update, "fixed")

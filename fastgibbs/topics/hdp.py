@@ -113,7 +113,7 @@ class HDP(BayesianTopicModel):
     Parameters
     ----------
     n_components : int, default=10
-        The number of topics to start from. It need not be near the number found, `n_components_`.
+        The number of topics to start from, unless `max_components` is less. It finds `n_components_`.
     max_components : int, default=4096
         The most topics that the tables grow to, at most 65,000. It warns if that turns a topic away.
     concentration : float, default=0.1
