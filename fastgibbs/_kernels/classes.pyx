@@ -125,11 +125,11 @@ def exchange(
     double heat,
     uint64_t key,
 ):
-    """Moves each word to its best class, unless it is the last of its own. With a `heat`, the gain of a class
-    has Gumbel noise of that scale for each token. Returns the change in log-likelihood."""
+    """Moves each word to its best class, unless it is the last of its own. With a `heat`, it draws the class
+    instead, at that temperature for each of the word's tokens. Returns the change in log-likelihood."""
     cdef Side[2] sides = [view(before), view(after)]
     cdef int64_t n_classes = sizes.shape[0], width = n_classes + 1, tokens, turn, n
-    cdef double[::1] gain_array = np.empty(width), costs = np.empty(width)
+    cdef double[::1] gain_array = np.empty(width), costs = np.zeros(width)
     cdef float[::1] of_ones = np.empty(width, np.float32)
     cdef double* gains = &gain_array[0]
     cdef double change = 0, step, peak
