@@ -13,7 +13,7 @@ demo: .venv/built
 	$(BIN)/fastgibbs demo
 
 test: .venv/built
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 # cython-lint looks for pycodestyle on the PATH.
 lint: .venv/linters

@@ -30,6 +30,9 @@ _HOMES = {
     "HMMAligner": "alignment.hmm_aligner",
     "symmetrize": "alignment",
     "load": "_loading",
+    "prepare": "_preparing",
+    "load_corpus": "_preparing",
+    "PreparedCorpus": "data.prepared",
     "show_config": "_config",
 }
 
@@ -38,9 +41,11 @@ if TYPE_CHECKING:
     from fastgibbs._chains import run_chains
     from fastgibbs._config import show_config
     from fastgibbs._loading import load
+    from fastgibbs._preparing import load_corpus, prepare
     from fastgibbs.alignment import symmetrize
     from fastgibbs.alignment.hmm_aligner import HMMAligner
     from fastgibbs.alignment.ibm1 import IBM1
+    from fastgibbs.data.prepared import PreparedCorpus
     from fastgibbs.report._page import write_report
     from fastgibbs.sequences.brown_clusters import BrownClusters
     from fastgibbs.sequences.feature_hmm import FeatureHMM
@@ -63,7 +68,7 @@ else:
     def __getattr__(name: str) -> object:
         if name in _HOMES:
             return getattr(import_module(f"fastgibbs.{_HOMES[name]}"), name)
-        if name in __all__:
+        if name in __all__ or name == "dask":  # which `import *` must not need
             return import_module(f"fastgibbs.{name}")
         raise AttributeError(f"module 'fastgibbs' has no attribute {name!r}")
 
@@ -85,6 +90,7 @@ __all__ = [
     "HMMAligner",
     "InfiniteHMM",
     "LinkLDA",
+    "PreparedCorpus",
     "SupervisedLDA",
     "SupervisedLDAClassifier",
     "Tokenizer",
@@ -95,8 +101,10 @@ __all__ = [
     "choose_n_topics",
     "interop",
     "load",
+    "load_corpus",
     "metrics",
     "plots",
+    "prepare",
     "readers",
     "run_chains",
     "show_config",

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from fastgibbs._checks import check_integer, is_auto
 from fastgibbs._estimator import Model
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.names import Inferences
+from fastgibbs._training.executor import offered_cluster
 from fastgibbs._training.loop import Loop, Watcher
 from fastgibbs._training.schedule import Step, read_seed
 from fastgibbs._training.workers import Workers
@@ -165,6 +166,8 @@ def side_by_side(
     fit: Callable[[Any, Watcher], Result], models: list[Any], n_jobs: int | None, verbose: bool | int
 ) -> list[Result]:
     """Calls fit(model, watcher) for each. As a callback, the watcher ends a fit on an error or Ctrl-C."""
+    if cluster := offered_cluster():
+        return cluster.each(fit, [partial(_fit_alone, model) for model in models])
     total = sum(model._max_iter() * getattr(model, "n_init", 1) for model in models)
     with tqdm(total=total, unit="sweep", disable=not verbose) as progress, Workers(n_jobs) as workers:
         watcher = _Progress(progress)
@@ -172,6 +175,10 @@ def side_by_side(
             return workers.share(lambda n, _: fit(models[n], watcher), range(len(models) + 1))
         finally:
             watcher.is_abandoned.set()
+
+
+def _fit_alone(model: Any, fit: Callable[[Any, Watcher], Result]) -> Result:
+    return fit(clone(model), _Progress(tqdm(disable=True)))
 
 
 class _Progress(Watcher):

@@ -1,10 +1,12 @@
-"""Checks of single arguments, and of the memory that a job needs."""
+"""Checks of single arguments, and of the memory and disk that a job needs."""
 
+import errno
 import os
+import shutil
 import sys
 import traceback
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 from numbers import Integral, Real
 from pathlib import Path
@@ -76,7 +78,7 @@ def check_stored(
 
 
 def format_bytes(n_bytes: float) -> str:
-    return f"{n_bytes / 1e9:,.1f} GB"
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{max(n_bytes / 1e6, 1):.0f} MB"
 
 
 def machine_memory() -> float:
@@ -95,3 +97,18 @@ def check_memory(n_bytes: float, job: str, advice: str) -> None:
             f"{job} needs about {format_bytes(n_bytes)} of memory, and this machine has "
             f"{format_bytes(limit)}. {advice}"
         )
+
+
+def check_disk(needs: Iterable[tuple[Path, float]], job: str) -> None:
+    """Bytes for each of some folders, which may share a disk."""
+    by_disk: dict[int, float] = {}
+    for folder, n_bytes in needs:
+        disk = folder.stat().st_dev
+        by_disk[disk] = by_disk.get(disk, 0) + n_bytes
+        if by_disk[disk] > (free := shutil.disk_usage(folder).free):
+            problem = (
+                f"{job} needs about {format_bytes(by_disk[disk])} of disk, and this folder has "
+                f"{format_bytes(free)} free. Make room, or name another for the checkpoint or with --scratch "
+                "(scratch= in Python)"
+            )
+            raise OSError(errno.ENOSPC, problem, str(folder))

@@ -1,13 +1,15 @@
 """What every model shares: running the loop, showing its results, resuming, saving and loading."""
 
+import logging
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +19,21 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from fastgibbs import _model_file
-from fastgibbs._checks import check_flag, check_integer, is_auto, is_integer, warn
+from fastgibbs._checks import (
+    check_disk,
+    check_flag,
+    check_integer,
+    check_memory,
+    format_bytes,
+    is_auto,
+    is_integer,
+    warn,
+)
 from fastgibbs._drafts import StrPath
+from fastgibbs._storage import Scratch
 from fastgibbs._training.checkpoint import Checkpoints
+from fastgibbs._training.cluster_loops import Restarts, SpreadLoop
+from fastgibbs._training.executor import offered_cluster, offering
 from fastgibbs._training.interrupt import deferred_interrupt
 from fastgibbs._training.loop import Judge, Loop, Method, Watcher, continue_chain
 from fastgibbs._training.run import Arrays, Chain, Run
@@ -28,6 +42,17 @@ from fastgibbs._training.workers import Workers
 from fastgibbs._version import __version__
 
 Callback = Callable[[Any, int], object]
+
+LOG = logging.getLogger("fastgibbs")
+WORTH_SAYING = 1e9  # bytes of memory
+
+
+class Needs(NamedTuple):
+    """Bytes, at about the peak of training."""
+
+    memory: float
+    movable: float = 0.0  # more, which goes to disk if the corpus is there
+    saved: float = 0.0  # in a model file
 
 
 class SetupLike(Protocol):
@@ -85,6 +110,7 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
     """Fitted attributes all derive from `_fit`, and are replaced together."""
 
     _name_in_file: ClassVar[str]
+    _kind_of_items: ClassVar[str] = "sentences"  # as `prepare` names them
     _setup_type: type[Setup]
     _fit: Fit[Setup]
 
@@ -135,6 +161,30 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             return []
         return list(self.callbacks) if isinstance(self.callbacks, list | tuple) else [self.callbacks]
 
+    def _check_room(self, needs: Needs, scratch: Scratch, job: str, advice: str) -> None:
+        """Says what training needs, and refuses if it is not there."""
+        memory = needs.memory + (0 if scratch else needs.movable)
+        check_memory(
+            memory,
+            job,
+            advice
+            + " From a corpus on disk, much of it can stay there: see fastgibbs.prepare."
+            * (memory > 2 * needs.memory),
+        )
+        disk = [(scratch, needs.movable)] if scratch and needs.movable else []
+        if self.checkpoint is not None and Path(self.checkpoint).resolve().parent.is_dir():
+            disk.append(
+                (Path(self.checkpoint).resolve().parent, 2 * needs.saved)
+            )  # the last, and its successor
+        check_disk(disk, job)
+        if scratch or memory > WORTH_SAYING:
+            folders = "".join(
+                f", and {format_bytes(n_bytes)} of disk in {folder}" for folder, n_bytes in disk
+            )
+            LOG.info(message := f"{job} needs about {format_bytes(memory)} of memory{folders}.")
+            if self.verbose:
+                print(message, file=sys.stderr)
+
     def _starting_point(self, setup: Setup, schedule: Schedule) -> tuple[Setup, Schedule, Run | None]:
         """With `warm_start`, the last fit or else the checkpoint overrules what the parameters ask for."""
         if self.warm_start and hasattr(self, "_fit"):
@@ -175,7 +225,7 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         with deferred_interrupt() as interrupted:
             try:
                 self._run_loop(
-                    Loop(make_method(), schedule, resumed, judge), setup, max_iter, tol,
+                    self._loop(make_method, schedule, resumed, judge), setup, max_iter, tol,
                     interrupted.is_set, runs.append,
                 )  # fmt: skip
             finally:
@@ -195,6 +245,36 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
                 ConvergenceWarning,
             )
 
+    def _loop(
+        self,
+        make_method: Callable[[], Method[Any]],
+        schedule: Schedule,
+        resumed: Run | None,
+        judge: Judge | None,
+    ) -> Loop[Any]:
+        if (cluster := offered_cluster()) is None:
+            return Loop(make_method(), schedule, resumed, judge)
+        cluster.start_afresh()
+        cluster.is_claimed = False
+        method = make_method()
+        if cluster.is_claimed:
+            return SpreadLoop(cluster, method, schedule, resumed, judge)
+        reason = f"{self._why_not_spread()}, so each restart runs whole on one worker"
+        if self._callbacks():
+            raise ValueError(f"{reason}, where callbacks cannot follow it. Leave them out, or use plain fit.")
+        warn(f"{reason}." + " With n_init=1, the other workers are idle." * (schedule.n_init == 1))
+        return Restarts(cluster, make_method, schedule, resumed, judge)
+
+    def _works_in_parts(self) -> bool:
+        """Whether n_blocks cuts the items into parts, which have a pass each."""
+        return False
+
+    def _why_not_spread(self) -> str:
+        if self._works_in_parts():
+            return "The corpus is one block, and only n_blocks of 2 or more can be spread over a cluster"
+        method = f" with inference={self.inference!r}" if hasattr(self, "inference") else ""
+        return f"{type(self).__name__}{method} cannot be spread over a cluster"
+
     def _run_loop(
         self,
         loop: Loop[Any],
@@ -207,19 +287,21 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
         callbacks, checkpoint = self._callbacks(), self.checkpoint
         checkpoints = Checkpoints(lambda: self._write(checkpoint, setup, loop.snapshot(copy=False)))
         total = loop.schedule.n_init * max_iter
-        done = total - (loop.restarts_left + 1) * max_iter + loop.iteration
+
+        def done() -> int:
+            return total - (loop.restarts_left + 1) * max_iter + loop.iteration
 
         def current_fit() -> Fit[Setup]:
             run = loop.snapshot(copy=True)
             return Fit(setup, run, run.chain)
 
         def after_iteration() -> bool:
-            progress.update()
+            progress.update(done() - progress.n)
             if checkpoint is not None:
                 checkpoints.save_if_due()
             stops = []
             if callbacks:
-                with self._showing(current_fit):
+                with self._showing(current_fit), offering(None):  # a callback may fit a model of its own
                     stops = [
                         callback(loop) if isinstance(callback, Watcher) else callback(self, loop.iteration)
                         for callback in callbacks
@@ -227,7 +309,7 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             return any(stops) or is_interrupted()
 
         with tqdm(
-            desc=type(self).__name__, total=total, initial=done, unit="sweep", disable=not self.verbose
+            desc=type(self).__name__, total=total, initial=done(), unit="sweep", disable=not self.verbose
         ) as progress:
             try:
                 loop.run(max_iter, tol, after_iteration)
@@ -288,7 +370,7 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
 
 def read_model(path: StrPath, models: list[type[Model[Any]]]) -> Model[Any]:
     """The model in a file, which must be one of `models`, with every array checked."""
-    try:
+    with _model_file.refusing_damage(path, "model"):
         tree = _model_file.read(path)
         model_type = next((model for model in models if model._name_in_file == tree["model"]), None)
         if model_type is None:
@@ -302,10 +384,6 @@ def read_model(path: StrPath, models: list[type[Model[Any]]]) -> Model[Any]:
         for chain in run.chains:
             setup.check_chain(chain)
         model._show(Fit(setup, run, run.leader))
-    except ValueError as error:
-        raise ValueError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
-    except (TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        raise ValueError(f"Cannot load {path}: its content is not that of a model ({error!r}).") from error
     return model
 
 

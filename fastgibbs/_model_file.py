@@ -1,48 +1,80 @@
-"""The one file format for models and checkpoints. docs/model-file.md specifies it."""
+"""The one file format, for models, checkpoints and prepared corpora. docs/model-file.md specifies it."""
 
 import hashlib
 import json
 import math
+import mmap
+import os
 import struct
 from collections.abc import Iterator, Mapping, Set, ValuesView
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs import _storage
+from fastgibbs._checks import machine_memory
 from fastgibbs._drafts import StrPath, replacing
 
-MAGIC = b"\x89fastgibbs\r\n"
+MAGICS = {"model": b"\x89fastgibbs\r\n", "corpus": b"\x89fg-corpus\r\n"}
 FORMAT_VERSION = 1
 PREFIX = struct.Struct("<12sIQ")  # magic, format version, bytes of JSON
 ALIGNMENT = 64
 CHECKSUM_BYTES = hashlib.sha256().digest_size
 DTYPES = {"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f2", "<f4", "<f8"}
 
+_LOADERS = {"model": "load", "corpus": "load_corpus"}
 
-def write(path: StrPath, tree: Any) -> None:
+
+def write(path: StrPath, tree: Any, kind: str = "model") -> None:
     arrays: list[NDArray[Any]] = []
     content = _encode(tree, arrays)
     header = json.dumps({"arrays": [[a.dtype.str, a.shape] for a in arrays], "content": content}).encode()
     with replacing(path) as draft, draft.open("wb") as file:
         checksum = hashlib.sha256()
-        for piece in _pieces(header, arrays):
+        for piece in _pieces(MAGICS[kind], header, arrays):
             checksum.update(piece)
             file.write(piece)
         file.write(checksum.digest())
 
 
-def read(path: StrPath) -> Any:
-    """The tree that was written. Its arrays are views of one buffer, the size of the file."""
+def kind_of(path: StrPath) -> str | None:
+    """Without taking anything from a pipe."""
+    if not Path(path).is_file():
+        return None
+    with Path(path).open("rb") as file:
+        return _kind_of(file.read(PREFIX.size))
+
+
+def checksum_of(path: StrPath) -> bytes:
+    """Of a file that has been read."""
+    with Path(path).open("rb") as file:
+        file.seek(-CHECKSUM_BYTES, os.SEEK_END)
+        return file.read()
+
+
+def read(path: StrPath, kind: str = "model", scratch: _storage.Scratch = None) -> Any:
+    """The tree that was written. Its arrays are views of one buffer, the size of the file. That is the file
+    itself, mapped, for a corpus and for a model that would fill much of the memory."""
     with Path(path).open("rb") as file:
         prefix = file.read(PREFIX.size)
-        if len(prefix) < PREFIX.size or not prefix.startswith(MAGIC):
-            raise ValueError("it is not a fastgibbs model file")
+        if (found := _kind_of(prefix)) != kind:
+            hint = f" but a {found}, which fastgibbs.{_LOADERS[found]} opens" if found else ""
+            raise ValueError(f"it is not a fastgibbs {kind} file{hint}")
         file.seek(0)
-        data = np.fromfile(file, np.uint8)
-    body = data[:-CHECKSUM_BYTES]
-    if hashlib.sha256(body.data).digest() != data[-CHECKSUM_BYTES:].tobytes():
+        buffer: Any
+        if kind == "corpus" or Path(path).stat().st_size > machine_memory() / 4:
+            access = mmap.ACCESS_READ if kind == "corpus" else mmap.ACCESS_COPY
+            buffer = _storage.mapped(file, scratch or _storage.usual_scratch(Path(path)), access)
+        else:
+            buffer = np.fromfile(file, np.uint8)
+    data = np.frombuffer(buffer, np.uint8)
+    body, checksum = data[:-CHECKSUM_BYTES], hashlib.sha256()
+    for run in _storage.runs(len(body)):
+        checksum.update(body[run].data)
+    if checksum.digest() != data[-CHECKSUM_BYTES:].tobytes():
         raise ValueError("its checksum does not match, so it was cut short or changed; use another copy")
     _, version, header_bytes = PREFIX.unpack(prefix)
     if version != FORMAT_VERSION:
@@ -56,19 +88,37 @@ def read(path: StrPath) -> Any:
             raise ValueError(f"it lists an array of type {dtype!r} and shape {shape!r}")
         start = end + -end % ALIGNMENT
         end = start + math.prod(shape) * np.dtype(dtype).itemsize
-        arrays.append(body[start:end].view(dtype).reshape(shape))
+        if end > len(body):
+            break
+        arrays.append(np.ndarray(shape, dtype, buffer, start))
     if end != len(body):
         raise ValueError("its arrays do not fill it")
     return _decode(header["content"], arrays)
 
 
-def _pieces(header: bytes, arrays: list[NDArray[Any]]) -> Iterator[bytes | memoryview]:
-    yield PREFIX.pack(MAGIC, FORMAT_VERSION, len(header)) + header
+@contextmanager
+def refusing_damage(path: StrPath, kind: str) -> Iterator[None]:
+    """Around the reading and checking of a file's tree, which may hold anything."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Cannot load {path}: {str(error).rstrip('.')}.") from error
+    except (TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"Cannot load {path}: its content is not that of a {kind} ({error!r}).") from error
+
+
+def _kind_of(prefix: bytes) -> str | None:
+    is_whole = len(prefix) == PREFIX.size
+    return next((kind for kind, magic in MAGICS.items() if is_whole and prefix.startswith(magic)), None)
+
+
+def _pieces(magic: bytes, header: bytes, arrays: list[NDArray[Any]]) -> Iterator[bytes | memoryview]:
+    yield PREFIX.pack(magic, FORMAT_VERSION, len(header)) + header
     end = PREFIX.size + len(header)
     for array in arrays:
         padding = -end % ALIGNMENT
         yield bytes(padding)
-        yield array.ravel().data
+        yield from (array.ravel()[run].data for run in _storage.runs(array.size))
         end += padding + array.nbytes
 
 
@@ -89,7 +139,7 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     array = np.asarray(value)
     dtype = array.dtype.newbyteorder("<")
     if dtype.str in DTYPES:
-        arrays.append(array.astype(dtype, copy=False))
+        arrays.append(array.astype(dtype, order="C", copy=False))
         return {"array": len(arrays) - 1}
     if array.ndim == 0:
         raise ValueError(f"A model file cannot hold {value!r}.")

@@ -278,7 +278,12 @@ class Case:
     side: Callable[[list], dict] = lambda items: {}
 
     def make(self, **params):
-        schedule = {"max_iter": 27, "burn_in": 12, "thin": 2, "n_blocks": 5, "random_state": 0}
+        n_blocks = (
+            6
+            if self.params.get("inference", "collapsed") == "collapsed" and self.model is not FeatureHMM
+            else 1
+        )
+        schedule = {"max_iter": 27, "burn_in": 12, "thin": 2, "n_blocks": n_blocks, "random_state": 0}
         taken = {name: value for name, value in schedule.items() if self.has(name)}
         return self.model(**(taken | self.params | params))
 
@@ -374,15 +379,16 @@ CASES = {
     "lda-seeded": Case(LDA, {"n_components": 4, "seed_words": {0: ["w0001", "w0002"], 3: {"w0007"}}}),
     "lda-annealed": Case(LDA, {"n_components": 3, "temperature": (2, 0.5)}),
     "lda-uncollapsed": Case(LDA, {"n_components": 18, "inference": "uncollapsed"}),
+    "lda-uncollapsed-parts": Case(LDA, {"n_components": 3, "inference": "uncollapsed", "n_blocks": 2}),
     "lda-variational": optimiser_case(LDA, "variational", 18, prior_update="optimize"),
     "lda-online": optimiser_case(LDA, "online", batch_size=25, prior_update="optimize"),
-    "lda-em": optimiser_case(LDA, "em", temperature=(1.5, 1)),
+    "lda-em": optimiser_case(LDA, "em", temperature=(1.5, 1), n_blocks=2),
     "plsi": optimiser_case(PLSI, "em", 140, doc_topic_prior=0, topic_word_prior=0),
     "plsi-annealed": optimiser_case(PLSI, "em", temperature=(1.5, 1.1)),
     "mixture-collapsed": mixture_case("collapsed", 18, prior_update="sample"),
     "mixture-uncollapsed": mixture_case("uncollapsed"),
     "mixture-em": mixture_case("em", temperature=(1.5, 1)),
-    "mixture-viterbi": mixture_case("viterbi"),
+    "mixture-viterbi": mixture_case("viterbi", n_blocks=2),
     "mixture-stochastic-em": mixture_case("stochastic_em"),
     "mixture-online": mixture_case("online", batch_size=25),
     "mixture-variational": mixture_case("variational", prior_update="optimize"),
@@ -406,7 +412,7 @@ CASES = {
     "hmm-em": hmm_case("em", 18),
     "hmm-em-annealed": hmm_case("em", order=2, temperature=(1.5, 1), transition_prior=0, emission_prior=0),
     "hmm-viterbi": hmm_case("viterbi"),
-    "hmm-stochastic-em": hmm_case("stochastic_em", order=2),
+    "hmm-stochastic-em": hmm_case("stochastic_em", order=2, n_blocks=2),
     "hmm-online": hmm_case("online", batch_size=25),
     "hmm-variational": hmm_case("variational", prior_update="optimize"),
     "infinite-hmm": sequence_case(InfiniteHMM, concentration=2.0, stickiness=1.0),

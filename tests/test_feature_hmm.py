@@ -8,7 +8,7 @@ import fastgibbs
 from fastgibbs import FeatureHMM, metrics
 from fastgibbs._inference.hmm_features import State
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.sequences import read_sequences
+from fastgibbs.data.sequence_input import read_sequences
 from tests.cases import as_numbers, assert_same_fit, planted_sequences, small_sentences
 from tests.reference import hmm as reference
 from tests.texts import as_conllu, tagged_sentences

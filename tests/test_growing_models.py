@@ -83,7 +83,7 @@ def test_resuming_among_splits_and_merges_equals_an_unbroken_run(case, tmp_path)
 @BOTH
 def test_a_limit_that_binds_warns_and_holds(case):
     with pytest.warns(UserWarning, match="max_components=2 turned new"):
-        model = case.fit(max_components=2, max_iter=95, burn_in=85)
+        model = case.fit(max_components=2, concentration=50.0, prior_update="fixed")
     assert model.history_["n_components"].max() == 2
 
 

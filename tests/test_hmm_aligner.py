@@ -9,7 +9,7 @@ import pytest
 
 import fastgibbs
 from fastgibbs import HMMAligner
-from fastgibbs._inference import aligner_passes
+from fastgibbs._inference import aligner_cells
 from fastgibbs.alignment import read_bitext, read_links
 from fastgibbs.metrics import alignment_error_rate
 from tests.cases import planted_pairs, small_pairs
@@ -85,7 +85,8 @@ def test_links_are_the_posteriors_above_the_threshold(threshold):
 def test_a_corpus_in_many_chunks_trains_alike(monkeypatch):
     pairs = [*planted_pairs(300, 9)[0], ([], [])]
     whole = HMMAligner().fit(pairs).score_samples(pairs)
-    monkeypatch.setattr(aligner_passes, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(aligner_cells, "CHUNK_CELLS", 1)
+    monkeypatch.setattr(aligner_cells, "TASK_CELLS", 100)
     np.testing.assert_allclose(HMMAligner(n_jobs=2).fit(pairs).score_samples(pairs), whole, rtol=1e-4)
 
 

@@ -98,6 +98,13 @@ class Admixture:
             self._docs, partial(admixture.infer, self, self._docs, self._words, keeps_better, doc_counts)
         )
 
+    def infer_and_count(
+        self, doc_counts: Floats, word_counts: Floats, *, doc_prior: Floats, keeps_better: bool
+    ) -> None:
+        """A pass of LDA's mean field."""
+        self.infer(doc_prior, doc_counts, by_mean_field=True, keeps_better=keeps_better)
+        self.count_words(word_counts)
+
     def count_documents(self, doc_counts: Floats | None) -> Floats:
         log_weights = np.empty(len(self._lengths))
         self._share(

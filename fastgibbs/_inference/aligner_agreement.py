@@ -8,6 +8,7 @@ from fastgibbs._inference.aligner_passes import Parameters, Passes, Priors
 from fastgibbs._inference.cooccurrence import Pattern, sum_by_row
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._kernels.agreement import LONGEST_JUMP
+from fastgibbs._training.executor import claim_cluster
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 
@@ -43,6 +44,7 @@ class Agreement:
     ) -> None:
         self._passes, self._pattern, self._word_counts = passes, pattern, word_counts
         self._priors, self._ibm1_passes, self._log_shares = priors, ibm1_passes, log_shares
+        self._cluster = claim_cluster()
 
     def init(self, step: Step) -> State:
         distances = np.append(np.abs(np.arange(-LONGEST_JUMP, LONGEST_JUMP + 1) - 1), LONGEST_JUMP)
@@ -56,8 +58,8 @@ class Agreement:
             priors = replace(priors, translation=max(priors.translation, FIRST_PASS_PRIOR))
         uses_jumps = step.iteration > self._ibm1_passes
         self._passes.load(parameters, priors)
-        taken, offered = self._passes.expected_counts(uses_jumps, parameters.counts).swapaxes(0, 1)
-        state.log_likelihood = float(self._passes.log_weights.sum()) + self._log_shares
+        jump_counts, log_weight = self._passes.expected_counts(uses_jumps, parameters.counts, self._cluster)
+        (taken, offered), state.log_likelihood = jump_counts.swapaxes(0, 1), log_weight + self._log_shares
 
         parameters.linked = [
             sum_by_row(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs import _storage
 from fastgibbs._checks import check_memory, check_stored
 from fastgibbs._kernels import cooccurrence, tokens
 from fastgibbs._training.workers import Workers
@@ -25,10 +26,12 @@ NO_NULL_WORD = -1
 # About the most that training holds at once for an entry of the table.
 BYTES_PER_ENTRY = 64
 
+TASK_CELLS = 2**17  # the fewest that are worth handing over
+
 
 def count_tasks(n_cells: int) -> int:
     """Enough to keep threads evenly busy, each worth handing over, and none large. Never by the threads."""
-    return min(n_cells // 2**17 + 1, 64) + n_cells // 2**26
+    return min(n_cells // TASK_CELLS + 1, 64) + n_cells // 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +89,7 @@ class Occurrences:
         self.source, self.target, self.workers = source, target, workers
         self.null_word = source.n_words - 1 if has_null_word else NO_NULL_WORD
         self.cell_offsets = running_sum(source.lengths * target.lengths)
-        self.records = np.empty(len(target.words), RECORD)
+        self.records = _storage.zeros(target.words.shape, RECORD, target.scratch)
 
         # A counting sort: every part of the pairs is told where its tokens of each word go.
         parts = even_bounds(

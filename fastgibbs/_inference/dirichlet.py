@@ -114,6 +114,26 @@ class Counts:
         multinomials = self.total_repeats * (gammaln(self.totals + sums) - gammaln(sums))
         return float(cells.sum() - multinomials.sum())
 
+    def expected_tables(self, scales: Floats, workers: Workers) -> tuple[Floats, Floats]:
+        """Each scale's tables and `added_rates`: the means of what a sampler draws."""
+
+        def of_cells(first: int, last: int) -> Floats:
+            groups = self.groups[first:last]
+            priors = scales[groups] * self.bases[first:last]
+            tables = digamma(self.counts[first:last] + priors) - digamma(priors)
+            tables *= self.repeats[first:last] * priors
+            return np.asarray(np.bincount(groups, tables, len(scales)), np.float64)
+
+        sums, chunks = self.prior_sums(scales), range(0, len(self.groups) + CHUNK_CELLS, CHUNK_CELLS)
+        costs = self.total_repeats * (digamma(self.totals + sums) - digamma(sums))
+        return sum(workers.share(of_cells, chunks), np.zeros(len(scales))), self.added_rates(costs)
+
+    def added_rates(self, costs: Floats) -> Floats:
+        """What each scale's Gamma gains in rate, given each multinomial's -log w."""
+        costs = costs.sum(keepdims=True) if len(self.base_sums) == 1 else costs
+        rates: Floats = (costs[:, None] * self.base_sums).sum(axis=0)
+        return rates
+
 
 def invariants(names: Sequence[str], tallies: Sequence[Counts], scales: Sequence[Floats]) -> dict[str, float]:
     """Of a sampler's state, whatever its labels: each table's part of the log joint, and how evenly the
@@ -132,21 +152,9 @@ def optimize_scales(counts: Counts, scales: Floats, scaling: Scaling, workers: W
     The hyperprior weighs about as much as one token. Without it the optimum is 0 for an unused component
     and infinity for multinomials that look alike, and a sampler never comes back from either.
     """
-
-    def expected_tables(first: int, last: int) -> Floats:
-        groups = counts.groups[first:last]
-        priors = scales[groups] * counts.bases[first:last]
-        tables = digamma(counts.counts[first:last] + priors) - digamma(priors)
-        tables *= counts.repeats[first:last] * priors
-        return np.asarray(np.bincount(groups, tables, len(scales)), np.float64)
-
-    chunks = range(0, len(counts.groups) + CHUNK_CELLS, CHUNK_CELLS)
     for _ in range(FIXED_POINT_STEPS):
-        sums = counts.prior_sums(scales)
-        costs = counts.total_repeats * (digamma(counts.totals + sums) - digamma(sums))
-        tables = sum(workers.share(expected_tables, chunks), np.zeros(len(scales)))
-        shapes, rates = _gamma_posterior(counts, scaling, tables, costs)
-        scales = np.clip(shapes / rates, scaling.lowest, scaling.highest)
+        tables, rates = counts.expected_tables(scales, workers)
+        scales = np.clip((1.0 + tables) / (scaling.rates + rates), scaling.lowest, scaling.highest)
     return scales
 
 
@@ -177,17 +185,8 @@ def sample_given_tables(
     log_total_part = _log_gammas(counts.totals[owners], step.key(purpose, 2))
     minus_log_w = np.logaddexp(0, log_total_part - log_prior_part)
     costs = np.bincount(owners, minus_log_w, minlength=len(counts.totals)).astype(np.float64)
-    shapes, rates = _gamma_posterior(counts, scaling, tables, costs)
+    shapes, rates = 1.0 + tables, scaling.rates + counts.added_rates(costs)
     return np.clip(np.exp(_log_gammas(shapes, step.key(purpose, 3))) / rates, scaling.lowest, scaling.highest)
-
-
-def _gamma_posterior(
-    counts: Counts, scaling: Scaling, tables: NDArray[Any], costs: Floats
-) -> tuple[Floats, Floats]:
-    """Each scale's shape and rate, given its cells' tables and each multinomial's -log w. The fixed point
-    passes their expected values, and the sampler draws them."""
-    costs = costs.sum(keepdims=True) if len(counts.base_sums) == 1 else costs
-    return 1.0 + tables, scaling.rates + (costs[:, None] * counts.base_sums).sum(axis=0)
 
 
 def _log_gammas(shapes: NDArray[Any], key: int) -> Floats:

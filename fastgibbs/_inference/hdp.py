@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs import _storage
 from fastgibbs._checks import check_memory
 from fastgibbs._inference import dirichlet
 from fastgibbs._inference.dirichlet import Floats, Scaling
@@ -120,9 +121,7 @@ class CollapsedHDP(CollapsedLDA):
             super().__init__(self._corpus, n_slots, *self._arguments)
 
     def _assignments(self, state: State) -> NDArray[np.int32]:
-        assignments = np.empty(len(self._corpus.words), np.int32)
-        assignments[self._views[0].positions] = state.views[0].topics
-        return assignments
+        return _storage.put(state.views[0].topics, self._views[0].positions, np.int32)
 
     def _relabel(self, state: HDPState, assignments: NDArray[np.integer]) -> None:
         counted = self.restore(self.export(state) | {"assignments": assignments})

@@ -97,7 +97,7 @@ class FeatureEM:
         if state.counts is None:
             transitions, state.counts = softmax(state.logits.copy(), 1)[0], self._problem.empty_tables()
             self._lattice.load(
-                transitions, self._emissions(state.weights)[0] if emissions is None else emissions
+                transitions, self._emissions(state.weights)[0] if emissions is None else emissions, 1.0
             )
             log_likelihood = self._lattice.expected_counts(*state.counts).sum()
             of_prior = (self._pseudo_counts * np.log(transitions)).sum()

@@ -1,27 +1,54 @@
 """An HMM as the methods that are a pass and an update see it."""
 
+from dataclasses import dataclass, field, replace
+from typing import Self
+
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._inference import hmm_start
+from fastgibbs._inference import hmm_start, updates
 from fastgibbs._inference.hmm_problem import Problem
-from fastgibbs._inference.lattice import Lattice, auto_blocks
+from fastgibbs._inference.lattice import Lattice
 from fastgibbs._inference.online import Minibatch, OnlineProblem
+from fastgibbs._inference.parted_passes import LEAST_TOKENS, cut_into_parts
 from fastgibbs._inference.table_method import Pair
+from fastgibbs._training.parts import Parts
 from fastgibbs._training.schedule import Step
-from fastgibbs.data.corpus import renumber
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus, renumber
 
 
+@dataclass(frozen=True)
 class LatticeProblem(Problem, OnlineProblem):
+    parts: Parts | None = field(default=None, kw_only=True)
+
+    @property
+    def path_offsets(self) -> NDArray[np.int64]:
+        return self.corpus.offsets
+
+    def in_parts(self, n_parts: int) -> Self:
+        return replace(self, parts=cut_into_parts(self, self.corpus.offsets, n_parts, self.corpus.scratch))
+
+    def part(self, first: int, last: int, workers: Workers) -> Self:
+        token_sets = self.token_sets[self.corpus.offsets[first] : self.corpus.offsets[last]]
+        return replace(self, corpus=self.corpus.part(first, last), token_sets=token_sets, workers=workers)
+
     def start_counts(self, step: Step) -> Pair:
-        return hmm_start.start_counts(self, step)
+        return hmm_start.start_counts(self, self._sample() if self.parts else self, step)
 
     def start_states(self, step: Step) -> NDArray[np.uint16]:
-        return hmm_start.start_states(self, step)
+        if not self.parts:
+            return hmm_start.start_states(self, step)
+        weights, latents = self.start_counts(step), self.latents()
+        for table, counts in zip(self.tables, weights, strict=True):
+            updates.normalize(table, counts, np.zeros(1), counts)
+        latents.load(weights[0], weights[1], 1.0)
+        path: NDArray[np.uint16] = latents.sample_path(step.key("start"))
+        return path
 
-    def latents(self) -> Lattice:
+    def whole_latents(self) -> Lattice:
         offsets, words = self.corpus.offsets, self.corpus.words
-        return Lattice(offsets, words, self.token_sets, self.masks, self.order, self.workers, self.n_blocks)
+        return Lattice(offsets, words, self.token_sets, self.masks, self.order, self.workers)
 
     def filled_items(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.corpus.lengths)
@@ -29,8 +56,12 @@ class LatticeProblem(Problem, OnlineProblem):
     def minibatch(self, items: NDArray[np.intp]) -> Minibatch:
         tokens, offsets = self.corpus.tokens_of(items)
         words, rows = renumber(self.corpus.words[tokens])
-        n_blocks = min(auto_blocks(len(tokens), self.tables[0].shape[0] * self.n_states), self.n_blocks)
-        lattice = Lattice(
-            offsets, rows, self.token_sets[tokens], self.masks, self.order, self.workers, n_blocks
-        )
+        lattice = Lattice(offsets, rows, self.token_sets[tokens], self.masks, self.order, self.workers)
         return Minibatch(words, lattice, len(tokens))
+
+    def _sample(self) -> Self:
+        """Evenly spaced sequences, as the search for a start runs on one thread and in memory."""
+        items = self.filled_items()[:: len(self.corpus.words) // LEAST_TOKENS + 1]
+        tokens, offsets = self.corpus.tokens_of(items)
+        corpus = Corpus(self.corpus.words[tokens], offsets, self.corpus.n_words)
+        return replace(self, corpus=corpus, token_sets=self.token_sets[tokens], parts=None)

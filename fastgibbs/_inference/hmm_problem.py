@@ -48,7 +48,6 @@ class Problem(Tables):
     token_sets: NDArray[np.int32]  # (tokens) its word's set or, if it has a label, that one state
     spelling: Spelling
     starts_from_types: bool
-    n_blocks: int
     workers: Workers
 
     @property

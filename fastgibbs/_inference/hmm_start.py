@@ -29,9 +29,9 @@ def start_states(problem: Problem, step: Step) -> NDArray[np.uint16]:
     return states
 
 
-def start_counts(problem: Problem, step: Step) -> Pair:
-    """Expected counts, above 0 wherever they may be."""
-    transitions, emissions = problem.count(_first_guesses(problem, step))
+def start_counts(problem: Problem, sample: Problem, step: Step) -> Pair:
+    """Expected counts, above 0 wherever they may be, from guesses about a sample of the sequences."""
+    transitions, emissions = sample.count(_first_guesses(sample, step))
     shares = (1 - SPREAD) * transitions / max(transitions.sum(dtype=np.int64), 1) + SPREAD / transitions.size
     return [
         shares * (len(problem.corpus.words) / shares.sum()),

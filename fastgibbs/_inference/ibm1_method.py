@@ -111,7 +111,8 @@ class IBM1Method:
         """A sampler stops with burn-in, and is exact from then on."""
         schedule = self.problem.schedule
         if counted.linked is not None and (not schedule.is_sampler or step.iteration <= schedule.burn_in):
-            state.tension = self._diagonal.best_tension(counted.linked, counted.distance, state.tension)
+            masses = self.passes.masses(self._diagonal, counted.linked)
+            state.tension = self._diagonal.best_tension(masses, counted.distance, state.tension)
 
     def _objective(self, state: State) -> float:
         """log p(target words, links | prior), with the table integrated out, whatever the temperature."""

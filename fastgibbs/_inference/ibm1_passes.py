@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._inference.cooccurrence import Occurrences, Pattern
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.ibm1_positions import Positions
+from fastgibbs._inference.ibm1_positions import Diagonal, Positions, masses_of_classes
 from fastgibbs._kernels import ibm1
 
 NULL_LINK = -1
@@ -48,25 +48,29 @@ class Passes:
     def count(
         self, job: int, weights: Floats, tension: float, into: Counted, power: float = 1, key: int = 0
     ) -> Counted:
-        into.log_probability, into.distance = self._run(
+        log_probabilities, distances = self.run(
             job, weights, tension, into.linked, power=power, key=key, counts=into.counts, path=into.path
         )
+        into.log_probability, into.distance = sum(log_probabilities), sum(distances)
         return into
+
+    def masses(self, diagonal: Diagonal, linked: Floats) -> Floats:
+        return masses_of_classes(diagonal.classes, linked, diagonal.n_classes)
 
     def best_links(self, weights: Floats, tension: float) -> NDArray[np.int32]:
         path = np.empty(len(self.text.records), np.uint16)
-        self._run(ibm1.BEST, weights, tension, path=path)
+        self.run(ibm1.BEST, weights, tension, path=path)
         return self.links_of(path)
 
     def scores(self, weights: Floats, tension: float) -> Floats:
         by_token = np.empty(len(self.text.records))
-        self._run(ibm1.SCORE, weights, tension, out=by_token)
+        self.run(ibm1.SCORE, weights, tension, out=by_token)
         return self.text.target.sum_by_item(by_token)
 
     def posteriors(self, weights: Floats, tension: float) -> Floats:
         """Targets x sources for each pair in turn."""
         cells = np.empty(self.text.cell_offsets[-1])
-        self._run(ibm1.POSTERIORS, weights, tension, out=cells)
+        self.run(ibm1.POSTERIORS, weights, tension, out=cells)
         return cells
 
     def links_of(self, path: Path) -> NDArray[np.int32]:
@@ -84,13 +88,13 @@ class Passes:
             raise ValueError("assignments_ has a link past the end of its source sentence.")
         return np.where(links == NULL_LINK, records["n_sources"], links).astype(np.uint16)
 
-    def _run(
+    def run(
         self, job: int, weights: Floats, tension: float, linked: Floats | None = None, **arguments: Any
-    ) -> tuple[float, float]:
+    ) -> list[list[float]]:
+        """Each task's log-probability, and each one's distance."""
         positions = self.positions(tension)
 
         def run_words(first: int, last: int) -> tuple[float, float]:
             return self.kernel(positions, linked).run(job, first, last, weights, **arguments)
 
-        log_probabilities, distances = zip(*self.text.workers.share(run_words, self.text.tasks), strict=True)
-        return sum(log_probabilities), sum(distances)
+        return list(map(list, zip(*self.text.workers.share(run_words, self.text.tasks), strict=True)))

@@ -48,16 +48,16 @@ class Diagonal:
         records, limit = text.records, int(text.target.lengths.max()) + 1
         shapes, token_shapes = renumber(records["n_sources"].astype(np.int32) * limit + records["n_targets"])
         n_sources, n_targets = np.divmod(shapes, limit)
-        self._classes = running_sum(n_targets)[token_shapes] + records["position"]
+        self.n_classes = int(n_targets.sum())
+        self.classes = running_sum(n_targets)[token_shapes] + records["position"]
         n_sources, positions = np.repeat(n_sources, n_targets), _counting_within(n_targets) + 1
         n_targets = np.repeat(n_targets, n_targets)
         self._n_before = positions * n_sources // n_targets  # source tokens at or before the diagonal
         self._n_after, self._spacing = n_sources - self._n_before, 1 / n_sources
         self._gap = positions / n_targets - self._n_before / n_sources
 
-    def best_tension(self, linked: Floats, distance: float, tension: float) -> float:
-        """The most likely one, given each occurrence's share of a link and their summed distance."""
-        masses = np.bincount(self._classes, linked, len(self._gap))
+    def best_tension(self, masses: Floats, distance: float, tension: float) -> float:
+        """The most likely one, given each class's links and their summed distance."""
 
         def cost(tension: float) -> float:
             # Either side of the diagonal is a geometric series.
@@ -68,6 +68,11 @@ class Diagonal:
 
         best = float(minimize_scalar(cost, bounds=LEARNT_TENSIONS, options={"xatol": 1e-4}).x)
         return best if not tension or cost(best) < cost(tension) else tension
+
+
+def masses_of_classes(classes: NDArray[np.intp], linked: Floats, n_classes: int) -> Floats:
+    """From each occurrence's share of a link. Multiples of 2^-22 add up exactly, and so in any order."""
+    return np.asarray(np.bincount(classes, np.rint(linked * 2**22), n_classes) / 2**22, np.float64)
 
 
 def _counting_within(lengths: NDArray[np.int64]) -> NDArray[np.int64]:

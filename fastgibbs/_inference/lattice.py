@@ -75,11 +75,11 @@ class Lattice:
         masks: NDArray[np.bool_],
         order: int,
         workers: Workers,
-        n_blocks: int = 1,
     ) -> None:
         n_sets, n_states = int(token_sets.max()) + 1, masks.shape[1]
         self.offsets, self.order, self.masks, self.counting = offsets, order, masks.view(np.uint8), _COUNTING
         self._n_states, self._n_tokens, self._workers = n_states, len(token_rows), workers
+        n_blocks = auto_blocks(self._n_tokens, n_states * (n_states + 1) ** order)
         self._instruction_set, self._blocks = dispatch.chosen(), self._cut(n_blocks)
         self.segment = min(
             max(SEGMENT_BYTES // (2 * _layer_bytes(n_states, order)), 8), lattice.MOST_SEGMENT_POSITIONS

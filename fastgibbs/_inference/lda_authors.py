@@ -1,9 +1,9 @@
 """The author-topic model, by EM and by Gibbs sampling. Given the authors' mixtures, a document's is their
 mean, and its tokens' topics are as in LDA. Each topic's tokens are then shared among the authors."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,14 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import CollapsedLDA, State, average
 from fastgibbs._inference.lda_fold_in import rows_of_words
 from fastgibbs._inference.passes import EM
+from fastgibbs._inference.table import MixtureTable
 from fastgibbs._inference.table_method import State as TableState
 from fastgibbs._inference.topic_problem import AdmixtureProblem, without_unused_words
 from fastgibbs._kernels import authors, draws
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.corpus import Corpus, running_sum
+from fastgibbs.data.corpus import Corpus, row_sums, running_sum
 
 AUTHORS_IN_DRAW = 128
 
@@ -61,18 +62,21 @@ class AuthorAdmixture(Admixture):
 
 @dataclass(frozen=True)
 class AuthorProblem(AdmixtureProblem):
-    authorship: Corpus
-
-    @cached_property
-    def mean(self) -> csr_array:
-        return mean_over_authors(with_lone_authors(self.authorship))
+    mean: csr_array  # as from `mean_over_authors`
+    n_named: int  # the other authors are lone
 
     @property
     def n_mixtures(self) -> int:
         return int(self.mean.shape[1])
 
+    def part(self, first: int, last: int, workers: Workers) -> Self:
+        return replace(super().part(first, last, workers), mean=self.mean[first:last])
+
+    def _mixture_table(self, prior: Floats) -> MixtureTable:
+        return MixtureTable(self.n_mixtures, prior, self.workers)
+
     def _mixture_sizes(self) -> Floats:
-        return np.asarray(self.mean.T @ self.matrix.sum(axis=1))
+        return np.asarray(self.mean.T @ row_sums(self.matrix))
 
     def _latents(self, matrix: csr_array, documents: NDArray[np.intp] | slice) -> Admixture:
         return AuthorAdmixture(matrix, self.n_topics, self.workers, self.mean)
@@ -82,7 +86,7 @@ class AuthorEM(EM):
     def estimate(self, state: TableState, means: Arrays, weight: float) -> None:
         """The first table is the authors'. A document has the shares of its own tokens."""
         assert isinstance(self.problem, AuthorProblem)
-        problem, n_named = self.problem, self.problem.authorship.n_words
+        problem, n_named = self.problem, self.problem.n_named
         super().estimate(state, means, weight)
         mixtures = means["doc_topic"]
         means["author_topic"], means["author_sizes"] = (

@@ -3,17 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs import _storage
 from fastgibbs._inference import dirichlet
-from fastgibbs._inference.count_rows import CountRows, padded, round_up
+from fastgibbs._inference.count_rows import CountRows, merge_cells, padded, round_up
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_view import DOC_INFLATION, DocumentTerms, Kernel, Tokens, View, ViewState
 from fastgibbs._inference.partition import Grouping
-from fastgibbs._kernels import dispatch, draws, lda, rows
+from fastgibbs._kernels import dispatch, draws, lda
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers
@@ -102,12 +102,13 @@ class CollapsedLDA:
                 [Tokens("topic_word", corpus, word_prior, scalings[1]), *other_views]
             )
         ]
+        self._scratch = corpus.scratch
         self._doc_prior, self._doc_scaling = np.broadcast_to(doc_prior, n_topics).copy(), scalings[0]
         self._doc_prior_rows = np.zeros_like(documents.lengths)
         self._doc_length_counts = np.unique(self._lengths, return_counts=True)
 
     def init(self, step: Step) -> State:
-        topics = [np.empty(len(view.positions), np.uint16) for view in self._views]
+        topics = [_storage.zeros(view.positions.shape, np.uint16, self._scratch) for view in self._views]
         for number, labels in enumerate(topics):
             draws.uniform_labels(self._n_topics, step.key("start", number), labels)
         return self._count(topics, np.ones_like(self._doc_scaling.rates), [np.ones(1) for _ in topics])
@@ -148,9 +149,7 @@ class CollapsedLDA:
 
     def estimate(self, state: State, means: Arrays, weight: float) -> None:
         """The tables' posterior means given this state: (count + prior) / (total + prior sum)."""
-        if not means:
-            means["doc_topic"] = np.zeros((len(self._lengths), self._n_topics))
-        self._estimate_mixtures(state, means["doc_topic"], weight)
+        self._average_mixtures(state, means, weight)
         for view, own in zip(self._views, state.views, strict=True):
             view.estimate(own, means, weight)
         average(means, "topic_sizes", self._views[0].sizes(state.views[0]), weight)
@@ -162,10 +161,10 @@ class CollapsedLDA:
         return shapes
 
     def export(self, state: State) -> Arrays:
-        arrays = {}
-        for view, own in zip(self._views, state.views, strict=True):
-            arrays[assignments_name(view.table)] = assignments = np.empty(len(own.topics), np.int32)
-            assignments[view.positions] = own.topics
+        arrays = {
+            assignments_name(view.table): _storage.put(own.topics, view.positions, np.int32)
+            for view, own in zip(self._views, state.views, strict=True)
+        }
         scales = {
             f"{view.table}_scales": own.scales for view, own in zip(self._views, state.views, strict=True)
         }
@@ -174,7 +173,7 @@ class CollapsedLDA:
 
     def restore(self, arrays: Arrays) -> State:
         state = self._count(
-            [arrays[assignments_name(view.table)].astype(np.uint16)[view.positions] for view in self._views],
+            [_storage.take(arrays[assignments_name(v.table)], v.positions, np.uint16) for v in self._views],
             arrays["doc_topic_scales"],
             [arrays[f"{view.table}_scales"] for view in self._views],
         )
@@ -182,7 +181,9 @@ class CollapsedLDA:
         return state
 
     def _count(self, topics: list[NDArray[np.uint16]], doc_scales: Floats, scales: list[Floats]) -> State:
-        doc_rows = CountRows.empty(self._documents, self._kernel.width, self._kernel.dense_documents_from)
+        doc_rows = CountRows.empty(
+            self._documents, self._kernel.width, self._kernel.dense_documents_from, self._scratch
+        )
         views = [view.count(topics[n], scales[n], doc_rows) for n, view in enumerate(self._views)]
         return State(views, doc_rows, doc_scales)
 
@@ -213,16 +214,19 @@ class CollapsedLDA:
         self._blend(state, np.zeros(self._n_topics), row_scales, 1.0, counts)
         return counts
 
+    def _average_mixtures(self, state: State, means: Arrays, weight: float) -> None:
+        if not means:
+            means["doc_topic"] = _storage.zeros(
+                (len(self._lengths), self._n_topics), np.float64, self._scratch
+            )
+        self._estimate_mixtures(state, means["doc_topic"], weight)
+
     def _estimate_mixtures(self, state: State, mean: Floats, weight: float) -> None:
         prior = self._doc_prior * state.doc_scales
         self._blend(state, prior, 1 / (self._documents.lengths + prior.sum()), weight, mean)
 
     def _blend(self, state: State, prior: Floats, row_scales: Floats, weight: float, mean: Floats) -> None:
-        blend = partial(
-            rows.blend, state.doc_rows, prior[None], self._doc_prior_rows, row_scales, np.ones(len(prior)),
-            weight, self._documents.order, mean,
-        )  # fmt: skip
-        self._workers.split(blend, len(mean))
+        state.doc_rows.blend(prior, row_scales, weight, self._documents.order, mean, self._workers)
 
     def _documents_log_likelihood(self, state: State) -> float:
         """All of the log joint but the views' tables."""
@@ -230,9 +234,12 @@ class CollapsedLDA:
 
     def _doc_tally(self, state: State) -> dirichlet.Counts:
         if state.doc_tally is None:
-            _, *cells = state.doc_rows.tally(self._n_topics, self._doc_prior_rows, self._workers)
+            cells = merge_cells(self._tally_rows(state))
             state.doc_tally = self._tally_of(*cells, *self._doc_length_counts)
         return state.doc_tally
+
+    def _tally_rows(self, state: State) -> list[tuple[NDArray[np.int64], ...]]:
+        return [state.doc_rows.tally(self._n_topics, self._doc_prior_rows, self._workers)]
 
     def _tally_of(self, *histograms: NDArray[np.int64]) -> dirichlet.Counts:
         """From cells as topics, counts and repeats; and mixtures as totals and repeats."""

@@ -26,10 +26,9 @@ class VariationalLDA(EM):
         is_plain = step.temperature == 1
         if state.ahead is None or not is_plain:
             self._load(state, step.temperature)
-        self._latents.infer(
-            _doc_prior(self.problem, state), state.counts[0], by_mean_field=True, keeps_better=is_plain
+        self._latents.infer_and_count(
+            *state.counts, doc_prior=_doc_prior(self.problem, state), keeps_better=is_plain
         )
-        self._latents.count_words(state.counts[1])
         state.ahead, state.tallies = None, []
 
     def _look_ahead(self, state: PassState) -> Floats:
@@ -73,9 +72,12 @@ class OnlineLDA(Online):
         weights = topics.mean_field(words, lift)
         latents.load(None, weights, temperature)
         doc_counts = np.empty((len(items), weights.shape[1]))
-        latents.infer(_doc_prior(self.problem, state), doc_counts, by_mean_field=True, keeps_better=False)
+        word_counts, doc_prior = (
+            weights,
+            _doc_prior(self.problem, state),
+        )  # the latents have copied the weights
+        latents.infer_and_count(doc_counts, word_counts, doc_prior=doc_prior, keeps_better=False)
         state.counts[0][items] = doc_counts
-        latents.count_words(word_counts := weights)  # which the latents have copied
         topics.add(words, word_counts, scale, state.n_updates, self._decay)
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fastgibbs._inference import dirichlet
 from fastgibbs._inference.count_rows import CountRows, aligned_zeros, padded, round_up
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.partition import Grouping, partition_corpus
-from fastgibbs._kernels import dispatch, lda, rows
+from fastgibbs._inference.partition import Grouping, Tasks, partition_corpus
+from fastgibbs._kernels import dispatch, draws, lda, rows
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
@@ -69,6 +69,15 @@ class DocumentTerms(NamedTuple):
     responses: "lda.Responses | None" = None
 
 
+class WordTerms(NamedTuple):
+    """The words' side."""
+
+    priors: NDArray[np.float32]  # (distinct priors, width)
+    prior_rows: NDArray[np.int32]  # (words)
+    block_priors: Floats  # (blocks, topics)
+    masses: Floats  # (blocks, topics)
+
+
 @dataclass
 class ViewState:
     """Tokens, documents and words are in the partition's order."""
@@ -79,6 +88,30 @@ class ViewState:
     word_rows: CountRows
     totals: NDArray[np.int64]  # (blocks, topics)
     tally: dirichlet.Counts | None = None  # until the next sweep
+
+
+def sweep_tasks(
+    tasks: Tasks,
+    state: ViewState,
+    kernel: Kernel,
+    documents: DocumentTerms,
+    words: WordTerms,
+    temperature: float,
+    key: int,
+    workers: Workers,
+) -> None:
+    instruction_set, n_blocks = dispatch.chosen(), tasks.n_blocks
+    shape = n_blocks, kernel.width, kernel.span_shift, kernel.dense_documents_from
+    scratch = aligned_zeros((lda.scratch_bytes(instruction_set, *shape),), np.uint8)
+    n_threads = min(workers.n_threads, n_blocks)
+    progress = aligned_zeros((n_blocks, 1 + n_threads, lda.PROGRESS_BYTES), np.uint8)
+    sweep = partial(
+        lda.sweep, instruction_set, tasks, state, kernel.span_shift, *documents, *words, 1 / temperature,
+        key, scratch, progress,
+    )  # fmt: skip
+    n_rounds = max(n_blocks * WEIGHTS_IN_CALL // (len(state.topics) * kernel.width), 1)
+    for first in range(0, n_blocks, n_rounds):
+        workers.together(partial(sweep, first, min(first + n_rounds, n_blocks)), n_threads)
 
 
 class View:
@@ -93,55 +126,53 @@ class View:
     ) -> None:
         self.table, self.scaling, self.mean_prior = tokens.table, tokens.scaling, tokens.prior.mean()
         self.number, self._n_topics, self._kernel, self._workers = number, n_topics, kernel, workers
-        self._partition = partition = partition_corpus(tokens.corpus, documents, workers)
+        self.partition = partition = partition_corpus(tokens.corpus, documents, workers)
         self.positions = partition.positions
-        self._instruction_set = dispatch.chosen()
-        shape = partition.n_blocks, kernel.width, kernel.span_shift, kernel.dense_documents_from
-        self._scratch = aligned_zeros((lda.scratch_bytes(self._instruction_set, *shape),), np.uint8)
 
         words = partition.words
-        self._priors, prior_rows = dirichlet.distinct_priors(tokens.prior, n_topics, len(words.order))
-        self._prior_rows = prior_rows[words.order]
+        self.priors, prior_rows = dirichlet.distinct_priors(tokens.prior, n_topics, len(words.order))
+        self.prior_rows = prior_rows[words.order]
         self._block_priors = np.array(
-            [self._sum_priors(block) for block in np.split(self._prior_rows, words.bounds[1:-1])]
+            [self._sum_priors(block) for block in np.split(self.prior_rows, words.bounds[1:-1])]
         )
         self._topic_priors = self._block_priors.sum(axis=0)
-        self._kernel_priors, self._kernel_scale = padded(self._priors, kernel.width), 1.0
+        self._kernel_priors, self._kernel_scale = padded(self.priors, kernel.width), 1.0
 
     def count(self, topics: NDArray[np.uint16], scales: Floats, doc_rows: CountRows) -> ViewState:
         """It adds to `doc_rows`, so the views must be counted in the order that they are swept."""
-        word_rows = CountRows.empty(self._partition.words, self._kernel.width, self._kernel.dense_words_from)
-        totals = np.zeros((self._partition.n_blocks, self._n_topics), np.int64)
-        lda.count_topics(self._partition, state := ViewState(topics, scales, doc_rows, word_rows, totals))
+        word_rows = CountRows.empty(self.partition.words, self._kernel.width, self._kernel.dense_words_from)
+        totals = np.zeros((self.partition.n_blocks, self._n_topics), np.int64)
+        lda.count_topics(self.partition, state := ViewState(topics, scales, doc_rows, word_rows, totals))
         return state
 
     def sweep(self, state: ViewState, documents: DocumentTerms, step: Step) -> None:
-        n_blocks, n_topics = state.totals.shape
-        scale = state.scales[0] * WORD_INFLATION**step.inflation
+        scale, block_priors, masses = self.draw_masses(state, step)
         if scale != self._kernel_scale:
-            np.multiply(self._priors, scale, out=self._kernel_priors[:, :n_topics])
+            np.multiply(self.priors, scale, out=self._kernel_priors[:, : self._n_topics])
             self._kernel_scale = scale
-        n_threads = min(self._workers.n_threads, n_blocks)
-        progress = aligned_zeros((n_blocks, 2 + n_threads, lda.PROGRESS_BYTES), np.uint8)
-        sweep = partial(
-            lda.sweep, self._instruction_set, self._partition, state, self._kernel.span_shift, *documents,
-            self._kernel_priors, self._prior_rows, self._block_priors * scale, 1 / step.temperature,
-            step.key("masses", self.number), step.key("topics", self.number), np.ones((n_blocks, n_topics)),
-            self._scratch, progress,
-        )  # fmt: skip
         state.tally = None
-        n_rounds = max(n_blocks * WEIGHTS_IN_CALL // (len(state.topics) * self._kernel.width), 1)
-        for first in range(0, n_blocks, n_rounds):
-            self._workers.together(partial(sweep, first, min(first + n_rounds, n_blocks)), n_threads)
+        words = WordTerms(self._kernel_priors, self.prior_rows, block_priors, masses)
+        key = step.key("topics", self.number)
+        sweep_tasks(
+            self.partition, state, self._kernel, documents, words, step.temperature, key, self._workers
+        )
+
+    def draw_masses(self, state: ViewState, step: Step) -> tuple[float, Floats, Floats]:
+        """The prior's scale in this sweep; and as blocks x topics, its sums and the topics' masses."""
+        scale = float(state.scales[0] * WORD_INFLATION**step.inflation)
+        block_priors = self._block_priors * scale
+        shapes = np.ascontiguousarray((state.totals + block_priors).T / step.temperature)
+        draws.dirichlet_rows(shapes, step.key("masses", self.number))
+        return scale, block_priors, np.ascontiguousarray(shapes.T)
 
     def tally(self, state: ViewState) -> dirichlet.Counts:
         if state.tally is None:
             priors, topics, counts, repeats = state.word_rows.tally(
-                self._n_topics, self._prior_rows, self._workers
+                self._n_topics, self.prior_rows, self._workers
             )
             sizes = state.totals.sum(axis=0)
             state.tally = dirichlet.Counts(
-                np.zeros_like(topics), self._priors[priors, topics], counts, repeats,
+                np.zeros_like(topics), self.priors[priors, topics], counts, repeats,
                 self._topic_priors[:, None], sizes, np.ones_like(sizes),
             )  # fmt: skip
         return state.tally
@@ -152,20 +183,20 @@ class View:
         return sizes
 
     def estimate(self, state: ViewState, means: Arrays, weight: float) -> None:
-        order = self._partition.words.order
+        order = self.partition.words.order
         if self.table not in means:
             means[self.table] = np.zeros((len(order), self._n_topics))
         blend = partial(
-            rows.blend, state.word_rows, self._priors * state.scales, self._prior_rows, np.ones(len(order)),
+            rows.blend, state.word_rows, self.priors * state.scales, self.prior_rows, np.ones(len(order)),
             1 / self.sizes(state), weight, order, means[self.table],
         )  # fmt: skip
         self._workers.split(blend, len(order))
 
     def add_counts(self, state: ViewState, documents: Grouping, *sums: Floats) -> None:
         """To documents x topics and words x topics, in the corpus's order."""
-        lda.add_counts(self._partition, state, documents.order, self._partition.words.order, *sums)
+        lda.add_counts(self.partition, state, documents.order, self.partition.words.order, *sums)
 
     def _sum_priors(self, prior_rows: NDArray[np.int32]) -> Floats:
         own = prior_rows[prior_rows > 0]
-        total: Floats = self._priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self._priors[0]
+        total: Floats = self.priors[own].sum(axis=0) + (len(prior_rows) - len(own)) * self.priors[0]
         return total

@@ -1,14 +1,15 @@
 """Cuts a corpus into tasks: one for each group of documents and block of words."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs import _storage
 from fastgibbs._checks import INT32_MAX
 from fastgibbs._kernels import tokens
 from fastgibbs._kernels.dispatch import LOOK_AHEAD
+from fastgibbs._storage import Spool
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, running_sum
 
@@ -34,20 +35,73 @@ class Grouping:
         return cls(order.astype(np.int32), lengths[order].astype(np.int32), bounds.tolist())
 
 
+def prime_factors(number: int) -> list[int]:
+    """Ascending."""
+    factor = next((factor for factor in range(2, number + 1) if number % factor == 0), None)
+    return [factor, *prime_factors(number // factor)] if factor else []
+
+
+def latin_square(size: int) -> NDArray[np.int32]:
+    """Rounds x groups: the block that each group takes.
+
+    Numbers are written with a digit for each prime factor of `size`, and added digit by digit. So if S is a
+    product of the first factors, the square is one of size S whose cells are each a square of size / S: a
+    run of groups stays within one run of blocks for a run of rounds.
+    """
+    square = np.zeros((1, 1), np.int32)
+    for factor in prime_factors(size):
+        digits = np.add.outer(*[np.arange(factor, dtype=np.int32)] * 2) % factor
+        square = (square[:, None, :, None] * factor + digits[:, None]).reshape(len(square) * factor, -1)
+    return square
+
+
 @dataclass
-class Partition:
-    """The tokens sorted by document group, word and document, all in the groupings' numbers.
+class Tasks:
+    """Tokens sorted by document group, word and document, for as many groups as blocks.
 
     A segment is the tokens of one word in one group, so a task is a range of segments.
     """
 
-    n_blocks: int
-    words: Grouping
+    rounds: NDArray[np.int32]  # (blocks, groups)
+    first_group: int
+    first_block: int
     task_starts: NDArray[np.int64]  # (groups * blocks + 1) first segment
     segment_starts: NDArray[np.int64]  # (segments + 1) first token
     segment_words: NDArray[np.int32]  # (segments + LOOK_AHEAD)
     docs: NDArray[np.int32]  # (tokens + LOOK_AHEAD)
+
+    @property
+    def n_blocks(self) -> int:
+        return len(self.rounds)
+
+
+@dataclass
+class Partition(Tasks):
+    """All tasks of a corpus, in the groupings' numbers."""
+
+    words: Grouping
     positions: NDArray[np.int32 | np.int64]  # (tokens) index in the corpus
+
+    def token_runs(self, groups: range, blocks: range) -> list[slice]:
+        """Where each of those groups has its tokens of those blocks."""
+        return [slice(*self.segment_starts[tasks[[0, -1]]]) for tasks in self._starts(groups, blocks)]
+
+    def cell(self, groups: range, blocks: range, first_doc: int) -> Tasks:
+        """Their tasks alone, with documents and words numbered from the first of each."""
+        starts = self._starts(groups, blocks)
+        sizes = np.concatenate([np.diff(self.segment_starts[own[0] : own[-1] + 1]) for own in starts])
+        words = np.concatenate([self.segment_words[own[0] : own[-1]] for own in starts])
+        docs = np.concatenate([self.docs[run] for run in self.token_runs(groups, blocks)])
+        return Tasks(
+            latin_square(len(groups)), groups.start, blocks.start, running_sum(np.diff(starts).ravel()),
+            running_sum(sizes), np.pad(words - self.words.bounds[blocks.start], (0, LOOK_AHEAD)),
+            np.pad(docs - first_doc, (0, LOOK_AHEAD)),
+        )  # fmt: skip
+
+    def _starts(self, groups: range, blocks: range) -> NDArray[np.int64]:
+        tasks = np.add.outer(np.array(groups) * self.n_blocks, range(blocks.start, blocks.stop + 1))
+        starts: NDArray[np.int64] = self.task_starts[tasks]
+        return starts
 
 
 def partition_corpus(corpus: Corpus, documents: Grouping, workers: Workers) -> Partition:
@@ -58,25 +112,31 @@ def partition_corpus(corpus: Corpus, documents: Grouping, workers: Workers) -> P
     words = Grouping.balance(corpus.word_counts(), n_blocks)
     word_ranks = np.argsort(words.order).astype(np.int32)
     doc_starts = running_sum(corpus.lengths[documents.order])
-    n_tokens = len(corpus.words)
-    docs = np.zeros(n_tokens + LOOK_AHEAD, np.int32)
-    positions: NDArray[Any] = np.empty(n_tokens, np.int32 if n_tokens <= INT32_MAX else np.int64)
+    n_tokens, scratch = len(corpus.words), corpus.scratch
+    docs = _storage.zeros((n_tokens + LOOK_AHEAD,), np.int32, scratch)
+    positions = _storage.zeros((n_tokens,), np.int32 if n_tokens <= INT32_MAX else np.int64, scratch)
 
-    def sort_group(first: int, last: int) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int64]]:
+    def sort_group(first: int, last: int) -> tuple[NDArray[np.int64], ...]:
         group = slice(doc_starts[first], doc_starts[last])
         ends = np.zeros(corpus.n_words, np.int64)
         tokens.sort_by_word(
             corpus.words, corpus.offsets, documents.order, word_ranks, first, last, ends, docs[group],
             positions[group],
         )  # fmt: skip
-        counts = np.diff(ends, prepend=0)
-        present = np.flatnonzero(counts)
-        return present.astype(np.int32), counts[present], np.diff(np.searchsorted(present, words.bounds))
+        present = np.flatnonzero(np.diff(ends, prepend=0))
+        return present, ends[present] + group.start, np.diff(np.searchsorted(present, words.bounds))
 
-    segment_words, segment_sizes, task_sizes = map(
-        np.concatenate, zip(*workers.share(sort_group, groups), strict=True)
-    )
+    spools = segment_words, segment_starts, task_sizes = (
+        Spool(np.int32, scratch), Spool(np.int64, scratch), Spool(np.int64, None),
+    )  # fmt: skip
+    segment_starts.add(np.zeros(1))
+    at_once = 4 * workers.n_threads
+    for first in range(0, n_blocks, at_once):
+        for pieces in workers.share(sort_group, groups[first : first + at_once + 1]):
+            for spool, piece in zip(spools, pieces, strict=True):
+                spool.add(piece)
+    segment_words.add(np.zeros(LOOK_AHEAD))
     return Partition(
-        n_blocks, words, running_sum(task_sizes), running_sum(segment_sizes),
-        np.pad(segment_words, (0, LOOK_AHEAD)), docs, positions,
+        latin_square(n_blocks), 0, 0, running_sum(task_sizes.array()), segment_starts.array(),
+        segment_words.array(), docs, words, positions,
     )  # fmt: skip

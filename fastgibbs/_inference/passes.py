@@ -7,11 +7,14 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._inference import updates
+from fastgibbs._inference import parted_passes, updates
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.table_method import Pair, State, TableMethod, Tables
+from fastgibbs._training.executor import gather
+from fastgibbs._training.parts import Parts
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
+from fastgibbs._training.workers import Workers
 
 
 class Latents(Protocol):
@@ -25,12 +28,30 @@ class Latents(Protocol):
     def expected_counts(self, first: Floats, second: Floats, /) -> Floats:
         """Writes them, and returns the log weights."""
 
-    def sample_path(self, key: int) -> NDArray[np.uint16]: ...
+    def sample_path(self, key: int) -> Any:
+        """An array of states, or its `Pieces`."""
 
 
 class PassProblem(Tables):
+    parts: Parts | None
+
+    def latents(self) -> Latents:
+        return parted_passes.PartedLatents(self, self.parts) if self.parts else self.whole_latents()
+
+    def count_path(self, states: NDArray[np.uint16]) -> Pair:
+        return parted_passes.count_path(self, self.parts, states) if self.parts else self.count(states)
+
+    @property
     @abstractmethod
-    def latents(self) -> Latents: ...
+    def path_offsets(self) -> NDArray[Any] | None:
+        """Where each item's states are in a path; None if it has one."""
+
+    @abstractmethod
+    def part(self, first: int, last: int, workers: Workers) -> "PassProblem":
+        """The problem of those items alone."""
+
+    @abstractmethod
+    def whole_latents(self) -> Latents: ...
 
     @abstractmethod
     def start_counts(self, step: Step) -> Pair:
@@ -135,15 +156,15 @@ class StochasticEM(Passes[PassProblem]):
 
     def init(self, step: Step) -> PassState:
         states = self.problem.start_states(step)
-        return PassState(self.problem.count(states), self._unit_scales(), states)
+        return PassState(self.problem.count_path(states), self._unit_scales(), states)
 
     def step(self, state: PassState, step: Step) -> None:
         state.states = self._path(state, step)
-        state.counts, state.ahead, state.tallies = self.problem.count(state.states), None, []
+        state.counts, state.ahead, state.tallies = self.problem.count_path(state.states), None, []
 
     def restore(self, arrays: Arrays) -> PassState:
-        states = arrays["assignments"].astype(np.uint16)
-        return PassState(self.problem.count(states), self._stored(arrays, "scales"), states)
+        states = gather(arrays["assignments"], np.uint16)
+        return PassState(self.problem.count_path(states), self._stored(arrays, "scales"), states)
 
     def _path(self, state: PassState, step: Step) -> NDArray[np.uint16]:
         self._load(state, step.temperature)

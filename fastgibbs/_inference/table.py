@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastgibbs._inference import dirichlet
 from fastgibbs._inference.dirichlet import CHUNK_CELLS, Floats
@@ -87,6 +87,13 @@ class DenseTable(Table):
         size = max(CHUNK_CELLS // n_columns, 1)
         self._chunks = [slice(first, first + size) for first in range(0, n_rows, size)]
         self.base_sums = self._sum_distinct(self.bases)
+
+    def empty(self, dtype: DTypeLike = np.float64) -> Any:
+        return np.empty(self.shape, dtype)
+
+    def hold(self, array: Any) -> Any:
+        """An array of this shape, in the form that `empty` has. It is given up."""
+        return array
 
     def reduce(self, operation: np.ufunc, values: Callable[[slice], NDArray[Any]]) -> Floats:
         parts = self.each(lambda rows: operation.reduce(values(rows), self._axis, np.float64))

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from fastgibbs._inference import dirichlet, updates
 from fastgibbs._inference.dirichlet import Floats, Scaling
 from fastgibbs._inference.table import DenseTable
+from fastgibbs._training.executor import gather
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
 
-Pair = list[NDArray[Any]]  # an array for each of a problem's two tables
+Pair = list[NDArray[Any]]  # an array for each of a problem's two tables, or its `Pieces`
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Tables(ABC):
     def scalings(self) -> list[Scaling]: ...
 
     def empty_tables(self) -> list[Floats]:
-        return [np.empty(table.shape) for table in self.tables]
+        return [table.empty() for table in self.tables]
 
     def more_estimates(self, state: State, means: Arrays) -> Arrays:
         """What is averaged besides the tables, whose means already count this state."""
@@ -83,6 +84,7 @@ class TableMethod(Generic[AnyTables]):
         if not means:
             means.update(zip(names, self.problem.empty_tables(), strict=True))
         for n, table in enumerate(self.problem.tables):
+            means[names[n]] = table.hold(means[names[n]])
             updates.normalize(table, state.counts[n], state.scales[n], means[names[n]], weight)
         for name, values in self.problem.more_estimates(state, means).items():
             means[name] = values if weight == 1 else (1 - weight) * means[name] + weight * values
@@ -90,16 +92,17 @@ class TableMethod(Generic[AnyTables]):
     def export(self, state: State) -> Arrays:
         def copies(kind: str, pair: Pair) -> Arrays:
             return {
-                f"{name}_{kind}": array.copy() for name, array in zip(self.problem.names, pair, strict=True)
+                f"{name}_{kind}": gather(array) for name, array in zip(self.problem.names, pair, strict=True)
             }
 
         if state.states is None:
             return copies("scales", state.scales) | copies("counts", state.counts)
-        return copies("scales", state.scales) | {"assignments": state.states.astype(np.int32)}
+        return copies("scales", state.scales) | {"assignments": gather(state.states, np.int32)}
 
     def _stored(self, arrays: Arrays, kind: str) -> Pair:
         """Copies of the "scales" or "counts" that `export` wrote."""
-        return [arrays[f"{name}_{kind}"].copy() for name in self.problem.names]
+        copies = [gather(arrays[f"{name}_{kind}"]) for name in self.problem.names]
+        return [self.problem.tables[0].hold(copies[0]) if kind == "counts" else copies[0], copies[1]]
 
     def _objective(self, state: State) -> float:
         """log p(words, states | priors), with the parameters integrated out, whatever the temperature."""

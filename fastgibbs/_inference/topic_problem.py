@@ -1,25 +1,29 @@
 """A topic model and its training data, as the methods that are a pass and an update see them."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from fastgibbs import _storage
 from fastgibbs._inference.admixture import Admixture
 from fastgibbs._inference.dirichlet import Scaling, distinct_priors
 from fastgibbs._inference.online import Minibatch, OnlineProblem
+from fastgibbs._inference.parted_passes import cut_into_parts
+from fastgibbs._inference.parted_table import PartedTable
 from fastgibbs._inference.passes import Latents
 from fastgibbs._inference.table import DenseTable, MixtureTable
 from fastgibbs._inference.table_method import Pair, State
 from fastgibbs._kernels import admixture, draws
+from fastgibbs._training.parts import Part, Parts
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.corpus import even_bounds, renumber
+from fastgibbs.data.corpus import column_sums, even_bounds, renumber, row_sums
 
 # Mixtures x topics, and words x topics.
 TABLES = ("doc_topic", "topic_word")
@@ -35,6 +39,7 @@ class TopicProblem(OnlineProblem):
     prior_update: str
     what_is_learnt: list[Scaling]
     workers: Workers
+    parts: Parts | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -51,11 +56,18 @@ class TopicProblem(OnlineProblem):
     def tables(self) -> list[DenseTable]:
         bases, rows = distinct_priors(self.priors[1], self.n_topics, self.matrix.shape[1])
         return [
-            MixtureTable(self.n_mixtures, np.broadcast_to(self.priors[0], self.n_topics), self.workers),
+            self._mixture_table(np.broadcast_to(self.priors[0], self.n_topics)),
             DenseTable(bases, np.ones(bases.shape, bool), rows, 0, self.workers),
         ]
 
-    def latents(self) -> Latents:
+    def in_parts(self, n_parts: int) -> Self:
+        scratch = _storage.scratch_of(self.matrix.indices)
+        return replace(self, parts=cut_into_parts(self, self.matrix.indptr, n_parts, scratch))
+
+    def part(self, first: int, last: int, workers: Workers) -> Self:
+        return replace(self, matrix=self.matrix[first:last], workers=workers)
+
+    def whole_latents(self) -> Latents:
         return self._latents(self.matrix, slice(None))
 
     def more_estimates(self, state: State, means: Arrays) -> Arrays:
@@ -68,6 +80,9 @@ class TopicProblem(OnlineProblem):
     def minibatch(self, items: NDArray[np.intp]) -> Minibatch:
         words, matrix = without_unused_words(self.matrix[items])
         return Minibatch(words, self._latents(matrix, items), float(matrix.data.sum(dtype=np.float64)))
+
+    def _mixture_table(self, prior: NDArray[np.float64]) -> MixtureTable:
+        return MixtureTable(self.n_mixtures, prior, self.workers)
 
 
 def without_unused_words(matrix: csr_array) -> tuple[NDArray[np.int64], csr_array]:
@@ -83,11 +98,20 @@ class AdmixtureProblem(TopicProblem):
     def n_mixtures(self) -> int:
         return int(self.matrix.shape[0])
 
+    @property
+    def path_offsets(self) -> NDArray[Any]:
+        return self.matrix.indptr
+
     def start_counts(self, step: Step) -> Pair:
         """Even mixtures, and topics that only noise sets apart."""
+        doc_counts: Any
         doc_counts, word_counts = self.empty_tables()
-        doc_counts[:] = self._mixture_sizes()[:, None] / self.n_topics
-        totals: Any = self.matrix.sum(axis=0)
+        if isinstance(doc_counts, np.ndarray):
+            doc_counts[:] = self._even_counts()
+        else:
+            assert self.parts
+            self.parts.run(_even_part, into=[doc_counts])
+        totals = column_sums(self.matrix)
 
         def draw(rows: slice) -> None:
             counts = np.random.default_rng(step.key("start", rows.start)).random(out=word_counts[rows])
@@ -97,7 +121,7 @@ class AdmixtureProblem(TopicProblem):
         return [doc_counts, word_counts]
 
     def start_states(self, step: Step) -> NDArray[np.uint16]:
-        topics = np.empty(self.matrix.nnz, np.uint16)
+        topics = _storage.zeros((self.matrix.nnz,), np.uint16, _storage.scratch_of(self.matrix.indices))
         draws.uniform_labels(self.n_topics, step.key("start"), topics)
         return topics
 
@@ -108,8 +132,14 @@ class AdmixtureProblem(TopicProblem):
             self.workers.share(kernel, even_bounds(offsets, self.workers.n_threads))
         return counts
 
+    def _mixture_table(self, prior: NDArray[np.float64]) -> MixtureTable:
+        return PartedTable(self.parts, prior, self.workers) if self.parts else super()._mixture_table(prior)
+
     def _mixture_sizes(self) -> NDArray[Any]:
-        return np.asarray(self.matrix.sum(axis=1))
+        return row_sums(self.matrix)
+
+    def _even_counts(self) -> NDArray[np.float64]:
+        return np.repeat(self._mixture_sizes()[:, None] / self.n_topics, self.n_topics, axis=1)
 
     @cached_property
     def _tokens_by_item(self) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:
@@ -120,3 +150,7 @@ class AdmixtureProblem(TopicProblem):
 
     def _latents(self, matrix: csr_array, documents: NDArray[np.intp] | slice) -> Admixture:
         return Admixture(matrix, self.n_topics, self.workers)
+
+
+def _even_part(part: Part) -> Any:
+    return [part.items._even_counts()], ()

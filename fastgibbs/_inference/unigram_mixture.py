@@ -1,9 +1,9 @@
 """Documents with one topic each: their passes, where training starts, and the collapsed sampler."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,11 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.table_method import Pair, State, TableMethod
 from fastgibbs._inference.topic_problem import TABLES, TopicProblem
 from fastgibbs._kernels import dispatch, unigram_mixture
+from fastgibbs._training.executor import gather
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import column_sums
 from fastgibbs.data.labels import UNKNOWN
 
 # No weight counts for less, so that a document is never impossible.
@@ -77,20 +79,17 @@ class Memberships:
         return shares, np.concatenate(self._docs.each(work))
 
     def expected_counts(self, doc_counts: Floats, word_counts: Floats) -> Floats:
-        shares, log_weights = self.posterior()
-        self.count(shares, doc_counts, word_counts)
-        return log_weights
-
-    def count(self, shares: Floats, doc_counts: Floats, word_counts: Floats) -> None:
         def work(adds: bool, docs: slice, rows: slice, matrix: csr_array) -> None:
             if adds:
                 word_counts[rows] += matrix @ shares[docs]
             else:
                 word_counts[rows] = matrix @ shares[docs]
 
+        shares, log_weights = self.posterior()
         doc_counts[0] = shares.sum(axis=0)
         for n, (docs, words) in enumerate(self._slabs):
             words.each(partial(work, n > 0, docs))
+        return log_weights
 
     def sample_path(self, key: int) -> NDArray[np.uint16]:
         points = 1 - np.random.default_rng(key).random((self._matrix.shape[0], 1))  # never 0
@@ -145,7 +144,15 @@ class MixtureProblem(TopicProblem):
     def n_mixtures(self) -> int:
         return 1
 
-    def latents(self) -> Memberships:
+    @property
+    def path_offsets(self) -> None:
+        return None
+
+    def part(self, first: int, last: int, workers: Workers) -> Self:
+        labels = None if self.labels is None else self.labels[first:last]
+        return replace(super().part(first, last, workers), labels=labels)
+
+    def latents(self) -> Any:
         return self._memberships
 
     def start_counts(self, step: Step) -> Pair:
@@ -157,8 +164,9 @@ class MixtureProblem(TopicProblem):
         seeds[chosen] = unseeded[: len(chosen)]
 
         doc_counts, word_counts = self.empty_tables()
-        self._memberships.count(self._one_hot(seeds), doc_counts, word_counts)
-        totals: Any = self.matrix.sum(axis=0)
+        seeded = np.flatnonzero(seeds != UNKNOWN)
+        word_counts[:] = self.matrix[seeded].T @ self._one_hot(seeds[seeded])
+        totals = column_sums(self.matrix)
         word_counts /= np.maximum(word_counts.sum(axis=0), LEAST_WEIGHT)
         word_counts *= (1 - SPREAD) * totals.sum()
         word_counts += SPREAD * totals[:, None]
@@ -168,7 +176,7 @@ class MixtureProblem(TopicProblem):
     def start_states(self, step: Step) -> NDArray[np.uint16]:
         doc_counts, word_counts = self.start_counts(step)
         self._memberships.load(doc_counts, word_counts / word_counts.sum(axis=0), 1.0)
-        return self._memberships.sample_path(step.key("first topics"))
+        return gather(self._memberships.sample_path(step.key("first topics")))
 
     def count(self, states: NDArray[np.uint16]) -> Pair:
         matrix, n_topics = self.matrix, self.n_topics
@@ -179,13 +187,13 @@ class MixtureProblem(TopicProblem):
 
     def more_estimates(self, state: State, means: Arrays) -> Arrays:
         if state.states is not None:
-            return super().more_estimates(state, means) | {"memberships": self._one_hot(state.states)}
+            return super().more_estimates(state, means) | {"memberships": self._one_hot(gather(state.states))}
         self._memberships.load(means[TABLES[0]], means[TABLES[1]], 1.0)
         return super().more_estimates(state, means) | {"memberships": self._memberships.posterior()[0]}
 
     @cached_property
-    def _memberships(self) -> Memberships:
-        return self._latents(self.matrix, slice(None))
+    def _memberships(self) -> Any:
+        return super().latents()
 
     def _latents(self, matrix: csr_array, documents: NDArray[np.intp] | slice) -> Memberships:
         labels = None if self.labels is None else self.labels[documents]

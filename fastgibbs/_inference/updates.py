@@ -1,6 +1,10 @@
-"""The ways from a table's counts to its weights for the next pass. They know no model."""
+"""The ways from a table's counts to its weights for the next pass. They know no model.
+
+parted_table.py sends them to the parts of a table that is in pieces.
+"""
 
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -19,6 +23,7 @@ EMPTY_TOTAL = 1e-250
 LEAST_LOG = -690.0
 
 
+@singledispatch
 def normalize(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, weight: float = 1.0) -> None:
     """(count + prior) / their total: maximum likelihood at a prior of 0, the mode under Dirichlet(prior + 1),
     and the posterior mean under Dirichlet(prior). A `weight` below 1 averages it into `out`."""
@@ -34,6 +39,7 @@ def normalize(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, w
     table.each(work)
 
 
+@singledispatch
 def log_prior(table: Table, weights: Floats, scales: Floats) -> float:
     """The sum of prior * log(weight), which `normalize` maximises together with the likelihood."""
 
@@ -46,6 +52,7 @@ def log_prior(table: Table, weights: Floats, scales: Floats) -> float:
     return sum(table.each(work)) if table.base_sums.any() else 0.0
 
 
+@singledispatch
 def mean_field(table: Table, counts: Floats, scales: Floats, out: Floats) -> float:
     """exp(E log p) under q(p) = Dirichlet(count + prior). Returns -KL(q || prior), a term of the bound."""
     prior_sums = table.prior_sums(scales)
@@ -76,6 +83,7 @@ def _expected_logs(shapes: Floats, log_totals: Floats, out: Floats) -> Floats:
     return logs
 
 
+@singledispatch
 def draw(table: Table, counts: NDArray[Any], scales: Floats, out: Floats, step: Step, purpose: str) -> None:
     """A draw from Dirichlet(count + prior), in logs, as the gammas of a small prior underflow."""
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 LONGEST_JUMP: int
 JUMP_KINDS: int
+COUNT_UNIT: float
 
 def multiply_by_pooled(
     table: Any,
@@ -21,12 +22,12 @@ def multiply_by_pooled(
 def carry(
     text: Any,
     table: Any,
-    values: NDArray[np.float32],
+    values: NDArray[np.float32] | NDArray[np.int64],
     cells: NDArray[np.float32],
     origin: int,
     first: int,
     last: int,
-    dense: NDArray[np.float32] | NDArray[np.float64],
+    dense: NDArray[np.float32] | NDArray[np.int64],
 ) -> None: ...
 def scratch_floats(
     instruction_set: str, n_sources: NDArray[np.int64], n_targets: NDArray[np.int64]

@@ -11,6 +11,11 @@ from .occurrence cimport AHEAD, Occurrence, prefetch
 LONGEST_JUMP = FG_LONGEST_JUMP
 JUMP_KINDS = FG_JUMP_KINDS
 
+# Counts are added as whole numbers of this part of a link, so that their order changes no bit. A word has
+# under 2^31 tokens, and a token at most one link in all.
+cdef float UNITS_IN_LINK = 2.0**32
+COUNT_UNIT = 1 / UNITS_IN_LINK
+
 
 def multiply_by_pooled(
     table,  # the model's `Pattern`
@@ -71,20 +76,20 @@ cdef inline Py_ssize_t first_from(
 
 ctypedef fused carried:
     float  # weights, from the table to the cells
-    double  # counts, from the cells to the table
+    int64_t  # counts, from the cells to the table
 
 
 def carry(
     text,  # an `Occurrences`
     table,  # its `Pattern`
-    float[::1] values,  # (entries)
+    carried[::1] values,  # (entries)
     float[::1] cells,  # those of a run of pairs
     int64_t origin,  # the number of cells[0]
     Py_ssize_t first,
     Py_ssize_t last,
     carried[::1] dense,  # (source words)
 ):
-    """With float32 in `dense`, writes each cell's value. With float64, adds each cell to its value."""
+    """Of weights, writes each cell's value. Of counts, adds each cell to its value."""
     cdef const Occurrence[::1] records = text.records
     cdef const int64_t[::1] word_starts = text.starts, starts = table.starts
     cdef const int32_t[::1] source_words = text.source.words, sources = table.sources
@@ -92,6 +97,7 @@ def carry(
     cdef const Occurrence* coming
     cdef const int32_t* words
     cdef float* row
+    cdef float unit = UNITS_IN_LINK
     cdef Py_ssize_t word, entry, n, low, high, i, final = records.shape[0] - 1
     with nogil:
         for word in range(first, last):
@@ -115,10 +121,10 @@ def carry(
                     if carried is float:
                         row[i] = dense[words[i]]
                     else:
-                        dense[words[i]] += row[i]
-            if carried is double:
+                        dense[words[i]] += <int64_t>(row[i] * unit)
+            if carried is int64_t:
                 for entry in range(starts[word], starts[word + 1]):
-                    values[entry] = <float>dense[sources[entry]]
+                    values[entry] = dense[sources[entry]]
 
 
 def scratch_floats(str instruction_set, const int64_t[::1] n_sources, const int64_t[::1] n_targets):

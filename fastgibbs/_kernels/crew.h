@@ -33,11 +33,6 @@ typedef struct {
 FG_INLINE int64_t fg_claim(fg_progress *progress) { return atomic_fetch_add(&progress->claimed, 1); }
 FG_INLINE void fg_finish(fg_progress *progress) { atomic_fetch_add(&progress->finished, 1); }
 
-/* Yielding lets a thread that has work run, where there are more threads than cores. */
-FG_INLINE void fg_await(fg_progress *progress, int64_t n_items) {
-    while (atomic_load(&progress->finished) < n_items) FG_YIELD();
-}
-
 /* Whether a thread is idle. If so the caller must put work down for it, and call fg_close_offer. */
 FG_INLINE int fg_open_offer(fg_progress *progress) {
     int64_t none = 0;
@@ -48,7 +43,8 @@ FG_INLINE int fg_open_offer(fg_progress *progress) {
 }
 
 /* Waits for an offer and returns its size, or 0 once the round is finished. The caller picks
-   the items up, and calls fg_close_offer with none left. */
+   the items up, and calls fg_close_offer with none left. Yielding lets a thread that has work run,
+   where there are more threads than cores. */
 FG_INLINE int64_t fg_await_offer(fg_progress *progress, int64_t n_items) {
     atomic_fetch_add(&progress->idle, 1);
     while (atomic_load(&progress->finished) < n_items) {

@@ -30,9 +30,10 @@ cdef extern from "simd/routines.h" nogil:
         float* losses
 
     ctypedef struct fg_lda_round:
-        int32_t n_topics, n_blocks, round, width, span_shift, has_closed
+        int32_t n_topics, n_blocks, first_group, first_block, width, span_shift, has_closed
         float inverse_temperature
         uint64_t key
+        const int32_t* blocks
         const int64_t* task_starts
         const int64_t* segment_starts
         const int32_t* segment_words

@@ -16,26 +16,26 @@ def log_gammas(const double[::1] shapes, uint64_t key, double[::1] out):
             out[i] = log_gamma(&source, shapes[i])
 
 
-cdef void dirichlet(double* shapes, Py_ssize_t n_parts, Py_ssize_t stride, uint64_t stream) noexcept nogil:
-    """Replaces `n_parts` shapes, `stride` apart, by a draw from the Dirichlet that they define."""
+cdef void dirichlet(double* shapes, Py_ssize_t n_parts, uint64_t stream) noexcept nogil:
+    """Replaces the shapes by a draw from the Dirichlet that they define."""
     cdef Source source = Source(stream, False, 0)
     cdef Py_ssize_t part
     cdef double largest = -INFINITY, total = 0
     cdef bint in_logs = False
     for part in range(n_parts):
-        in_logs |= shapes[part * stride] < 1
+        in_logs |= shapes[part] < 1
     for part in range(n_parts):
         if in_logs:
-            shapes[part * stride] = log_gamma(&source, shapes[part * stride])
-            largest = max(largest, shapes[part * stride])
+            shapes[part] = log_gamma(&source, shapes[part])
+            largest = max(largest, shapes[part])
         else:
-            shapes[part * stride] = gamma(&source, shapes[part * stride])
+            shapes[part] = gamma(&source, shapes[part])
     for part in range(n_parts):
         if in_logs:
-            shapes[part * stride] = exp(shapes[part * stride] - largest)
-        total += shapes[part * stride]
+            shapes[part] = exp(shapes[part] - largest)
+        total += shapes[part]
     for part in range(n_parts):
-        shapes[part * stride] /= total
+        shapes[part] /= total
 
 
 def dirichlet_rows(double[:, ::1] shapes, uint64_t key):
@@ -43,7 +43,7 @@ def dirichlet_rows(double[:, ::1] shapes, uint64_t key):
     cdef Py_ssize_t row
     with nogil:
         for row in range(shapes.shape[0]):
-            dirichlet(&shapes[row, 0], shapes.shape[1], 1, fg_stream(key, row))
+            dirichlet(&shapes[row, 0], shapes.shape[1], fg_stream(key, row))
 
 
 def table_counts(

@@ -8,6 +8,9 @@ from .rows import Rows
 PROGRESS_BYTES: int
 
 class Partition(Protocol):
+    first_group: int
+    first_block: int
+    rounds: NDArray[np.int32]
     task_starts: NDArray[np.int64]
     segment_starts: NDArray[np.int64]
     segment_words: NDArray[np.int32]
@@ -51,10 +54,9 @@ def sweep(
     word_priors: NDArray[np.float32],
     word_prior_rows: NDArray[np.int32],
     block_priors: NDArray[np.float64],
-    inverse_temperature: float,
-    masses_key: int,
-    topics_key: int,
     masses: NDArray[np.float64],
+    inverse_temperature: float,
+    key: int,
     scratch: NDArray[np.uint8],
     progress: NDArray[np.uint8],
     first: int,

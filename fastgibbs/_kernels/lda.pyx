@@ -4,16 +4,11 @@ and simd/routines.h gives each array's shape."""
 from libc.math cimport log
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
-from .crew cimport fg_await, fg_claim, fg_finish, fg_progress
+from .crew cimport fg_progress
 from .dispatch cimport fg_lda_document, fg_lda_round, fg_responses, fg_routines, routines
-from .draws cimport dirichlet
 from .rows cimport fg_add_token, view
-from .stream cimport fg_stream
 
 PROGRESS_BYTES = sizeof(fg_progress)
-
-cdef enum:
-    TOPICS_IN_BATCH = 16
 
 
 cdef fg_lda_round view_state(object partition, object state) except *:
@@ -42,11 +37,12 @@ cdef fg_responses view_responses(object responses) except *:
 def count_topics(object partition, object state):
     """Adds `state.topics` to the state's empty tables, in the order of a sweep, which lists rely on."""
     cdef fg_lda_round work = view_state(partition, state)
+    cdef const int32_t[:, ::1] rounds = partition.rounds
     cdef int64_t round_number, group, block, task, segment, token
     with nogil:
         for round_number in range(work.n_blocks):
             for group in range(work.n_blocks):
-                block = (group + round_number) % work.n_blocks
+                block = rounds[round_number, group]
                 task = group * work.n_blocks + block
                 for segment in range(work.task_starts[task], work.task_starts[task + 1]):
                     for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
@@ -85,23 +81,6 @@ def scratch_bytes(
     return routines(instruction_set).lda_scratch_bytes(&work)
 
 
-cdef void draw_masses(
-    const fg_lda_round* work, double* masses, uint64_t key, fg_progress* progress
-) noexcept nogil:
-    """masses[:, k] ~ Dirichlet((totals[:, k] + block_priors[:, k]) / temperature), for each topic k."""
-    cdef int64_t n_topics = work.n_topics, n_batches = (n_topics + TOPICS_IN_BATCH - 1) // TOPICS_IN_BATCH
-    cdef int64_t batch = fg_claim(progress), topic, block, cell
-    while batch < n_batches:
-        for topic in range(batch * TOPICS_IN_BATCH, min((batch + 1) * TOPICS_IN_BATCH, n_topics)):
-            for block in range(work.n_blocks):
-                cell = block * n_topics + topic
-                masses[cell] = (work.totals[cell] + work.block_priors[cell]) * work.inverse_temperature
-            dirichlet(masses + topic, work.n_blocks, n_topics, fg_stream(key, work.round * n_topics + topic))
-        fg_finish(progress)
-        batch = fg_claim(progress)
-    fg_await(progress, n_batches)
-
-
 def sweep(
     str instruction_set,
     object partition,
@@ -113,12 +92,11 @@ def sweep(
     const float[:, ::1] word_priors,
     const int32_t[::1] word_prior_rows,
     const double[:, ::1] block_priors,
+    const double[:, ::1] masses,
     float inverse_temperature,
-    uint64_t masses_key,
-    uint64_t topics_key,
-    double[:, ::1] masses,  # ones on entry; scratch
+    uint64_t key,
     uint8_t[::1] scratch,
-    uint8_t[:, :, ::1] progress,  # (rounds, 2 + threads, PROGRESS_BYTES) zero before the sweep
+    uint8_t[:, :, ::1] progress,  # (rounds, 1 + threads, PROGRESS_BYTES) zero before the sweep
     int32_t first,
     int32_t last,
     int32_t thread,
@@ -126,8 +104,8 @@ def sweep(
     """Runs the rounds from `first` up to `last`. The threads that call it at once share the work."""
     cdef const fg_routines* table = routines(instruction_set)
     cdef fg_lda_round work = view_state(partition, state)
-    cdef int32_t number, n_threads = progress.shape[1] - 2
-    cdef fg_progress* steps
+    cdef int32_t number, n_threads = progress.shape[1] - 1
+    cdef const int32_t[:, ::1] rounds = partition.rounds
     cdef fg_responses supervision
     work.mixtures, work.responses = NULL, NULL
     if mixtures is not None:
@@ -136,7 +114,8 @@ def sweep(
         supervision = view_responses(responses)
         work.responses = &supervision
     work.width, work.span_shift = doc_prior.shape[0], span_shift
-    work.inverse_temperature, work.key = inverse_temperature, topics_key
+    work.inverse_temperature, work.key = inverse_temperature, key
+    work.first_group, work.first_block = partition.first_group, partition.first_block
     work.doc_prior, work.word_priors = &doc_prior[0], &word_priors[0, 0]
     work.word_prior_rows, work.block_priors = &word_prior_rows[0], &block_priors[0, 0]
     work.masses, work.has_closed = &masses[0, 0], False
@@ -144,10 +123,10 @@ def sweep(
         work.has_closed |= doc_prior[number] == 0
     with nogil:
         for number in range(first, last):
-            work.round, steps = number, <fg_progress*>&progress[number, 0, 0]
-            if work.n_blocks > 1:
-                draw_masses(&work, &masses[0, 0], masses_key, steps)
-            table.lda_sample(&work, steps + 1, <char*>&scratch[0], thread, n_threads)
+            work.blocks = &rounds[number, 0]
+            table.lda_sample(
+                &work, <fg_progress*>&progress[number, 0, 0], <char*>&scratch[0], thread, n_threads
+            )
 
 
 def fold_in(

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 LONGEST_INTERVAL = 600.0  # seconds
+WORK_FOR_EACH_SAVE = 20
 
 
 class Checkpoints:
@@ -19,4 +20,5 @@ class Checkpoints:
         if before >= self._due:
             self._save()
             now = time.monotonic()
-            self._due = now + max(20 * (now - before), min((now - self._started) / 10, LONGEST_INTERVAL))
+            wanted = min((now - self._started) / 10, LONGEST_INTERVAL)
+            self._due = now + max(WORK_FOR_EACH_SAVE * (now - before), wanted)

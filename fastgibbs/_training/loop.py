@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
+from fastgibbs._training.executor import Pieces, gather
 from fastgibbs._training.run import Arrays, Chain, Run
 from fastgibbs._training.schedule import Schedule, Step
 
@@ -29,7 +30,8 @@ class Method(Protocol[State]):
         """The value under "objective", higher for a better state, and any others for the history."""
 
     def estimate(self, state: State, means: Arrays, weight: float) -> None:
-        """means = (1 - weight) * means + weight * this state's estimates. Fills an empty `means`."""
+        """means = (1 - weight) * means + weight * this state's estimates. Fills an empty `means`,
+        and may turn any of them into `Pieces`."""
 
     def export(self, state: State) -> Arrays:
         """New arrays from which `restore` rebuilds the state exactly."""
@@ -52,6 +54,7 @@ class Loop(Generic[State]):
         schedule: Schedule,
         resumed: Run | None = None,
         judge: Judge | None = None,
+        first_restart: int = 0,
     ) -> None:
         self._method, self.schedule, self._judge = method, schedule, judge
         self.between_iterations = False  # whether the state is whole, and `snapshot` may be called
@@ -60,7 +63,7 @@ class Loop(Generic[State]):
         if resumed:
             self._resume(resumed.chain)
         else:
-            self._start(0)
+            self._start(first_restart)
 
     @property
     def iteration(self) -> int:
@@ -96,11 +99,13 @@ class Loop(Generic[State]):
     def snapshot(self, *, copy: bool) -> Run:
         """The run as it stands. Without `copy`, the next iterations change its running means."""
         chain, history = self._chain, self._history
-        if chain.n_averaged:
-            estimates = {name: mean.copy() if copy else mean for name, mean in chain.estimates.items()}
-        else:
-            estimates = {}
-            self._method.estimate(self._state, estimates, 1.0)
+        means = chain.estimates if chain.n_averaged else {}
+        if not chain.n_averaged:
+            self._method.estimate(self._state, means, 1.0)
+        estimates = {
+            name: gather(mean) if isinstance(mean, Pieces) or (copy and chain.n_averaged) else mean
+            for name, mean in means.items()
+        }
         if not self.schedule.records(chain.iteration):
             history = {name: [*history.get(name, []), value] for name, value in self._record().items()}
         chain = replace(
@@ -137,7 +142,7 @@ class Loop(Generic[State]):
         self._state = self._method.init(Step(self.schedule.seed, restart, 0))
 
     def _resume(self, chain: Chain) -> None:
-        means = {name: mean.copy() for name, mean in chain.estimates.items()} if chain.n_averaged else {}
+        means = {name: gather(mean) for name, mean in chain.estimates.items()} if chain.n_averaged else {}
         self._chain = Chain(chain.restart, chain.iteration, chain.n_averaged, estimates=means)
         # A stopped run's history ends where it stopped, which an unbroken run might not record.
         end = None if self.schedule.records(chain.iteration) else -1

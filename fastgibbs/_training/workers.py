@@ -28,6 +28,9 @@ class Workers:
         self.n_threads: int = min(n_jobs, MAX_THREADS)
         self._pool = ThreadPoolExecutor(self.n_threads, "fastgibbs")  # starts threads only when used
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (self.n_threads,)
+
     def __enter__(self) -> Self:
         return self
 

@@ -11,13 +11,17 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_integer, check_memory, check_number
-from fastgibbs._estimator import Model, Setup
-from fastgibbs._inference.cooccurrence import Pattern
+from fastgibbs._estimator import Model, Needs, Setup
+from fastgibbs._inference.cooccurrence import RECORD, Pattern
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._storage import scratch_of
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
 from fastgibbs.data.links import LinkLists, Links
 from fastgibbs.data.pairs import Pairs, read_pairs
+from fastgibbs.data.prepared import PreparedCorpus, in_chunks
+
+BYTES_PER_PAIR = 128  # its lengths and offsets
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Translations:
 class Aligner(Model[Setup]):
     """A pair with an empty side, or with over 2,000 tokens on one, has no links and a score of 0."""
 
+    _kind_of_items = "pairs"
+
     source_vocabulary_: dict[str, int]
     target_vocabulary_: dict[str, int]
 
@@ -61,7 +67,7 @@ class Aligner(Model[Setup]):
         self._check_params()
         refuse_targets_as_y(y, "fit")
         pairs = read_pairs(X)
-        pairs.check_trainable()
+        self._check_trainable(pairs)
         with Workers(self.n_jobs) as workers:
             self._fit_pairs(pairs, workers)
         return self
@@ -74,13 +80,15 @@ class Aligner(Model[Setup]):
     def fit_transform(self, X: Any, y: Any = None) -> list[Floats]:
         """The same as `fit(X).transform(X)`."""
         refuse_targets_as_y(y, "fit_transform")
-        pairs = read_pairs(X)
+        pairs = X if isinstance(X, PreparedCorpus) else read_pairs(X)
         return self.fit(pairs).transform(pairs)
 
+    @in_chunks
     def predict(self, X: Any) -> LinkLists:
         """For each pair, its sorted (source position, target position) links, counted from 0."""
         return self._predict_links(X).to_lists()
 
+    @in_chunks
     def transform(self, X: Any) -> list[Floats]:
         """For each pair, a source x target array of each link's posterior probability."""
         check_is_fitted(self)
@@ -96,6 +104,7 @@ class Aligner(Model[Setup]):
             for start, end, shape in zip(offsets, offsets[1:], pairs.shapes.tolist(), strict=False)
         ]
 
+    @in_chunks
     def score_samples(self, X: Any) -> Floats:
         """Each pair's log-probability given both lengths, in nats."""
         check_is_fitted(self)
@@ -130,6 +139,24 @@ class Aligner(Model[Setup]):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         return tags
+
+    def _check_trainable(self, pairs: Pairs) -> None:
+        """The table's size is known only by counting, and is checked then."""
+        pairs.check_trainable()
+        n_sources, n_targets = len(pairs.source.ids), len(pairs.target.ids)
+        self._check_room(
+            Needs(
+                BYTES_PER_PAIR * len(pairs) + self._bytes_per_token() * n_targets,
+                4 * n_sources + (4 + RECORD.itemsize) * n_targets,
+            ),
+            scratch_of(pairs.target.ids),
+            f"Besides its table of word pairs, aligning {len(pairs):,} pairs",
+            "Train on fewer pairs, and align the rest a part at a time.",
+        )
+
+    def _bytes_per_token(self) -> int:
+        """Of a target token, which stay in memory: its link."""
+        return 8
 
     def _fit_links(self, pairs: Pairs) -> Links:
         return self.fit(pairs)._predict_links(pairs)

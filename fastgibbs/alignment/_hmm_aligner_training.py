@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from fastgibbs._inference.aligner_agreement import Agreement
+from fastgibbs._inference.aligner_cells import Singles
 from fastgibbs._inference.aligner_forms import FormMatch
-from fastgibbs._inference.aligner_passes import Passes, Singles
+from fastgibbs._inference.aligner_passes import Passes
 from fastgibbs._kernels import links as link_kernels
 from fastgibbs._training.loop import Loop
 from fastgibbs._training.schedule import Schedule
@@ -31,11 +32,11 @@ def make_method(text: Text, passes: Passes, options: Options, log_shares: float)
 def decode(passes: Passes, threshold: float) -> Links:
     def find_links(cells: Singles, first: int, last: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         codes, sizes = np.empty(len(cells) + 1, np.uint32), np.empty(last - first, np.int64)
-        n_sources, n_targets = (lengths[first:last] for lengths in passes.lengths)
+        n_sources, n_targets = (lengths[first:last] for lengths in passes.cells.lengths)
         n_links = link_kernels.above(cells, n_sources, n_targets, threshold, codes, sizes)
         return codes[:n_links].copy(), sizes
 
-    codes, sizes = map(np.concatenate, zip(*passes.posteriors(find_links), strict=True))
+    codes, sizes = map(np.concatenate, zip(*passes.cells.posteriors(passes.weights, find_links), strict=True))
     return Links(codes, running_sum(sizes))
 
 

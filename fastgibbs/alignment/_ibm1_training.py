@@ -12,7 +12,9 @@ from fastgibbs._inference.ibm1_batch import EM, StochasticEM, Uncollapsed, Varia
 from fastgibbs._inference.ibm1_collapsed import Collapsed
 from fastgibbs._inference.ibm1_method import Problem, scaling
 from fastgibbs._inference.ibm1_online import Online
+from fastgibbs._inference.ibm1_spread import SpreadPasses
 from fastgibbs._inference.sparse_table import SparseTable
+from fastgibbs._training.executor import claim_cluster
 from fastgibbs._training.loop import Method
 from fastgibbs._training.run import Run
 from fastgibbs._training.schedule import Schedule
@@ -63,8 +65,10 @@ def make_method(setup: IBM1Setup, schedule: Schedule, text: Text) -> Method[Any]
         check_memory(
             24.0 * n_blocks * n_sources, f"n_blocks={n_blocks} with {n_sources:,} source words", "Use fewer."
         )
+    passes = options.passes(text.occurrences, pattern)
+    cluster = None if options.inference in ("collapsed", "online") else claim_cluster()
     problem = Problem(
-        options.passes(text.occurrences, pattern),
+        SpreadPasses(passes, cluster) if cluster else passes,
         SparseTable(pattern, n_sources, setup.prior, options.smooth_unmet, text.occurrences.workers),
         scaling(setup.prior, n_targets),
         schedule,

@@ -135,7 +135,7 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
     def _fit_links(self, pairs: Pairs) -> Links:
         """The index that training built serves again."""
         self._check_params()
-        pairs.check_trainable()
+        self._check_trainable(pairs)
         with Workers(self.n_jobs) as workers:
             return decode(self._load(self._fit_pairs(pairs, workers)), self._threshold())
 
@@ -152,14 +152,17 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
 
     def _scores(self, pairs: Pairs, workers: Workers) -> Floats:
         passes, log_shares = self._read(pairs, workers)
-        passes.posteriors(lambda *_: None)
-        return passes.log_weights + log_shares
+        passes.cells.posteriors(passes.weights, lambda *_: None)
+        return passes.cells.log_weights + log_shares
 
     def _posteriors(self, pairs: Pairs, workers: Workers) -> Floats:
         passes, _ = self._read(pairs, workers)
         offsets = passes.text.cell_offsets
         result = np.empty(offsets[-1])
-        passes.posteriors(lambda cells, first, last: np.copyto(result[offsets[first] : offsets[last]], cells))
+        passes.cells.posteriors(
+            passes.weights,
+            lambda cells, first, last: np.copyto(result[offsets[first] : offsets[last]], cells),
+        )
         return result
 
     def _as_array(self, cells: Floats, n_sources: int, n_targets: int) -> Floats:

@@ -227,6 +227,9 @@ class IBM1(Aligner[IBM1Setup]):
         INFERENCES.check_prior_update(self._options().inference, self.prior_update)
         self._max_iter()
 
+    def _bytes_per_token(self) -> int:
+        return 24 + 48 * bool(self.diagonal and self.learn_tension)
+
     def _max_iter(self) -> int:
         auto = AUTO_SWEEPS if INFERENCES.is_sampler(self.inference) else AUTO_PASSES
         return integer_or_auto("max_iter", self.max_iter, auto, 1)

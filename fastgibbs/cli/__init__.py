@@ -1,10 +1,12 @@
 """The `fastgibbs` command."""
 
 import argparse
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import NoReturn
 
@@ -19,12 +21,19 @@ COMMANDS = {
     "align": "Align the words of parallel text: one line of i-j links out for each line in.",
     "fast-align": "Stand in for fast_align, with its flags and output. `align` is far more accurate.",
     "symmetrize": "Combine the links of two directions, as fast_align's atools does.",
-    "info": "Describe a saved model or checkpoint.",
+    "prepare": "Stream a corpus too large for memory into a file that the other commands read.",
+    "info": "Describe a saved model, checkpoint or prepared corpus.",
     "demo": "Learn topics from the docstrings of Python's standard library.",
 }
 
 # A command's only warm start is from its checkpoint.
-IN_FLAGS = {"Set warm_start=False": "Delete the checkpoint", "warm_start ": "Going on from a checkpoint "}
+IN_FLAGS = {
+    "Set warm_start=False": "Delete the checkpoint",
+    "warm_start ": "Going on from a checkpoint ",
+    "only n_blocks": "only --blocks",
+    "see fastgibbs.prepare": "see `fastgibbs prepare`",
+    " With n_init=1, the": " The",
+}
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # the shell's statuses for those signals
 
@@ -41,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: _complain(f"warning: {message}")
             try:
                 args = _parse(list(sys.argv[1:] if argv is None else argv))
-                args.run(args)
+                _run(args)
             finally:
                 sys.stdout.flush()
     except BrokenPipeError:
@@ -57,6 +66,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return 0
+
+
+def _run(args: argparse.Namespace) -> None:
+    with ExitStack() as stack:
+        if (
+            not getattr(args, "quiet", True) and not sys.stderr.isatty()
+        ):  # on a terminal, the model is verbose
+            stack.enter_context(_showing_the_log())
+        if getattr(args, "scheduler", None) is not None:
+            if getattr(args, "load", None):
+                raise ValueError("--scheduler is for training, and a model from --load needs none.")
+            stack.enter_context(import_module("fastgibbs.cli._cluster").connected(args.scheduler))
+        args.run(args)
+
+
+@contextmanager
+def _showing_the_log() -> Iterator[None]:
+    log, handler = logging.getLogger("fastgibbs"), logging.StreamHandler(sys.stderr)
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

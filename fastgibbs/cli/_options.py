@@ -24,12 +24,22 @@ def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="of the files that are read (default: utf-8)")
 
 
+def add_scratch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scratch", metavar="DIR", help="for a prepared corpus's working files (default: beside it)"
+    )
+
+
 def add_training_flags(parser: argparse.ArgumentParser) -> None:
     add_encoding(parser)
     parser.add_argument(
         "--threads", type=between(int, -1, 1024), default=-1, metavar="N",
         help="it never changes the output (default: -1, one for each core)",
     )  # fmt: skip
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="train on this Dask cluster; it never changes the output"
+    )
+    add_scratch(parser)
     parser.add_argument("--quiet", action="store_true", help="show only warnings, errors and scores")
 
 
@@ -39,6 +49,10 @@ def threads(args: argparse.Namespace) -> int:
 
 def add_inference_flags(add: Callable[..., object], usual: str) -> None:
     add("--inference", type=str.lower, metavar="NAME", help=f"the method (default: {usual})")
+    add(
+        "--blocks", type=between(int, 1, 1024), metavar="N",
+        help="how many pieces the corpus is cut into, for a cluster (default: by its size)",
+    )  # fmt: skip
     add_run_flags(add)
 
 
@@ -60,6 +74,7 @@ def add_run_flags(add: Callable[..., object]) -> None:
 def inference_params(args: argparse.Namespace) -> dict[str, Any]:
     params = {
         "inference": getattr(args, "inference", None),
+        "n_blocks": getattr(args, "blocks", None),
         "max_iter": args.iterations,
         "random_state": args.seed or 0,
     }

@@ -2,33 +2,35 @@
 
 import argparse
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import warn
+from fastgibbs._model_file import refusing_damage
 from fastgibbs.cli._options import refuse_flags
 from fastgibbs.cli._output import has_terminal, say
+from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.cli._side_columns import Cells, named_columns
+from fastgibbs.cli._text_flags import TABLE_FLAGS, WORD_FLAGS, new_tokenizer, saved_tokenizer, say_changes
 from fastgibbs.data.bags import Bags
 from fastgibbs.data.count_files import read_counts, vocabulary_beside
-from fastgibbs.data.files import name_of, read_text_lines
+from fastgibbs.data.documents import in_columns
+from fastgibbs.data.files import name_of
 from fastgibbs.data.formats import COUNT_FORMATS, TABLES, guess_format
-from fastgibbs.data.table import Wanted
+from fastgibbs.data.prepared import PreparedCorpus
+from fastgibbs.data.table import Wanted, place_of
 from fastgibbs.data.text_files import read_table
-from fastgibbs.text._stop_words import ENGLISH
 from fastgibbs.text.tokenizer import Tokenizer
 
-TABLE_FLAGS = ("text_column", "id_column", "no_header", "sheet")
-WORD_FLAGS = ("stop_words", "min_df", "max_df", "min_length", "phrases")
+READING_FLAGS = (*TABLE_FLAGS, *WORD_FLAGS, "vocabulary", "format")
 
 
 @dataclass
 class Documents:
     ids: list[str]
-    X: Any  # lists of tokens, or counts
+    X: Any  # lists of tokens, counts, or a prepared corpus
     texts: list[str] | None = None
     words: list[str] | None = None  # the columns of the counts
     tokenizer: Tokenizer | None = None
@@ -37,18 +39,11 @@ class Documents:
 
 def read_input(args: argparse.Namespace, model: Any) -> Documents:
     """Prepared as for the training of `model`, if there is one."""
-    side = named_columns(args)
-    format = args.format or guess_format(
-        args.input, bool(args.text_column or args.id_column or args.no_header or side)
-    )
-    if side and format not in TABLES:
-        raise ValueError(
-            f"The {' and '.join(side)} must come from a table's columns, and {name_of(args.input)} is read "
-            f"as {format!r}. Put them with the texts in a CSV, XLSX or JSON Lines file."
-        )
-    documents = (_read_counts if format in COUNT_FORMATS else _read_texts)(args, format, model)
-    X = documents.X
-    lengths = np.array([*map(len, X)]) if isinstance(X, list) else X.sum(axis=1)
+    if (corpus := prepared_input(args, args.input, ("tokens", "counts"), READING_FLAGS)) is not None:
+        documents, lengths = _read_prepared(args, corpus), corpus._sizes()
+    else:
+        X = (documents := _read_file(args, model)).X
+        lengths = np.array([*map(len, X)]) if isinstance(X, list) else X.sum(axis=1)
     if not lengths.any():
         if not model:
             raise ValueError(_no_words(name_of(args.input), documents))
@@ -63,9 +58,36 @@ def read_input(args: argparse.Namespace, model: Any) -> Documents:
     return documents
 
 
+def _read_prepared(args: argparse.Namespace, corpus: PreparedCorpus) -> Documents:
+    side, tree = named_columns(args), corpus._content.tokenizer
+    kept = corpus.other_columns if side else {}
+    if side and not kept:
+        raise ValueError(
+            f"{args.input} has no other columns. Prepare it with --keep-columns {' '.join(side.values())}."
+        )
+    cells = {kind: [*kept.values()][place_of(name, list(kept), args.input)] for kind, name in side.items()}
+    with refusing_damage(args.input, "corpus"):
+        tokenizer = None if tree is None else Tokenizer._from_tree(tree)
+    say(args, f"Read {len(corpus):,} documents (prepared): {corpus.n_tokens:,} tokens.")
+    return Documents(corpus.ids, corpus, tokenizer=tokenizer, cells=cells)
+
+
+def _read_file(args: argparse.Namespace, model: Any) -> Documents:
+    side = named_columns(args)
+    format = args.format or guess_format(
+        args.input, bool(args.text_column or args.id_column or args.no_header or side)
+    )
+    if side and format not in TABLES:
+        raise ValueError(
+            f"The {' and '.join(side)} must come from a table's columns, and {name_of(args.input)} is read "
+            f"as {format!r}. Put them with the texts in a CSV, XLSX or JSON Lines file."
+        )
+    return (_read_counts if format in COUNT_FORMATS else _read_texts)(args, format, model)
+
+
 def _read_texts(args: argparse.Namespace, format: str, model: Any) -> Documents:
     refuse_flags(args, ["vocabulary"], f"is for counts, and {name_of(args.input)} is read as text")
-    tokenizer = _saved_tokenizer(args, model) if model else _new_tokenizer(args)
+    tokenizer = saved_tokenizer(args, model) if model else new_tokenizer(args)
     tokenizer.set_params(verbose=has_terminal(args))
     columns = named_columns(args)
     wanted = Wanted(args.text_column, args.id_column, not args.no_header, tuple(columns.values()))
@@ -78,51 +100,8 @@ def _read_texts(args: argparse.Namespace, format: str, model: Any) -> Documents:
         kept = f"the model's {n_words:,} words" if model else f"{n_words:,} words"
         say(args, f"Read {len(texts):,} documents ({format}), and kept {n_tokens:,} tokens of {kept}.")
         if not model:
-            _say_changes(args, tokenizer)
+            say_changes(args, tokenizer)
     return Documents(ids, tokens, texts, tokenizer=tokenizer, cells=dict(zip(columns, others, strict=True)))
-
-
-def _new_tokenizer(args: argparse.Namespace) -> Tokenizer:
-    params = {name: getattr(args, name) for name in WORD_FLAGS if getattr(args, name) is not None}
-    if args.stop_words:
-        params["stop_words"] = sorted(
-            {word for name in args.stop_words for word in _stop_list(name, args.encoding)}
-        )
-    return Tokenizer(**params)
-
-
-def _stop_list(name: str, encoding: str) -> list[str]:
-    if name.lower() in ("english", "none"):
-        return list(ENGLISH) if name.lower() == "english" else []
-    if not Path(name).exists():
-        raise ValueError(
-            f"--stop-words takes english, none or a file of words, and there is no file {name!r}."
-        )
-    # Published lists have comments after either mark.
-    return [line.partition("#")[0].partition("|")[0] for line in read_text_lines(name, encoding)]
-
-
-def _saved_tokenizer(args: argparse.Namespace, model: Any) -> Tokenizer:
-    if model.tokenizer_:
-        tokenizer: Tokenizer = model.tokenizer_
-        return tokenizer
-    if not (words := model._word_names()):
-        raise ValueError(f"{args.load} was fitted on counts without a vocabulary, so it cannot read text.")
-    warn(f"{args.load} does not say how its texts were prepared, so these are split in the usual way.")
-    return Tokenizer._of_words(words)
-
-
-def _say_changes(args: argparse.Namespace, tokenizer: Tokenizer) -> None:
-    say(args, "Dropped punctuation, numbers, and web and mail addresses.")
-    for reason, n_words, n_tokens, examples in tokenizer.dropped_:
-        say(args, f"Dropped {reason}: {n_tokens:,} tokens of {n_words:,} words ({', '.join(examples)}).")
-    if tokenizer.phrases:
-        phrases = [phrase for phrase in tokenizer.phrases_ if phrase in tokenizer.vocabulary_]
-        some = ", ".join(phrases[:: len(phrases) // 5 + 1])
-        say(
-            args,
-            f"Joined {len(phrases):,} phrases ({some})." if phrases else "Found no frequent phrases.",
-        )
 
 
 def _no_words(source: str, documents: Documents) -> str:
@@ -146,10 +125,7 @@ def _read_counts(args: argparse.Namespace, format: str, model: Any) -> Documents
 def _in_columns_of(model: Any, matrix: csr_array, words: list[str] | None, format: str) -> csr_array:
     columns = model._fit.setup.columns
     if words and columns.names:
-        theirs = [n for n, word in enumerate(words) if word in columns.index]
-        ours = [columns.index[words[n]] for n in theirs]
-        moves = csr_array((np.ones(len(ours)), (theirs, ours)), (len(words), columns.count))
-        return csr_array(matrix @ moves)
+        return in_columns(matrix, words, columns)
     if model.tokenizer_:
         raise ValueError("The model was trained on text, so counts need their words. Add --vocabulary.")
     if format != "lda-c" and matrix.shape[1] != columns.count:

@@ -3,7 +3,9 @@
 import argparse
 import hashlib
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,17 @@ import numpy as np
 import fastgibbs
 from fastgibbs._checks import check_choice, warn
 from fastgibbs._drafts import replacing
+from fastgibbs._model_file import checksum_of
 from fastgibbs.cli import _options
 from fastgibbs.cli._output import check_outputs, has_terminal, say, write
 from fastgibbs.cli._side_columns import ALL_KINDS, model_for, side_data
 from fastgibbs.cli._spreadsheet import csv_pieces
-from fastgibbs.cli._topics_input import WORD_FLAGS, Documents, read_input
+from fastgibbs.cli._text_flags import WORD_FLAGS
+from fastgibbs.cli._topics_input import Documents, read_input
 from fastgibbs.cli.topics import DEFAULT_TOPICS, MODELS
 from fastgibbs.data.documents import fingerprint
 from fastgibbs.data.files import STANDARD_INPUT
+from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.report._page import render
 from fastgibbs.report._training import describe_training
 from fastgibbs.topics._base import TopicModel
@@ -27,7 +32,7 @@ from fastgibbs.topics._results import Table, TopicResults
 from fastgibbs.topics._selection import FEWEST_DOCUMENTS
 
 MODEL, TOPICS, DOCUMENTS, REPORT = "model.fgm", "topics.csv", "documents.csv", "report.html"
-TRAINING_FLAGS = ("topics", "model", "inference", "iterations", "seed")
+TRAINING_FLAGS = ("topics", "model", "inference", "iterations", "seed", "blocks")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -50,8 +55,8 @@ def run(args: argparse.Namespace) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as drafts:  # none takes the place of an earlier file until all are whole
         for file_name, pieces in (
-            (TOPICS, _csv(results.topic_table())),
-            (DOCUMENTS, _csv(results.document_table())),
+            (TOPICS, _csv(iter([results.topic_table()]))),
+            (DOCUMENTS, _csv(results.document_tables())),
             (REPORT, [render(results, documents.texts, title)]),
         ):
             with drafts.enter_context(replacing(folder / file_name)).open("wb") as file:
@@ -120,7 +125,10 @@ def _key_of_run(args: argparse.Namespace, model: Any, documents: Documents, side
     X, tokenizer = documents.X, documents.tokenizer
     settings = args.topics or DEFAULT_TOPICS, type(model).__name__, model.get_params(), documents.words
     digest = hashlib.sha256(ascii((settings, side, tokenizer and tokenizer._to_tree())).encode())
-    digest.update(("\n".join(map(" ".join, X)) if isinstance(X, list) else fingerprint(X)).encode())
+    if isinstance(X, PreparedCorpus):
+        digest.update(checksum_of(args.input))
+    else:
+        digest.update(("\n".join(map(" ".join, X)) if isinstance(X, list) else fingerprint(X)).encode())
     return digest.hexdigest()[:12]
 
 
@@ -164,8 +172,11 @@ def _choose(args: argparse.Namespace, model: Any, documents: Documents, side: di
     return choice.recommended
 
 
-def _csv(table: Table) -> Any:
-    return csv_pieces(table, zip(*table.values(), strict=True))
+def _csv(tables: Iterator[Table]) -> Iterator[bytes]:
+    first = next(tables)
+    return csv_pieces(
+        first, (row for table in chain([first], tables) for row in zip(*table.values(), strict=True))
+    )
 
 
 def _summary(results: TopicResults) -> str:

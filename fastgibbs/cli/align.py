@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import fastgibbs
@@ -11,18 +11,24 @@ from fastgibbs.alignment._hmm_aligner_setup import Options
 from fastgibbs.alignment._hmm_aligner_training import THRESHOLD, links_alone
 from fastgibbs.cli import _options
 from fastgibbs.cli._output import check_outputs, has_terminal, has_tokens, link_lines, say, tell, write
+from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.cli._spreadsheet import csv_pieces
 from fastgibbs.data.bitext import read_file_pairs
 from fastgibbs.data.files import STANDARD_INPUT, name_of, suffix_of
 from fastgibbs.data.link_files import read_link_file
 from fastgibbs.data.links import Links
-from fastgibbs.data.pairs import Pairs
+from fastgibbs.data.pairs import Pairs, read_pairs
 from fastgibbs.metrics._alignment import score_links
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-i", "--input", metavar="FILE", help="'source ||| target' lines of tokens (default: standard input)")
+    add(
+        "-i",
+        "--input",
+        metavar="FILE",
+        help="'source ||| target' lines, or a prepared corpus (default: standard input)",
+    )
     add("-s", "--source", metavar="FILE", help="with --target, a file for each side. Any file may be gzipped")
     add("-t", "--target", metavar="FILE")
     add("-o", "--output", metavar="FILE", help="for the links (default: standard output)")
@@ -60,27 +66,39 @@ def run(args: argparse.Namespace) -> None:
         )
     outputs = {"--output": args.output, "--save": args.save, "--lexicon": args.lexicon}
     check_outputs(outputs, [*paths, args.gold, args.load])
+    corpus = prepared_input(args, paths[0], ("pairs",), ["target"])
     with Workers(_options.threads(args)) as workers:
-        pairs = read_file_pairs(*paths, args.encoding, workers)
+        pairs = read_file_pairs(*paths, args.encoding, workers) if corpus is None else read_pairs(corpus)
         gold = _read_gold(args, pairs) if args.gold else None
         say(
             args,
             f"Read {len(pairs):,} pairs: {len(pairs.source.ids):,} and {len(pairs.target.ids):,} tokens.",
         )
-        if args.load or args.save or args.lexicon:
-            model = _make_model(args)
-            links = model._predict_links(pairs) if args.load else model._fit_links(pairs)
+        runs: Iterable[Links]
+        if not (args.load or args.save or args.lexicon or args.scheduler or corpus):
+            runs = [_links_alone(args, pairs, workers)]
+        elif corpus:
+            model = _make_model(args) if args.load else _make_model(args).fit(pairs)
+            runs = (model._predict_links(pairs.part(*run)) for run in pairs.runs())
         else:
-            links = _links_alone(args, pairs, workers)
+            model = _make_model(args)
+            runs = [model._predict_links(pairs) if args.load else model._fit_links(pairs)]
+    scored: list[Links] = []
+
+    def lines() -> Iterator[bytes]:
+        for links in runs:
+            scored.extend([links] if gold and sum(map(len, scored)) < len(gold[0]) else [])
+            yield from link_lines(links)
+
     try:
-        write(args.output, link_lines(links))
+        write(args.output, lines())
     finally:  # training is not lost to a closed pipe
         if args.save:
             model.set_params(n_jobs=None, verbose=False).save(args.save)  # the same bytes on any threads
         if args.lexicon:
             write(args.lexicon, _lexicon_pieces(model.lexicon(), args.lexicon))
     if gold:
-        _tell_scores(links, *gold)
+        _tell_scores(Links.joined(scored), *gold)
 
 
 def _lexicon_pieces(rows: list[tuple[str, str, float]], path: str) -> Iterable[bytes]:

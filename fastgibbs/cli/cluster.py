@@ -1,6 +1,7 @@
 """`fastgibbs cluster`."""
 
 import argparse
+from itertools import chain
 
 import fastgibbs
 from fastgibbs.cli import _options, _saved, _sentences
@@ -33,9 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(_saved.outputs(args), [args.input])
-    tokens, gold = _sentences.read(args, "cluster").sentences
+    given = _sentences.read(args, "cluster")
     model = _saved.ready(args, fastgibbs.BrownClusters(args.classes, **_options.inference_params(args)))
-    classes = model.fit_predict(tokens)
+    model.fit(given.X)
     with _saved.saving(args, model):
         if args.output and suffix_of(args.output) == ".csv":
             # Without the letter, a spreadsheet would read a number, and drop its first zeros.
@@ -43,4 +44,5 @@ def run(args: argparse.Namespace) -> None:
             write(args.output, csv_pieces(["class", "path", "word", "count"], rows))
         else:
             write(args.output, model._path_lines())
-    _sentences.tell_scores(gold, classes, [])
+    scored = (_sentences.with_gold(block, model.predict(block.sentences.tokens)) for block in given.blocks())
+    _sentences.tell_scores(list(chain.from_iterable(scored)) if given.n_tags else [], [])

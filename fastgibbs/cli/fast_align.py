@@ -11,9 +11,10 @@ import fastgibbs
 from fastgibbs._training.workers import Workers
 from fastgibbs.cli import _options
 from fastgibbs.cli._output import has_terminal, has_tokens, link_lines, write
+from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.data.bitext import read_file_pairs
 from fastgibbs.data.links import Links
-from fastgibbs.data.pairs import Pairs
+from fastgibbs.data.pairs import Pairs, read_pairs
 
 _USE_ALIGN = "`fastgibbs align` has --save, --load and --lexicon."
 _LACKING = {
@@ -86,7 +87,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with Workers(_options.threads(args)) as workers:
-        pairs = read_file_pairs(args.input, None, args.encoding, workers)
+        corpus = prepared_input(args, args.input, ("pairs",))
+        pairs = (
+            read_file_pairs(args.input, None, args.encoding, workers)
+            if corpus is None
+            else read_pairs(corpus)
+        )
     if not has_tokens(pairs):
         write(None, link_lines(Links.none(len(pairs))))
         return

@@ -9,18 +9,24 @@ from typing import Any
 import fastgibbs
 from fastgibbs import _model_file
 from fastgibbs.cli._output import write
+from fastgibbs.data.corpus_file import is_corpus_file
 
 N_WORDS, MOST_LISTED = 8, 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "model", metavar="MODEL", help="a model file, or a folder that `fastgibbs topics` wrote"
+        "model",
+        metavar="MODEL",
+        help="a model file, a prepared corpus, or a folder that `fastgibbs topics` wrote",
     )
 
 
 def run(args: argparse.Namespace) -> None:
     path = Path(args.model, "model.fgm") if Path(args.model).is_dir() else Path(args.model)
+    if is_corpus_file(path):
+        write(None, (f"{name:<16}{value}\n".encode() for name, value in _facts_of_corpus(path)))
+        return
     model = fastgibbs.load(path)
     lines = [f"{name:<16}{value}" for name, value in _facts(model, path)]
     if hasattr(model, "top_words"):
@@ -33,6 +39,23 @@ def run(args: argparse.Namespace) -> None:
     if hasattr(model, "lexicon_"):
         lines += ["", " ".join(list(model.lexicon_)[:MOST_LISTED])]
     write(None, (f"{line}\n".encode(errors="replace") for line in lines))
+
+
+def _facts_of_corpus(path: Path) -> Iterator[tuple[str, object]]:
+    corpus = fastgibbs.load_corpus(path)
+    content = corpus._content
+    yield from (("corpus of", corpus.kind), ("file", f"{path.stat().st_size:,} bytes"))
+    yield from (("items", f"{len(corpus):,}"), ("tokens", f"{corpus.n_tokens:,}"))
+    sizes = (
+        [len(side.symbols) for side in content.sides] if content.counts is None else content.counts.shape[1:]
+    )
+    yield "words", " and ".join(f"{size:,}" for size in sizes)
+    if content.tags:
+        yield "tags", sum(map(bool, content.tags.symbols))
+    if content.other_columns:
+        yield "other columns", ", ".join(content.other_columns)
+    if content.tokenizer:
+        yield "tokenizer", _own_params(fastgibbs.Tokenizer._from_tree(content.tokenizer))
 
 
 def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:

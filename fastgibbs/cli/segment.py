@@ -9,8 +9,10 @@ from fastgibbs._checks import warn
 from fastgibbs.cli import _options, _saved
 from fastgibbs.cli._options import between
 from fastgibbs.cli._output import check_outputs, say, tell, write
+from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.cli._spreadsheet import csv_pieces
 from fastgibbs.data.files import name_of, read_text_lines, suffix_of
+from fastgibbs.data.utterances import read_texts
 
 PARAMS = ("order", "concentration", "pair_concentration", "max_word_length")
 
@@ -52,7 +54,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_outputs(_saved.outputs(args) | {"--lexicon": args.lexicon}, [args.input, args.load])
     model = _saved.load(args, ["WordSegmenter"], "word segmenter", PARAMS) if args.load else _new_model(args)
-    given = [line.split() for line in read_text_lines(args.input, args.encoding)]
+    corpus = prepared_input(args, args.input, ("tokens",))
+    lines = read_text_lines(args.input, args.encoding) if corpus is None else read_texts(corpus)
+    given = [line.split() for line in lines]
     if not (n_filled := sum(map(bool, given))):
         raise ValueError(f"{name_of(args.input)} has no text to segment.")
     n_spaced = sum(len(words) > 1 for words in given)

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice, starmap
 from typing import Any
 
 import fastgibbs
@@ -12,11 +12,11 @@ from fastgibbs.cli._options import between
 from fastgibbs.cli._output import check_outputs, say, write
 from fastgibbs.cli._spreadsheet import csv_pieces
 from fastgibbs.data.files import name_of, suffix_of
-from fastgibbs.data.sentence_files import SentenceFile, Sentences, read_tag_dictionary
+from fastgibbs.data.sentence_files import SentenceBlock, joined, read_tag_dictionary
 
 DEFAULT_STATES = 20
 MODELS = {"bayesian": "BayesianHMM", "infinite": "InfiniteHMM", "feature": "FeatureHMM"}
-TRAINING_FLAGS = ("model", "states", "dictionary", "supervised", "order", "inference")
+TRAINING_FLAGS = ("model", "states", "dictionary", "supervised", "order", "inference", "blocks")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,20 +48,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_outputs(_saved.outputs(args), [args.input, args.dictionary, args.load])
-    file = _sentences.read(args, "tag")
-    tokens, gold = file.sentences
-    model = _saved.ready(args, _load(args) if args.load else _new_model(args, file.sentences))
-    if args.load:
-        predicted = model.predict(tokens, decoding="marginal")
-    else:
-        predicted = model.fit_predict(tokens, gold if args.supervised else None)
+    given = _sentences.read(args, "tag")
+    model = _saved.ready(args, _load(args) if args.load else _new_model(args, given.n_tags))
+    if args.supervised:  # it keeps the tags that are given
+        labelled = iter(model.fit_predict(given.X, joined(given.blocks()).tags))
+    elif not args.load:
+        model.fit(given.X)
     if args.model == "infinite":
         say(args, f"Found {model.n_components_:,} states.")
-    tags = [list(map(str, sentence)) for sentence in predicted]
+    decoding, scored = "viterbi" if args.inference == "viterbi" else "marginal", list[tuple[str, Any]]()
+
+    def tagged() -> Iterator[tuple[SentenceBlock, list[list[str]]]]:
+        for block in given.blocks():
+            tokens = block.sentences.tokens
+            found = (
+                islice(labelled, len(tokens)) if args.supervised else model.predict(tokens, decoding=decoding)
+            )
+            yield block, (tags := [list(map(str, sentence)) for sentence in found])
+            scored.extend(_sentences.with_gold(block, tags))
+
     with _saved.saving(args, model):
-        write(args.output, _tagged(file, tags, args.output))
+        write(args.output, _pieces(tagged(), args.output))
     if not args.supervised:  # its tags would be its own answers
-        _sentences.tell_scores(gold, tags, model.states_)
+        _sentences.tell_scores(scored, model.states_)
 
 
 def _load(args: argparse.Namespace) -> Any:
@@ -71,14 +80,13 @@ def _load(args: argparse.Namespace) -> Any:
     return model
 
 
-def _new_model(args: argparse.Namespace, sentences: Sentences) -> Any:
+def _new_model(args: argparse.Namespace, n_tags: int) -> Any:
     params = _options.inference_params(args)
     if args.model in ("infinite", "feature"):
-        flags = ["dictionary", "order", *["supervised", "inference"] * (args.model == "infinite")]
+        flags = ["dictionary", "order", *["supervised", "inference", "blocks"] * (args.model == "infinite")]
         _options.refuse_flags(args, flags, f"cannot go with --model {args.model}")
     if args.model == "infinite":
         return fastgibbs.InfiniteHMM(args.states or DEFAULT_STATES, **params)
-    n_tags = len(set(chain(*sentences.tags)) - {None})
     if args.supervised and not n_tags:
         raise ValueError(f"--supervised needs tags, and {name_of(args.input)} has none. Check --tag-column.")
     if args.dictionary:
@@ -100,13 +108,17 @@ def _new_model(args: argparse.Namespace, sentences: Sentences) -> Any:
     return model
 
 
-def _tagged(file: SentenceFile, tags: list[list[str]], output: str | None) -> Iterable[bytes]:
-    def rows() -> Iterator[tuple[str, ...]]:
-        for sentence in zip(file.sentences.tokens, tags, strict=True):
+def _pieces(tagged: Iterable[tuple[SentenceBlock, list[list[str]]]], output: str | None) -> Iterable[bytes]:
+    def rows(block: SentenceBlock, tags: list[list[str]]) -> Iterator[tuple[str, ...]]:
+        for sentence in zip(block.sentences.tokens, tags, strict=True):
             yield from zip(*sentence, strict=True)
             yield ()
 
+    def text(block: SentenceBlock, tags: list[list[str]]) -> bytes:
+        conllu = block.conllu
+        lines = conllu.with_column(block.tag_place, tags) if conllu else map("\t".join, rows(block, tags))
+        return "".join(f"{line}\n" for line in lines).encode(errors="replace")
+
     if output and suffix_of(output) == ".csv":
-        return csv_pieces(["word", "tag"], rows())
-    lines = file.conllu.with_column(file.tag_place, tags) if file.conllu else map("\t".join, rows())
-    return (f"{line}\n".encode(errors="replace") for line in lines)
+        return csv_pieces(["word", "tag"], chain.from_iterable(starmap(rows, tagged)))
+    return starmap(text, tagged)

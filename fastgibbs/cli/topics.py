@@ -2,7 +2,7 @@
 
 import argparse
 
-from fastgibbs.cli import _options
+from fastgibbs.cli import _options, _text_flags
 from fastgibbs.cli._options import between
 from fastgibbs.data.formats import COUNT_FORMATS, TEXT_FORMATS
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "input", metavar="INPUT",
         help="a folder of .txt files; a CSV, TSV, XLSX or JSON Lines table; a file with a document on each "
-        "line; or counts. Any file may be gzipped, and - is standard input",
+        "line; counts; or a prepared corpus. Any file may be gzipped, and - is standard input",
     )  # fmt: skip
     add(
         "-o", "--output", metavar="DIR", required=True,
@@ -35,32 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--load", metavar="MODEL", help="apply a saved model, or the one in that folder, without training")
     _options.add_training_flags(parser)
 
-    add = parser.add_argument_group("reading").add_argument
-    add("--text-column", metavar="NAME", help="of a table (default: text, or the one with such a name)")
-    add("--id-column", metavar="NAME", help="of a table (default: id, or else documents count from 1)")
-    add("--no-header", action="store_true", help="the table has none: name its columns 1, 2, 3")
-    add("--sheet", metavar="NAME", help="of a workbook")
-    add("--vocabulary", metavar="FILE", help="for counts: each column's word on a line")
-    add(
-        "--format", type=str.lower, choices=TEXT_FORMATS + COUNT_FORMATS, metavar="NAME",
-        help="%(choices)s (default: by the name of INPUT)",
-    )  # fmt: skip
-
-    add = parser.add_argument_group("words").add_argument
-    add(
-        "--stop-words", nargs="+", metavar="LIST",
-        help="words to leave out: english (the default), none, a file of words, or several of those",
-    )  # fmt: skip
-    add(
-        "--min-df", type=between(int, 1, 10**9), metavar="N",
-        help="leave out words in fewer than N documents (default: from 1 to 5, by their number)",
-    )  # fmt: skip
-    add(
-        "--max-df", type=between(float, 0, 1), metavar="SHARE",
-        help="leave out words in more than this share of the documents (default: 0.6)",
-    )  # fmt: skip
-    add("--min-length", type=between(int, 1, 100), metavar="N", help="leave out shorter words (default: 2)")
-    add("--phrases", action="store_true", default=None, help="join frequent phrases, as in new_york")
+    _text_flags.add_flags(parser, TEXT_FORMATS + COUNT_FORMATS)
 
     add = parser.add_argument_group("training").add_argument
     add(

@@ -6,14 +6,15 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from fastgibbs._checks import INT32_MAX
 from fastgibbs._drafts import StrPath
 from fastgibbs._extras import import_extra
-from fastgibbs.data.files import name_of, read_bytes
+from fastgibbs.data.files import TextFile, name_of
 
 SEPARATORS = ",;\t|"
 
@@ -23,33 +24,34 @@ class Row(NamedTuple):
     cells: list[str]  # not all blank
 
 
-def named_separator(text: str) -> tuple[str | None, str]:
-    """Excel's first line `sep=;`, and the text with that line left blank."""
-    named = re.match(r'(?i)"?sep=(.)"?(?=\n)', text)
-    return (named[1], text[named.end() :]) if named else (None, text)
+def named_separator(first_line: str) -> str | None:
+    """From Excel's first line `sep=;`."""
+    named = re.fullmatch(r'(?i)"?sep=(.)"?', first_line)
+    return named[1] if named else None
 
 
-def split_rows(text: str, separator: str, name: str) -> Iterator[Row]:
-    """Programs often write a TSV without quoting, so that a quotation mark in it is just text."""
+def split_rows(lines: Callable[[], Iterable[str]], separator: str, name: str) -> Iterator[Row]:
+    """Programs often write a TSV without quoting, so that a quotation mark in it is just text. To tell, it
+    may read the lines more than once."""
+
+    def plain() -> Iterator[Row]:
+        return (Row(number, line.split("\t")) for number, line in enumerate(lines(), 1) if line.strip())
+
     if separator == "\t":
-        lines = enumerate(text.split("\n"), 1)
-        plain = [Row(number, line.split("\t")) for number, line in lines if line.strip()]
         try:
-            quoted = list(_quoted_rows(text, separator, name))
+            n_joined = sum("\n" in "".join(row.cells) for row in _quoted_rows(lines(), separator, name))
         except ValueError:
-            return iter(plain)
-        widths = {len(row.cells) for row in plain[len(plain) - _n_after_titles(plain) :]}
-        joins_whole_rows = (
-            len(widths) == 1 and widths != {1} and any("\n" in "".join(r.cells) for r in quoted)
-        )
-        return iter(plain if joins_whole_rows else quoted)
-    return _quoted_rows(text, separator, name)
+            return plain()
+        after_titles = dropwhile(lambda row: len(row.cells) == 1, plain())
+        if n_joined and len({len(row.cells) for row in after_titles}) == 1:
+            return plain()
+    return _quoted_rows(lines(), separator, name)
 
 
 def sheet_rows(path: StrPath, sheet: str | None) -> dict[str, list[Row]]:
     """Of each visible sheet that has any, or of the one named."""
     openpyxl = import_extra("openpyxl", "xlsx", "Reading an Excel workbook")
-    content = io.BytesIO(read_bytes(path))
+    content = io.BytesIO(b"".join(TextFile(path).byte_blocks()))
     with (
         _refusing_damage(name_of(path)),
         closing(openpyxl.load_workbook(content, True, data_only=True)) as book,
@@ -85,13 +87,11 @@ def cell_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _n_after_titles(rows: list[Row]) -> int:
-    return len(rows) - next((n for n, row in enumerate(rows) if len(row.cells) > 1), 0)
-
-
-def _quoted_rows(text: str, separator: str, name: str) -> Iterator[Row]:
+def _quoted_rows(lines: Iterable[str], separator: str, name: str) -> Iterator[Row]:
     csv.field_size_limit(INT32_MAX)  # for the whole process, as the module has no other way
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
     line = 1
     try:
         for cells in reader:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Self
 
+from fastgibbs.data.files import TextFile, paragraph_batches
+
 N_COLUMNS, FORM = 10, 1
 TAG_COLUMNS = {"upos": 3, "xpos": 4}
 
@@ -24,7 +26,7 @@ class Conllu:
     sentences: list[list[int]]  # the lines of each one's words
 
     @classmethod
-    def read(cls, lines: list[str], source: str) -> Self:
+    def read(cls, lines: list[str], source: str, n_before: int = 0) -> Self:
         sentences: list[list[int]] = [[]]
         for place, line in enumerate(lines):
             if not line.strip():
@@ -32,8 +34,8 @@ class Conllu:
             elif not line.lstrip().startswith("#"):
                 if not is_word_line(line):
                     raise ValueError(
-                        f"{source} is not CoNLL-U at line {place + 1:,}: a word's line has its number and "
-                        f"{N_COLUMNS - 1} more columns, between tabs."
+                        f"{source} is not CoNLL-U at line {n_before + place + 1:,}: a word's line has its "
+                        f"number and {N_COLUMNS - 1} more columns, between tabs."
                     )
                 if line.partition("\t")[0].strip().isdigit():
                     sentences[-1].append(place)
@@ -50,17 +52,31 @@ class Conllu:
                 cells[place] = new[number]
             yield "\t".join(cells)
 
-    def documents(self) -> tuple[list[str], list[str]]:
-        """Ids and texts. Where `# newdoc` starts none, each sentence is a document."""
-        starts = {n: found[1] for n, line in enumerate(self.lines) if (found := _NEW_DOCUMENT.match(line))}
+
+def conllu_blocks(file: TextFile) -> Iterator[Conllu]:
+    n_before = 0
+    for lines in paragraph_batches(file, str.strip):
+        yield Conllu.read(lines, file.name, n_before)
+        n_before += len(lines)
+
+
+def conllu_documents(file: TextFile) -> Iterator[tuple[str, str]]:
+    """Texts and ids. Where `# newdoc` starts none, each sentence is a document."""
+    has_starts, n_documents = any(map(_NEW_DOCUMENT.match, file)), 0
+    name, sentences = "", list[str]()
+    for block in conllu_blocks(file):
+        starts = {n: found[1] for n, line in enumerate(block.lines) if (found := _NEW_DOCUMENT.match(line))}
         texts = {
-            words[0]: " ".join(forms) for words, forms in zip(self.sentences, self.column(FORM), strict=True)
+            words[0]: " ".join(forms)
+            for words, forms in zip(block.sentences, block.column(FORM), strict=True)
         }
-        ids, parts = list[str](), list[list[str]]()
         for line in sorted(starts | texts):
-            if line in starts or not starts or not ids:
-                ids.append((starts.get(line) or "").strip() or str(len(ids) + 1))
-                parts.append([])
+            if line in starts or not has_starts or not n_documents:
+                if n_documents:
+                    yield "\n".join(sentences), name
+                n_documents += 1
+                name, sentences = (starts.get(line) or "").strip() or str(n_documents), []
             if line in texts:
-                parts[-1].append(texts[line])
-        return ids, ["\n".join(sentences) for sentences in parts]
+                sentences.append(texts[line])
+    if n_documents:
+        yield "\n".join(sentences), name

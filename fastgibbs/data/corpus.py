@@ -3,13 +3,17 @@
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
+from typing import Any
 
 import numpy as np
 import scipy  # which loads a submodule only when it is used
 from numpy.typing import NDArray
 
+from fastgibbs import _storage
+from fastgibbs._checks import INT32_MAX
 from fastgibbs._kernels import tokens
+from fastgibbs._storage import Scratch, Spool, scratch_of
 
 UNSEEN = -1
 
@@ -25,9 +29,13 @@ class Corpus:
     @classmethod
     def from_counts(cls, counts: "scipy.sparse.csr_array") -> "Corpus":
         """Row by row, word ids ascending. `counts` is canonical and holds int32."""
-        offsets = running_sum(counts.data)[counts.indptr]
-        words = np.empty(offsets[-1], np.int32)
-        tokens.expand(counts.indices.astype(np.int32, copy=False), counts.data, words)
+        offsets = running_sum(row_sums(counts).astype(np.int64))
+        words = _storage.zeros((int(offsets[-1]),), np.int32, scratch_of(counts.data))
+        for first, last in item_runs(counts.indptr):
+            entries, own = slice(*counts.indptr[[first, last]]), slice(*offsets[[first, last]])
+            tokens.expand(
+                counts.indices[entries].astype(np.int32, copy=False), counts.data[entries], words[own]
+            )
         return cls(words, offsets, counts.shape[1])
 
     @classmethod
@@ -39,6 +47,15 @@ class Corpus:
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
+
+    @property
+    def scratch(self) -> Scratch:
+        return scratch_of(self.words)
+
+    def part(self, first: int, last: int) -> "Corpus":
+        """A view of those items."""
+        offsets = self.offsets[first : last + 1]
+        return Corpus(self.words[offsets[0] : offsets[-1]], offsets - offsets[0], self.n_words)
 
     def word_counts(self) -> NDArray[np.int64]:
         """For a corpus without unseen words."""
@@ -64,20 +81,65 @@ class Corpus:
 
     def to_counts(self) -> "scipy.sparse.csr_array":
         """Leaves out unseen words."""
-        seen = self.words != UNSEEN
-        words = self.words[seen]
-        counts = scipy.sparse.csr_array(
-            (np.ones_like(words), words, running_sum(seen)[self.offsets]),
-            shape=(len(self.offsets) - 1, self.n_words),
-        )
-        counts.sum_duplicates()
-        return counts
+        spool = CountSpool(self.scratch)
+        for first, last in item_runs(self.offsets):
+            part = self.part(first, last)
+            seen = part.words != UNSEEN
+            words = part.words[seen]
+            counts = scipy.sparse.csr_array(
+                (np.ones_like(words), words, running_sum(seen)[part.offsets]), (last - first, self.n_words)
+            )
+            counts.sum_duplicates()
+            spool.add(counts)
+        return spool.matrix(self.n_words)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(f"{self.n_words} {len(self.offsets)}".encode())
         digest.update(self.offsets.astype("<i8", copy=False).data)
-        digest.update(self.words.astype("<i4", copy=False).data)
+        for run in _storage.runs(len(self.words)):
+            digest.update(self.words[run].astype("<i4", copy=False).data)
         return digest.hexdigest()
+
+
+class CountSpool:
+    """Rows of a sparse matrix, some at a time."""
+
+    def __init__(self, scratch: Scratch, dtype: Any = np.int32) -> None:
+        self._counts, self._columns = Spool(dtype, scratch), Spool(np.int32, scratch)
+        self._sizes = Spool(np.int64, None)
+
+    def add(self, rows: "scipy.sparse.csr_array") -> None:
+        self._counts.add(rows.data)
+        self._columns.add(rows.indices)
+        self._sizes.add(np.diff(rows.indptr))
+
+    def matrix(self, n_columns: int) -> "scipy.sparse.csr_array":
+        entries = Corpus(self._columns.array(), running_sum(self._sizes.array()), n_columns)
+        return as_matrix(entries, self._counts.array())
+
+
+def as_matrix(entries: Corpus, values: NDArray[Any]) -> "scipy.sparse.csr_array":
+    """SciPy wants offsets and columns of one type, and would widen the columns in memory."""
+    columns: NDArray[Any] = entries.words
+    if len(columns) > INT32_MAX:
+        columns = _storage.copy(columns, np.int64)
+    shape = len(entries.offsets) - 1, entries.n_words
+    return scipy.sparse.csr_array((values, columns, entries.offsets.astype(columns.dtype)), shape)
+
+
+def row_sums(matrix: "scipy.sparse.csr_array") -> NDArray[np.float64]:
+    """SciPy's own sums widen all entries at once."""
+    sums = np.zeros(matrix.shape[0])
+    for first, last in item_runs(matrix.indptr):
+        sums[first:last] = matrix[first:last].astype(np.float64).sum(axis=1)
+    return sums
+
+
+def column_sums(matrix: "scipy.sparse.csr_array") -> NDArray[np.float64]:
+    sums = np.zeros(matrix.shape[1])
+    for run in _storage.runs(matrix.nnz):
+        sums += np.bincount(matrix.indices[run], matrix.data[run], len(sums))
+    return sums
 
 
 def renumber(keys: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
@@ -97,6 +159,11 @@ def even_bounds(offsets: NDArray[np.integer], n_parts: int) -> list[int]:
     targets = -(-int(offsets[-1]) * np.arange(1, n_parts) // n_parts)
     inner = np.searchsorted(offsets, targets)
     return sorted({0, *inner[offsets[inner] < offsets[-1]].tolist(), len(offsets) - 1})
+
+
+def item_runs(offsets: NDArray[np.integer]) -> list[tuple[int, int]]:
+    """The first and last items of runs that are small enough to work on in memory."""
+    return list(pairwise(even_bounds(offsets, int(offsets[-1]) // _storage.RUN_TOKENS + 1)))
 
 
 def running_sum(sizes: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:

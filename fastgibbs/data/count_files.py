@@ -2,8 +2,9 @@
 
 import io
 import re
-import warnings
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,18 +12,20 @@ import numpy as np
 import scipy
 from scipy.sparse import coo_array, csr_array
 
-from fastgibbs._checks import check_choice, check_memory
+from fastgibbs._checks import check_choice, check_memory, warn
 from fastgibbs._drafts import StrPath
-from fastgibbs.data.documents import read_documents
-from fastgibbs.data.files import STANDARD_INPUT, name_of, read_text_lines
+from fastgibbs._storage import Scratch
+from fastgibbs.data.collecting import Entries
+from fastgibbs.data.files import STANDARD_INPUT, TextFile, batches, name_of, read_text_lines
 from fastgibbs.data.formats import COUNT_FORMATS, guess_format
 
 _WHOLE, _NUMBER = "[0-9]{1,10}", r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _BAG = re.compile(rf"\s*({_WHOLE})((?:\s+{_WHOLE}:{_NUMBER})*+)\s*")
+_SIZE = re.compile(rf"\s*{_WHOLE}\s*")
 _TRIPLE = re.compile(rf"\s*{_WHOLE}\s+{_WHOLE}\s+{_NUMBER}\s*")
 _NUMBERS = re.compile(rf"\s*(?:{_NUMBER}(?:\s+|$))*+|%.*")
 
-Lines = list[tuple[int, str]]  # those that are not blank, with their numbers
+Lines = Iterator[tuple[int, str]]  # those that are not blank, with their numbers
 
 
 class Counts(NamedTuple):
@@ -41,33 +44,41 @@ def read_counts(
     `vocabulary` is a file with each column's word on a line. By default it is the one beside `path` that has
     the usual name: NAME.vocab, vocab.NAME.txt for docword.NAME.txt, or vocab.txt.
     """
+    return read_count_file(path, format, vocabulary, encoding, None)
+
+
+def read_count_file(
+    path: StrPath, format: str, vocabulary: StrPath | None, encoding: str, scratch: Scratch
+) -> Counts:
     source = name_of(path)
     if check_choice("format", format, ("auto", *COUNT_FORMATS)) == "auto":
         format = guess_format(path)
     if format not in COUNT_FORMATS:
         raise ValueError(f"The name of {source} does not tell its format. Name one of {COUNT_FORMATS}.")
-    lines = [(n, line) for n, line in enumerate(read_text_lines(path, encoding), 1) if line.strip()]
-    if not lines:
+    lines = ((n, line) for n, line in enumerate(TextFile(path, encoding, scratch), 1) if line.strip())
+    if (first := next(lines, None)) is None:
         raise ValueError(f"{source} is empty.")
-    matrix = {"lda-c": _read_lda_c, "uci": _read_uci, "matrix-market": _read_matrix_market}[format](
-        lines, source
+    read, entries = (
+        {"lda-c": _read_lda_c, "uci": _read_uci}.get(format, _read_matrix_market),
+        Entries(scratch),
     )
+    (n_documents, n_words), is_transposed = read(chain([first], lines), source, entries), False
     vocabulary = vocabulary_beside(path) if vocabulary is None else vocabulary
     words = None if vocabulary is None else _read_vocabulary(vocabulary, encoding)
-    if words is not None and len(words) != matrix.shape[1]:
-        if format == "lda-c" and len(words) > matrix.shape[1]:  # the file does not say how many there are
-            matrix.resize(matrix.shape[0], len(words))
-        elif format == "matrix-market" and len(words) == matrix.shape[0]:  # words x documents, as from R
-            matrix = matrix.T
+    if words is not None and len(words) != n_words:
+        if format == "lda-c" and len(words) > n_words:  # the file does not say how many there are
+            n_words = len(words)
+        elif format == "matrix-market" and len(words) == n_documents:  # words x documents, as from R
+            n_documents, n_words, is_transposed = n_words, n_documents, True
         else:
-            mismatch = f"{source} has {matrix.shape[1]:,} words, but {vocabulary} lists {len(words):,}."
-            if format != "uci" or len(words) < matrix.shape[1]:
+            mismatch = f"{source} has {n_words:,} words, but {vocabulary} lists {len(words):,}."
+            if format != "uci" or len(words) < n_words:
                 raise ValueError(f"{mismatch} Name its own list with --vocabulary (vocabulary= in Python).")
             # gensim's header counts only as far as the last word in use.
-            warnings.warn(f"{mismatch} Those at the end of the list are left out.", stacklevel=2)
-            words = words[: matrix.shape[1]]
+            warn(f"{mismatch} Those at the end of the list are left out.")
+            words = words[:n_words]
     try:
-        return Counts(csr_array(read_documents(matrix, fractions=True)), words)
+        return Counts(entries.matrix((n_documents, n_words), is_transposed), words)
     except ValueError as error:
         raise ValueError(f"{source}, read as the matrix X, is not valid: {error}") from None
 
@@ -87,56 +98,89 @@ def _read_vocabulary(path: StrPath, encoding: str) -> list[str]:
     return words
 
 
-def _read_lda_c(lines: Lines, source: str) -> Any:
-    lengths, entries = [], []
-    for number, line in lines:
-        bag = _BAG.fullmatch(line)
-        if not bag or int(bag[1]) != line.count(":"):
-            raise ValueError(
-                f"{source} is not LDA-C at line {number:,}: a line has the number of its entries and then "
-                "each word:count, as in '2 0:1 7:3'. If it has another format, name that with --format."
-            )
-        lengths.append(int(bag[1]))
-        entries.append(np.array(bag[2].replace(":", " ").split(), np.float64))
-    words, counts = np.concatenate(entries).reshape(-1, 2).T
-    documents = np.repeat(np.arange(len(lines)), lengths)
-    return coo_array(
-        (counts, (documents, words.astype(np.int64))), (len(lines), int(words.max(initial=0)) + 1)
-    )
+def _blocks(lines: Lines) -> Iterator[list[tuple[int, str]]]:
+    return batches(lines, lambda line: len(line[1]))
 
 
-def _read_uci(lines: Lines, source: str) -> Any:
-    for place, (number, line) in enumerate(lines):
-        if not (_TRIPLE.fullmatch(line) if place > 2 else re.fullmatch(_WHOLE, line.strip())):
+def _read_lda_c(lines: Lines, source: str, entries: Entries) -> tuple[int, int]:
+    n_documents, n_words = 0, 1
+    for block in _blocks(lines):
+        lengths, pairs = [], []
+        for number, line in block:
+            bag = _BAG.fullmatch(line)
+            if not bag or int(bag[1]) != line.count(":"):
+                raise ValueError(
+                    f"{source} is not LDA-C at line {number:,}: a line has the number of its entries and "
+                    "then each word:count, as in '2 0:1 7:3'. If it has another format, name that with "
+                    "--format."
+                )
+            lengths.append(int(bag[1]))
+            pairs.append(np.array(bag[2].replace(":", " ").split(), np.float64))
+        words, counts = np.concatenate(pairs).reshape(-1, 2).T
+        entries.add(n_documents + np.repeat(np.arange(len(block)), lengths), words.astype(np.int64), counts)
+        n_documents, n_words = n_documents + len(block), max(n_words, int(words.max(initial=0)) + 1)
+    return n_documents, n_words
+
+
+def _read_uci(lines: Lines, source: str, entries: Entries) -> tuple[int, int]:
+    def check(block: list[tuple[int, str]], pattern: re.Pattern[str]) -> list[tuple[int, str]]:
+        if number := next((number for number, line in block if not pattern.fullmatch(line)), None):
             raise ValueError(
                 f"{source} is not UCI bag-of-words at line {number:,}: three lines give the numbers of "
                 "documents, words and entries, and each other one a document, a word and a count."
             )
-    sizes = [int(line) for _, line in lines[:3]]
-    if len(sizes) < 3 or sizes[2] != len(lines) - 3 or not sizes[2]:
-        raise ValueError(
-            f"{source} has {max(len(lines) - 3, 0):,} entries, but its header says {sizes[-1]:,}."
-        )
-    entries = np.loadtxt([line for _, line in lines[3:]], ndmin=2)
-    places = entries[:, :2].astype(np.int64) - 1
-    if (outside := np.flatnonzero(((places < 0) | (places >= sizes[:2])).any(axis=1))).size:
-        raise ValueError(
-            f"{source} has an entry at line {lines[3 + outside[0]][0]:,} that is outside its {sizes[0]:,} "
-            f"documents and {sizes[1]:,} words. Both count from 1."
-        )
-    return coo_array((entries[:, 2], (places[:, 0], places[:, 1])), (sizes[0], sizes[1]))
+        return block
+
+    sizes, n_entries = [int(line) for _, line in check(list(islice(lines, 3)), _SIZE)], 0
+    for block in _blocks(lines):
+        triples = np.loadtxt([line for _, line in check(block, _TRIPLE)], ndmin=2)
+        places = triples[:, :2].astype(np.int64) - 1
+        if (outside := np.flatnonzero(((places < 0) | (places >= sizes[:2])).any(axis=1))).size:
+            raise ValueError(
+                f"{source} has an entry at line {block[outside[0]][0]:,} that is outside its {sizes[0]:,} "
+                f"documents and {sizes[1]:,} words. Both count from 1."
+            )
+        entries.add(places[:, 0], places[:, 1], triples[:, 2])
+        n_entries += len(block)
+    if sizes[-1] != n_entries or not n_entries:
+        raise ValueError(f"{source} has {n_entries:,} entries, but its header says {sizes[-1]:,}.")
+    return sizes[0], sizes[1]
 
 
-def _read_matrix_market(lines: Lines, source: str) -> Any:
-    # SciPy's reader stops at a character that is no part of a number, and would take 1,5 for 1.
-    if number := next((number for number, line in lines if not _NUMBERS.fullmatch(line)), None):
-        raise ValueError(f"{source} is not Matrix Market at line {number:,}, which must hold only numbers.")
-    data = "".join(f"{line.strip()}\n" for _, line in lines).encode()
-    try:
-        n_rows, n_columns, n_entries, _, field, _ = scipy.io.mminfo(io.BytesIO(data))
-        if field == "complex" or not n_rows * n_columns:
-            raise ValueError("it holds no counts")
+def _read_matrix_market(lines: Lines, source: str, entries: Entries) -> tuple[int, int]:
+    """SciPy reads each block of a sparse matrix as a file of its own, and a dense matrix whole."""
+
+    def checked() -> Lines:
+        # SciPy's reader stops at a character that is no part of a number, and would take 1,5 for 1.
+        for number, line in lines:
+            if not _NUMBERS.fullmatch(line):
+                raise ValueError(
+                    f"{source} is not Matrix Market at line {number:,}, which must hold only numbers."
+                )
+            yield number, line.strip()
+
+    def parse(read: Any, piece: list[tuple[int, str]]) -> Any:
+        try:
+            return read(io.BytesIO("".join(f"{line}\n" for _, line in piece).encode()))
+        except (ValueError, OverflowError) as error:
+            problem = re.sub(
+                r"^Line (\d+)", lambda n: f"Line {piece[min(int(n[1]), len(piece)) - 1][0]}", str(error)
+            )
+            raise ValueError(f"{invalid}: {problem.rstrip('.')}.") from None
+
+    rest, invalid = checked(), f"{source} is not a valid Matrix Market file"
+    header = [next(rest), *islice(dropwhile(lambda line: line[1].startswith("%"), rest), 1)]
+    n_rows, n_columns, n_entries, layout, field, _ = parse(scipy.io.mminfo, header)
+    if field == "complex" or not n_rows * n_columns:
+        raise ValueError(f"{invalid}: it holds no counts.")
+    if layout == "array":
         check_memory(32 * n_entries, f"{source}, with {n_entries:,} entries,", "Check its header.")
-        return coo_array(scipy.io.mmread(io.BytesIO(data)))
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"{source} is not a valid Matrix Market file: {str(error).rstrip('.')}.") from None
+    n_read = 0
+    for block in [list(rest)] if layout == "array" else _blocks(rest):
+        sizes = header[1] if layout == "array" else (header[1][0], f"{n_rows} {n_columns} {len(block)}")
+        matrix = coo_array(parse(scipy.io.mmread, [header[0], sizes, *block]))
+        entries.add(matrix.coords[0], matrix.coords[1], matrix.data)
+        n_read += len(block)
+    if layout != "array" and n_read != n_entries:
+        raise ValueError(f"{invalid}: it has {n_read:,} entries, but its header says {n_entries:,}.")
+    return n_rows, n_columns

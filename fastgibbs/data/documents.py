@@ -12,10 +12,13 @@ from scipy import sparse
 from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
+from fastgibbs import _storage
 from fastgibbs._checks import INT32_MAX, check_memory, format_bytes
 from fastgibbs.data.bags import Bags, matrix_of_bags
 from fastgibbs.data.columns import Columns, read_feature_names
-from fastgibbs.data.corpus import Corpus, running_sum
+from fastgibbs.data.corpus import Corpus, CountSpool, as_matrix, column_sums, item_runs, row_sums, running_sum
+from fastgibbs.data.prepared import PreparedCorpus
+from fastgibbs.data.sequences import Sequences
 
 # The most that training holds for a token at once: its word, document, position, topic and result.
 BYTES_PER_TOKEN = 20
@@ -31,13 +34,17 @@ _TOKENISE = (
     "Pass a list of tokens for each document, such as [text.split() for text in texts], "
     "or counts, such as CountVectorizer().fit_transform(texts)."
 )
+_RAW_COUNTS = (
+    "Pass raw counts, as from CountVectorizer, not tf-idf weights or normalised frequencies; or fit with "
+    "inference='variational', which takes weights."
+)
 
 
 @dataclass(frozen=True)
 class TrainingDocuments:
     """Checked and measured, but not yet spread into tokens, so that too large a job can be refused."""
 
-    source: csr_array | TokenLists
+    source: csr_array | TokenLists | Sequences
     columns: Columns
     n_documents: int
     n_tokens: int  # rounded up, for weights
@@ -45,11 +52,18 @@ class TrainingDocuments:
     @property
     def n_entries(self) -> int:
         """Of `counts`, at most."""
-        return self.n_tokens if isinstance(self.source, list) else self.source.nnz
+        return self.source.nnz if isinstance(self.source, csr_array) else self.n_tokens
+
+    @property
+    def scratch(self) -> _storage.Scratch:
+        source = self.source
+        return _storage.scratch_of(
+            source.data if isinstance(source, csr_array) else getattr(source, "ids", None)
+        )
 
     def counts(self) -> csr_array:
         """Canonical, and with no stored zero."""
-        if isinstance(self.source, list):
+        if not isinstance(self.source, csr_array):
             return self.corpus().to_counts()
         counts = self.source if self.source.data.all() else keep_entries(self.source, self.source.data > 0)
         return csr_array((counts.data, counts.indices, counts.indptr), (self.n_documents, self.columns.count))
@@ -57,7 +71,7 @@ class TrainingDocuments:
     def with_names(self, feature_names: Any) -> "TrainingDocuments":
         if feature_names is None:
             return self
-        if isinstance(self.source, list):
+        if not isinstance(self.source, csr_array):
             raise ValueError("feature_names names the columns of a matrix, but X holds tokens.")
         names = read_feature_names(feature_names, self.columns.count, isinstance(self.source, Bags))
         source = self.source.with_width(len(names)) if isinstance(self.source, Bags) else self.source
@@ -66,6 +80,8 @@ class TrainingDocuments:
     def corpus(self) -> Corpus:
         if isinstance(self.source, list):
             return Corpus.from_tokens(self.source, self.columns.index)
+        if isinstance(self.source, Sequences):
+            return self.source.corpus(self.columns)
         return Corpus.from_counts(self.source)
 
 
@@ -82,7 +98,11 @@ def read_training_documents(
     X: Any, fractions: bool = False, earlier: Columns | None = None
 ) -> TrainingDocuments:
     """New tokens go after the `earlier` columns, which X must already be known to suit."""
-    documents = read_documents(X, min_documents=1, fractions=fractions)
+    documents: Any = (
+        read_prepared(X, fractions, earlier)
+        if isinstance(X, PreparedCorpus)
+        else read_documents(X, min_documents=1, fractions=fractions)
+    )
     if isinstance(documents, Bags) and earlier:
         earlier = earlier if earlier.names else Columns(max(earlier.count, documents.shape[1]))
         documents = documents.with_width(earlier.count)
@@ -92,12 +112,66 @@ def read_training_documents(
         is_same = earlier is not None and len(vocabulary) == earlier.count
         columns = earlier if earlier and is_same else Columns(len(vocabulary), tokens=vocabulary)
         n_documents, n_tokens = len(documents), sum(map(len, documents))
+    elif isinstance(documents, Sequences):
+        n_documents, n_tokens = len(X), len(documents.ids)
+        is_same = earlier is not None and set(documents.symbols) <= earlier.index.keys()
+        columns = earlier if earlier and is_same else documents.columns(earlier) if n_tokens else Columns(0)
     else:
-        columns = earlier or Columns(documents.shape[1], frame_names=frame_names(X))
+        words = X.words if isinstance(X, PreparedCorpus) else None
+        columns = earlier or Columns(documents.shape[1], words, frame_names(X))
         n_documents, n_tokens = documents.shape[0], math.ceil(documents.data.sum(dtype=np.float64))
     if not n_tokens:
         raise ValueError(f"X has no tokens to learn from: all of its {n_documents} documents are empty.")
     return TrainingDocuments(documents, columns, n_documents, n_tokens)
+
+
+def rereadable(X: Any, min_documents: int = 1) -> Any:
+    """X in a form that can be read twice, as a generator cannot."""
+    is_settled = isinstance(X, PreparedCorpus) or frame_names(X)
+    return X if is_settled else read_documents(X, min_documents, fractions=True)
+
+
+def read_prepared(
+    X: PreparedCorpus, fractions: bool, columns: Columns | None = None
+) -> csr_array | Sequences:
+    """Counts come in those `columns`, if there are any."""
+    if X.kind != "counts":
+        sequences = X._sequences()
+        if sequences.symbols and not sequences.has_names:
+            raise ValueError(
+                "The prepared corpus holds integer symbols, but a topic model's tokens are strings."
+            )
+        if columns and sequences.symbols and not columns.names:
+            raise ValueError(tokens_without_vocabulary(columns))
+        return sequences
+    counts, words = X._counts(), X.words
+    if counts.dtype.kind == "f" and not fractions:
+        raise ValueError(f"X holds fractions, but this method needs whole tokens. {_RAW_COUNTS}")
+    if columns and columns.names and words:
+        return counts if words == columns.names else in_columns(counts, words, columns)
+    if X._content.has_open_width:
+        return Bags(counts)
+    if columns and columns.count != counts.shape[1]:
+        raise ValueError(f"The counts have {counts.shape[1]:,} words, but the model has {columns.count:,}.")
+    return counts
+
+
+def in_columns(counts: csr_array, words: list[str], columns: Columns) -> csr_array:
+    """By name. Words that the columns lack are left out."""
+    theirs = [n for n, word in enumerate(words) if word in columns.index]
+    ours = [columns.index[words[n]] for n in theirs]
+    moves = csr_array((np.ones(len(ours), counts.dtype), (theirs, ours)), (len(words), columns.count))
+    spool = CountSpool(_storage.scratch_of(counts.data), counts.dtype)
+    for first, last in item_runs(counts.indptr):
+        spool.add(csr_array(counts[first:last] @ moves).sorted_indices())
+    return spool.matrix(columns.count)
+
+
+def tokens_without_vocabulary(columns: Columns) -> str:
+    return (
+        "X holds tokens, but the model was fitted on a matrix and has no vocabulary. Pass counts with the "
+        f"same {columns.count} columns, as from the vectorizer's transform."
+    )
 
 
 def read_documents(X: Any, min_documents: int = 0, fractions: bool = False) -> csr_array | TokenLists:
@@ -188,12 +262,9 @@ def _read_counts(X: Any, min_documents: int, takes_fractions: bool) -> csr_array
         fractions = counts[counts != np.floor(counts)]
     if fractions.size and not takes_fractions:
         raise ValueError(
-            f"X holds fractions, such as {fractions[0]:g}, but this method needs whole tokens. Pass raw "
-            "counts, as from CountVectorizer, not tf-idf weights or normalised frequencies; or fit with "
-            "inference='variational', which takes weights."
+            f"X holds fractions, such as {fractions[0]:g}, but this method needs whole tokens. {_RAW_COUNTS}"
         )
-    if (n_tokens := X.data.sum(dtype=np.float64)) > INT32_MAX:
-        _check_totals(X.astype(np.float64), n_tokens)
+    check_totals(X)
     counts = np.ascontiguousarray(counts, np.float64 if fractions.size else np.int32)
     return csr_array((counts, np.ascontiguousarray(X.indices), X.indptr), shape=X.shape)
 
@@ -214,9 +285,10 @@ def _with_sound_indices(X: Any) -> Any:
     return X if X.format == "csr" else X.tocoo()
 
 
-def _check_totals(counts: csr_array, n_tokens: float) -> None:
-    for axis, name in ((1, "document"), (0, "word")):
-        totals = np.ravel(counts.sum(axis=axis))
+def check_totals(counts: csr_array) -> None:
+    if not (n_tokens := counts.data.sum(dtype=np.float64)) > INT32_MAX:
+        return
+    for totals, name in ((row_sums(counts), "document"), (column_sums(counts), "word")):
         if totals.max() > INT32_MAX:
             raise ValueError(
                 f"X has {totals.max():,.0f} tokens for {name} {totals.argmax()}, past the limit of "
@@ -227,8 +299,8 @@ def _check_totals(counts: csr_array, n_tokens: float) -> None:
 
 def token_matrix(corpus: Corpus) -> csr_array:
     """An entry for each token, in their order."""
-    shape = len(corpus.offsets) - 1, corpus.n_words
-    return csr_array((np.ones(len(corpus.words), np.float32), corpus.words, corpus.offsets), shape)
+    (ones := _storage.zeros(corpus.words.shape, np.float32, corpus.scratch)).fill(1)
+    return as_matrix(corpus, ones)
 
 
 def keep_entries(counts: csr_array, kept: np.ndarray) -> csr_array:
@@ -236,3 +308,12 @@ def keep_entries(counts: csr_array, kept: np.ndarray) -> csr_array:
     return csr_array(
         (counts.data[kept], counts.indices[kept], running_sum(kept)[counts.indptr]), shape=counts.shape
     )
+
+
+def known_entries(counts: csr_array, is_known: np.ndarray) -> csr_array:
+    """The matrix without zeros and the words that are not known, on disk if it was."""
+    spool = CountSpool(_storage.scratch_of(counts.data), counts.dtype)
+    for first, last in item_runs(counts.indptr):
+        rows = counts if last - first == counts.shape[0] else counts[first:last]
+        spool.add(keep_entries(rows, is_known[rows.indices] & (rows.data > 0)))
+    return spool.matrix(counts.shape[1])

@@ -1,17 +1,28 @@
 """Users' files as bytes and text. Any may be gzipped, and one that is read may be standard input."""
 
+import codecs
 import gzip
 import io
 import os
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastgibbs._drafts import StrPath, replacing
+from fastgibbs._storage import Scratch, Spool
+
+Item = TypeVar("Item")
 
 STANDARD_INPUT = "-"
+BLOCK_BYTES = 2**21
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding with --encoding (encoding= in Python)"
@@ -26,39 +37,115 @@ def suffix_of(path: StrPath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-def read_bytes(path: StrPath) -> bytes:
-    data = sys.stdin.buffer.read() if path == STANDARD_INPUT else Path(path).read_bytes()
-    try:
-        return gzip.decompress(data) if data.startswith(_GZIP_MAGIC) else data
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{name_of(path)} is a damaged gzip file: {error}.") from None
+class TextFile:
+    """It can be read any number of times, in bounded memory. Iterating gives its lines, without their ends.
+
+    Unlike `splitlines`, it does not split at a form feed or a Unicode separator.
+    """
+
+    def __init__(self, path: StrPath, encoding: str = "utf-8", scratch: Scratch = None) -> None:
+        self.path, self.name, self._encoding = path, name_of(path), encoding
+        self._piped: NDArray[np.uint8] | None = None
+        if path == STANDARD_INPUT or not Path(path).is_file():
+            spool = Spool(np.uint8, scratch)
+            with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as pipe:
+                while block := pipe.read(BLOCK_BYTES):
+                    spool.add(np.frombuffer(block, np.uint8))
+            self._piped = spool.array()
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(block.removesuffix("\n").split("\n") for block in self.blocks() if block)
+
+    def blocks(self) -> Iterator[str]:
+        """With line feeds for any line ends, and no byte order marks, which `cat` leaves anywhere."""
+        for block in self.decoded_blocks():
+            # Python's csv module, used without care on Windows, writes two carriage returns.
+            text = block.replace("\ufeff", "").replace("\r\r\n", "\n")
+            yield io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+
+    def decoded_blocks(self) -> Iterator[str]:
+        """Each but the last ends with a line feed."""
+        try:
+            "a".encode(self._encoding)  # which, unlike the lookup, refuses codecs that are not of text
+            decoder = codecs.getincrementaldecoder(self._encoding)()
+        except (LookupError, UnicodeError):
+            raise ValueError(
+                f"There is no text encoding named {self._encoding!r}. Try cp1252 or utf-16."
+            ) from None
+        line, unfinished = 1, list[str]()
+        for data in chain(self.byte_blocks(), [b""]):
+            try:
+                text = decoder.decode(data, final=not data)
+            except UnicodeError as error:
+                line += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
+                problem = f"is not {self._encoding} text, at line {line}"
+                raise ValueError(f"{self.name} {problem}. {_NAME_THE_ENCODING}.") from None
+            if (zero := text.find("\0")) >= 0:
+                line += text.count("\n", 0, zero)
+                problem = f"has a zero byte at line {line}, as UTF-16 has"
+                raise ValueError(f"{self.name} {problem}. {_NAME_THE_ENCODING}.")
+            line += text.count("\n")
+            if end := text.rfind("\n") + 1:
+                yield "".join([*unfinished, text[:end]])
+                unfinished.clear()
+            unfinished.append(text[end:])
+        if any(unfinished):
+            yield "".join(unfinished)
+
+    def byte_blocks(self) -> Iterator[bytes]:
+        with Path(self.path).open("rb") if self._piped is None else _Rereading(self._piped) as file:
+            is_zipped = file.read(2) == _GZIP_MAGIC
+            file.seek(0)
+            try:
+                yield from iter(
+                    partial((gzip.GzipFile(fileobj=file) if is_zipped else file).read, BLOCK_BYTES), b""
+                )
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise ValueError(f"{self.name} is a damaged gzip file: {error}.") from None
 
 
-def decode(data: bytes, encoding: str, name: str) -> str:
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise ValueError(f"There is no text encoding named {encoding!r}. Try cp1252 or utf-16.") from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise ValueError(f"{name} is not {encoding} text, at line {line}. {_NAME_THE_ENCODING}.") from None
-    if (zero := text.find("\0")) >= 0:
-        line = text.count("\n", 0, zero) + 1
-        raise ValueError(f"{name} has a zero byte at line {line}, as UTF-16 has. {_NAME_THE_ENCODING}.")
-    return text
+class _Rereading(io.BytesIO):
+    """A file over an array, which BytesIO itself would copy."""
+
+    def __init__(self, data: NDArray[np.uint8]) -> None:
+        self._data = data
+
+    def read(self, size: Any = -1) -> bytes:
+        start = self.tell()
+        return self._data[start : self.seek(min(start + size, len(self._data)))].tobytes()
 
 
 def read_text(path: StrPath, encoding: str) -> str:
-    """With line feeds for any line ends, and no byte order marks, which `cat` leaves in the middle too."""
-    text = decode(read_bytes(path), encoding, name_of(path)).replace("\ufeff", "")
-    # Python's csv module, used without care on Windows, writes two carriage returns.
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text.replace("\r\r\n", "\n"), final=True)
+    return "".join(TextFile(path, encoding).blocks())
 
 
 def read_text_lines(path: StrPath, encoding: str) -> list[str]:
-    """Unlike `splitlines`, it does not split at a form feed or a Unicode separator."""
-    text = read_text(path, encoding)
-    return text.removesuffix("\n").split("\n") if text else []
+    return list(TextFile(path, encoding))
+
+
+def batches(
+    items: Iterable[Item], size_of: Callable[[Any], int] = len, size: float = 0
+) -> Iterator[list[Item]]:
+    """Runs of items with about that size in all: by default, BLOCK_BYTES."""
+    batch, filled = [], 0
+    for item in items:
+        batch.append(item)
+        if (filled := filled + size_of(item) + 8) >= (size or BLOCK_BYTES):
+            yield batch
+            batch, filled = [], 0
+    if batch:
+        yield batch
+
+
+def paragraph_batches(lines: Iterable[Item], is_filled: Callable[[Item], object]) -> Iterator[list[Item]]:
+    """Runs of lines that part no two filled ones."""
+    runs = (list(run) for _, run in groupby(lines, lambda line: bool(is_filled(line))))
+    return (list(chain.from_iterable(some)) for some in batches(runs, lambda run: 32 * len(run)))
+
+
+def first_lines(lines: Iterable[str]) -> list[str]:
+    """Enough to tell how a file is laid out."""
+    return next(batches(lines, size=2**20), [])
 
 
 def write_file(path: StrPath, pieces: Iterable[bytes], zipped: bool = False) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from fastgibbs._drafts import StrPath
 from fastgibbs.data.files import name_of, suffix_of
 
+KINDS = ("documents", "sentences", "pairs")  # of items, by the family of models that reads them
 TABLES = ("csv", "tsv", "xlsx", "jsonl")
 TEXT_FORMATS = ("folder", "lines", *TABLES, "conllu")
 COUNT_FORMATS = ("lda-c", "uci", "matrix-market")

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs.data.sequences import Sequences, is_symbol_number, number_items
+from fastgibbs.data.sequence_input import is_symbol_number
+from fastgibbs.data.sequences import Sequences, number_items
 
 UNKNOWN = -1
 

@@ -1,6 +1,6 @@
 """Word links, as one flat array with offsets."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any
@@ -51,6 +51,11 @@ class Links:
         offsets = running_sum(np.fromiter(map(len, rows), np.int64, len(rows)))
         positions = np.fromiter(chain.from_iterable(chain.from_iterable(rows)), np.int64, 2 * offsets[-1])
         return cls.from_positions(positions[0::2], positions[1::2], offsets)
+
+    @classmethod
+    def joined(cls, runs: Sequence["Links"]) -> "Links":
+        sizes = np.concatenate([np.diff(run.offsets) for run in runs])
+        return cls(np.concatenate([run.codes for run in runs]), running_sum(sizes))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

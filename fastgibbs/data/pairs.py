@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgibbs._checks import INT32_MAX, warn
-from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.corpus import item_runs, running_sum
+from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import Sequences, number_items
 
 # A pair costs the product of its lengths, so one runaway line could outweigh a corpus.
@@ -47,6 +48,18 @@ class Pairs:
     def reversed(self) -> "Pairs":
         return Pairs(self.target, self.source, self.shapes[:, ::-1])
 
+    def runs(self) -> list[tuple[int, int]]:
+        """Each run reads most of a model's table, so they are longer than usual."""
+        return item_runs((self.source.offsets + self.target.offsets) // 8)
+
+    def part(self, first: int, last: int) -> "Pairs":
+        bounds = (side.offsets[first : last + 1] for side in (self.source, self.target))
+        source, target = (
+            side.runs(ends[:-1], np.diff(ends))
+            for side, ends in zip((self.source, self.target), bounds, strict=True)
+        )
+        return Pairs(source, target, self.shapes[first:last])
+
     def check_trainable(self) -> None:
         if not len(self.target.ids):
             raise ValueError(
@@ -58,6 +71,14 @@ class Pairs:
 def read_pairs(X: Any) -> Pairs:
     if isinstance(X, Pairs):
         return X
+    if not isinstance(X, PreparedCorpus):
+        return Pairs.of(*read_sides(X), lambda numbers: f"pair {', '.join(map(str, numbers))} of X")
+    source, target = X._sides()
+    _check_size(max(len(source.ids), len(target.ids)))
+    return Pairs.of(source, target, lambda numbers: f"line {', '.join(X[numbers].ids)} of the corpus")
+
+
+def read_sides(X: Any) -> tuple[Sequences, Sequences]:
     if isinstance(X, str | bytes | Mapping | Set) or not isinstance(X, Iterable):
         raise ValueError(f"X is a {type(X).__name__}, not a list of pairs. {_TOKENISE}")
     items = list(np.asarray(X) if hasattr(X, "__array__") else X)
@@ -65,11 +86,12 @@ def read_pairs(X: Any) -> Pairs:
     sentences = list(chain.from_iterable(items)) if is_plain else []
     if not is_plain or not set(map(type, sentences)) <= {list, tuple}:
         sentences = [side for number, pair in enumerate(items) for side in _read_pair(number, pair)]
-    return Pairs.of(
-        _number_side(sentences[0::2]),
-        _number_side(sentences[1::2]),
-        lambda numbers: f"pair {', '.join(map(str, numbers))} of X",
-    )
+    return _number_side(sentences[0::2]), _number_side(sentences[1::2])
+
+
+def _check_size(n_tokens: int) -> None:
+    if n_tokens > INT32_MAX:
+        raise ValueError(f"A side of X has {n_tokens:,} tokens, past the limit of {INT32_MAX:,}.")
 
 
 def _in_order(items: Any) -> list[Any] | None:
@@ -87,8 +109,7 @@ def _read_pair(number: int, pair: Any) -> list[Any]:
 
 def _number_side(sentences: list[Any]) -> Sequences:
     offsets = running_sum(np.fromiter(map(len, sentences), np.int64, len(sentences)))
-    if offsets[-1] > INT32_MAX:
-        raise ValueError(f"A side of X has {offsets[-1]:,} tokens, past the limit of {INT32_MAX:,}.")
+    _check_size(offsets[-1])
     try:
         words, ids = number_items(chain.from_iterable(sentences), int(offsets[-1]))
         return Sequences(list(map(str.__str__, words)), ids, offsets)

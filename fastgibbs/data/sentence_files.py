@@ -1,15 +1,16 @@
 """Sentences to tag, any gold tags that come with them, and dictionaries of tags."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain, groupby, islice, repeat
 from typing import NamedTuple
 
 from fastgibbs._checks import check_choice, is_integer, warn
 from fastgibbs._drafts import StrPath
-from fastgibbs.data.cells import split_rows
-from fastgibbs.data.conllu import FORM, TAG_COLUMNS, Conllu, is_word_line
-from fastgibbs.data.files import name_of, read_text_lines, suffix_of
+from fastgibbs.data.cells import Row, split_rows
+from fastgibbs.data.conllu import FORM, TAG_COLUMNS, Conllu, conllu_blocks, is_word_line
+from fastgibbs.data.files import TextFile, batches, first_lines, name_of, paragraph_batches, suffix_of
 from fastgibbs.data.formats import SENTENCE_FORMATS
 
 NO_TAG = ("", "_")
@@ -26,7 +27,9 @@ class Sentences(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SentenceFile:
+class SentenceBlock:
+    """A run of a file's sentences."""
+
     sentences: Sentences
     conllu: Conllu | None = None
     tag_place: int = 0  # in CoNLL-U
@@ -41,33 +44,40 @@ def read_sentences(
     blank line after each sentence; or "conllu". "auto" goes by the name and the content. `tag_column` is
     "upos", the default, or "xpos" in CoNLL-U, and otherwise a number from 2.
     """
-    return read_sentence_file(path, format, tag_column, encoding).sentences
+    return joined(sentence_blocks(TextFile(path, encoding), format, tag_column))
 
 
-def read_sentence_file(
-    path: StrPath, format: str, tag_column: str | int | None, encoding: str
-) -> SentenceFile:
-    check_choice("format", format, ("auto", *SENTENCE_FORMATS))
-    lines, source = read_text_lines(path, encoding), name_of(path)
-    format = _guess_format(lines, path) if format == "auto" else format
+def joined(blocks: Iterable[SentenceBlock]) -> Sentences:
+    whole = Sentences([], [])
+    for block in blocks:
+        whole.tokens.extend(block.sentences.tokens)
+        whole.tags.extend(block.sentences.tags)
+    return whole
+
+
+def sentence_blocks(file: TextFile, format: str, tag_column: str | int | None) -> Iterator[SentenceBlock]:
+    if check_choice("format", format, ("auto", *SENTENCE_FORMATS)) == "auto":
+        format = _guess_format(first_lines(file), file.path)
     if format == "conllu":
-        conllu = Conllu.read(lines, source)
         place = TAG_COLUMNS[
             check_choice("CoNLL-U's tag column", str(tag_column or "upos").lower(), TAG_COLUMNS)
         ]
-        return SentenceFile(Sentences(conllu.column(FORM), _as_tags(conllu.column(place))), conllu, place)
-    if format == "columns":
-        return SentenceFile(_read_columns(_cells(lines, path), tag_column, source))
-    if tag_column is not None:
-        raise ValueError(f"{source} is read as a sentence on each line, so it has no column of tags.")
-    tokens = list(map(_fields, lines))
-    return SentenceFile(Sentences(tokens, [[None] * len(sentence) for sentence in tokens]))
+        for conllu in conllu_blocks(file):
+            yield SentenceBlock(Sentences(conllu.column(FORM), _as_tags(conllu.column(place))), conllu, place)
+    elif format == "columns":
+        yield from map(SentenceBlock, _read_columns(file, tag_column))
+    elif tag_column is not None:
+        raise ValueError(f"{file.name} is read as a sentence on each line, so it has no column of tags.")
+    else:
+        for lines in batches(file):
+            tokens = list(map(_fields, lines))
+            yield SentenceBlock(Sentences(tokens, [[None] * len(sentence) for sentence in tokens]))
 
 
 def read_tag_dictionary(path: StrPath, encoding: str) -> dict[str, list[str]]:
     """A line has a word and its tags. A word may have several lines."""
     entries: dict[str, set[str]] = {}
-    for number, cells in enumerate(_cells(read_text_lines(path, encoding), path), 1):
+    for number, cells in enumerate(_cells(TextFile(path, encoding)), 1):
         if cells:
             if not (tags := _fields(" ".join(cells[1:]))):
                 raise ValueError(
@@ -103,38 +113,51 @@ def _fields(line: str) -> list[str]:
     return list(filter(None, line.replace("\t", " ").split(" ")))
 
 
-def _cells(lines: list[str], path: StrPath) -> list[list[str]]:
+def _cells(file: TextFile) -> Iterator[list[str]]:
     """For each line; none for a blank one or the header. Where tabs split them, a word may hold a space."""
-    filled = [line.strip() for line in lines if line.strip()]
+    filled = [line.strip() for line in first_lines(file) if line.strip()]
     separator = max(",;\t", key=lambda separator: sum(separator in line for line in filled))
     n_unsplit = sum(separator in line and len(_fields(line)) == 1 for line in filled)
     is_quoted = all(len(line) > 2 and line[0] == line[-1] == '"' for line in filled)
-    if suffix_of(path) == ".csv" or 2 * n_unsplit > len(filled) or is_quoted:
-        rows = dict(split_rows("\n".join(lines), separator, name_of(path)))
-        table = [[cell.strip(" ") for cell in rows.get(number, [])] for number in range(1, len(lines) + 1)]
+    if suffix_of(file.path) == ".csv" or 2 * n_unsplit > len(filled) or is_quoted:
+        table = _by_line(split_rows(lambda: file, separator, file.name))
     else:
-        table = [
+        table = (
             [cell.strip(" ") for cell in line.split("\t")] if "\t" in line.strip(" \t") else _fields(line)
-            for line in lines
-        ]
-    header = next((n for n, cells in enumerate(table[:5]) if _HEADER.fullmatch(",".join(cells[:2]))), -1)
-    return [[] if n <= header else cells for n, cells in enumerate(table)]
+            for line in file
+        )
+    top = list(islice(table, 5))
+    header = next((n for n, cells in enumerate(top) if _HEADER.fullmatch(",".join(cells[:2]))), -1)
+    return chain([[]] * (header + 1), top[header + 1 :], table)
 
 
-def _read_columns(table: list[list[str]], tag_column: str | int | None, source: str) -> Sentences:
+def _by_line(rows: Iterable[Row]) -> Iterator[list[str]]:
+    reached = 0
+    for row in rows:
+        yield from repeat([], row.line - reached - 1)
+        yield [cell.strip(" ") for cell in row.cells]
+        reached = row.line
+
+
+def _read_columns(file: TextFile, tag_column: str | int | None) -> Iterator[Sentences]:
     number = int(tag_column) if isinstance(tag_column, str) and tag_column.isdecimal() else tag_column
-    widest = max(map(len, table), default=0)
-    if number is not None and not (is_integer(number) and 2 <= int(number) <= widest):
-        raise ValueError(f"{source} has {widest} columns, so its tags cannot be in column {tag_column!r}.")
-    if blank := next((n for n, cells in enumerate(table, 1) if cells and not cells[0]), None):
-        raise ValueError(f"{source} has no word in the first column of line {blank:,}.")
-    place = int(number or 2) - 1
-    rows = [list(sentence) for is_filled, sentence in groupby(table, bool) if is_filled]
-    tags = [[cells[place] if place < len(cells) else "" for cells in sentence] for sentence in rows]
-    words = [[cells[0] for cells in sentence] for sentence in rows]
-    if len(set(chain.from_iterable(tags))) > 2 * len(set(chain.from_iterable(words))):
-        warn(f"{source} has far more tags than words. The words must be in its first column.")
-    return Sentences(words, _as_tags(tags))
+    if number is not None:
+        widest = max(map(len, _cells(file)), default=0)
+        if not (is_integer(number) and 2 <= int(number) <= widest):
+            raise ValueError(
+                f"{file.name} has {widest} columns, so its tags cannot be in column {tag_column!r}."
+            )
+    place, n_before = int(number or 2) - 1, 0
+    for table in paragraph_batches(_cells(file), bool):
+        if blank := next((n for n, cells in enumerate(table, 1) if cells and not cells[0]), None):
+            raise ValueError(f"{file.name} has no word in the first column of line {n_before + blank:,}.")
+        rows = [list(sentence) for is_filled, sentence in groupby(table, bool) if is_filled]
+        tags = [[cells[place] if place < len(cells) else "" for cells in sentence] for sentence in rows]
+        words = [[cells[0] for cells in sentence] for sentence in rows]
+        if not n_before and len(set(chain.from_iterable(tags))) > 2 * len(set(chain.from_iterable(words))):
+            warn(f"{file.name} has far more tags than words. The words must be in its first column.")
+        yield Sentences(words, _as_tags(tags))
+        n_before += len(table)
 
 
 def _as_tags(cells: list[list[str]]) -> list[list[str | None]]:

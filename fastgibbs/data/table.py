@@ -1,12 +1,13 @@
 """Finds a table's header, and its columns of texts and ids."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from fastgibbs.data.cells import SEPARATORS, Row, listed, named_separator, plain_name, split_rows
+from fastgibbs.data.files import TextFile, first_lines
 
 # The first that a table has is taken if it is "text", or else if the table has no other of them.
 TEXT_NAMES = (
@@ -24,9 +25,13 @@ class Texts(NamedTuple):
     ids: list[str]
     texts: list[str]
 
-    @classmethod
-    def numbered(cls, texts: list[str]) -> "Texts":
-        return cls(list(map(str, range(1, len(texts) + 1))), texts)
+
+class Record(NamedTuple):
+    """One document."""
+
+    text: str
+    id: str | None = None  # documents without one count from 1
+    others: Sequence[str] = ()  # its cell in each other column that was wanted
 
 
 class Table(NamedTuple):
@@ -49,12 +54,12 @@ class Wanted:
         return plain_name(name) in TEXT_NAMES and plain_name(name) not in map(plain_name, self.others)
 
     def find_others(self, names: Sequence[str], source: str) -> list[int]:
-        return [_place_of(name, names, source) for name in self.others]
+        return [place_of(name, names, source) for name in self.others]
 
     def find(self, names: Sequence[str], source: str) -> tuple[int, int | None]:
         """The places of the text and of the id."""
         if self.text_column is not None:
-            text = _place_of(self.text_column, names, source)
+            text = place_of(self.text_column, names, source)
         elif len(names) == 1 and not self.has_header:
             text = 0
         else:
@@ -68,18 +73,23 @@ class Wanted:
                 )
             text = names.index(likely[0])
         if self.id_column is not None:
-            return text, _place_of(self.id_column, names, source)
+            return text, place_of(self.id_column, names, source)
         return text, next((n for n, name in enumerate(names) if plain_name(name) == "id"), None)
 
 
-def texts_of_separated(text: str, wanted: Wanted, usual: str, source: str) -> Table:
+def texts_of_separated(file: TextFile, wanted: Wanted, usual: str) -> Iterator[Record]:
     """Takes the separator that gives the widest header, and of those the fewest rows that are wider."""
-    named, text = named_separator(text)
+    named = named_separator(next(iter(file), ""))
+
+    def lines() -> Iterator[str]:
+        return chain([""], islice(file, 1, None)) if named else iter(file)
+
+    head = first_lines(lines())
 
     def merit(separator: str) -> tuple[int, int, int]:
         top: list[Row] = []
         with suppress(ValueError):  # a wrong separator makes good quotation marks stray
-            top.extend(islice(split_rows(text[: 2**20], separator, source), TOP_ROWS))
+            top.extend(islice(split_rows(lambda: head, separator, file.name), TOP_ROWS))
         if not top:
             return -1, 0, 0
         if not wanted.has_header:
@@ -89,10 +99,10 @@ def texts_of_separated(text: str, wanted: Wanted, usual: str, source: str) -> Ta
         return is_found, width, sum(len(row.cells) <= len(header.cells) for row in top if row > header)
 
     separator = named or max(usual + SEPARATORS, key=merit)
-    return texts_of_rows(list(split_rows(text, separator, source)), wanted, source)
+    return texts_of_rows(split_rows(lines, separator, file.name), wanted, file.name)
 
 
-def texts_of_sheets(sheets: dict[str, list[Row]], wanted: Wanted, source: str) -> Table:
+def texts_of_sheets(sheets: dict[str, list[Row]], wanted: Wanted, source: str) -> Iterator[Record]:
     likely = [title for title, rows in sheets.items() if _find_header(rows[:TOP_ROWS], wanted)[1]] or [
         *sheets
     ]
@@ -105,29 +115,30 @@ def texts_of_sheets(sheets: dict[str, list[Row]], wanted: Wanted, source: str) -
     width = max((len(row.cells) for row in rows), default=0)
     for row in rows[:TOP_ROWS]:  # a sheet's cells cannot spill over, so one past the header is a note
         row.cells.extend([""] * (width - len(row.cells)))
-    return texts_of_rows(rows, wanted, source)
+    return texts_of_rows(iter(rows), wanted, source)
 
 
-def texts_of_rows(rows: list[Row], wanted: Wanted, source: str) -> Table:
-    if not rows:
-        return Table(Texts([], []), [])
+def texts_of_rows(rows: Iterator[Row], wanted: Wanted, source: str) -> Iterator[Record]:
+    if not (top := list(islice(rows, TOP_ROWS))):
+        return
+    rows = chain(top, rows)
     if wanted.has_header:
-        header = _find_header(rows[:TOP_ROWS], wanted)[0]
+        header = _find_header(top, wanted)[0]
         # Files joined by `cat` repeat the header.
-        names, rows = header.cells, [row for row in rows if row > header and row.cells != header.cells]
+        names, rows = header.cells, (row for row in rows if row > header and row.cells != header.cells)
     else:
-        names = list(map(str, range(1, len(rows[0].cells) + 1)))
-    text, identifier = wanted.find(names, source)
+        names = list(map(str, range(1, len(top[0].cells) + 1)))
+    (text, identifier), others = wanted.find(names, source), wanted.find_others(names, source)
     for row in rows:
         if any(map(str.strip, row.cells[len(names) :])):
             raise ValueError(
                 f"{source} has {len(row.cells)} cells at line {row.line:,}, but {len(names)} columns. Put "
                 "quotation marks around a text that holds the separator."
             )
-    texts, others = _column(rows, text), [_column(rows, place) for place in wanted.find_others(names, source)]
-    if identifier is None:
-        return Table(Texts.numbered(texts), others)
-    return Table(Texts(list(map(str.strip, _column(rows, identifier))), texts), others)
+        cells = row.cells + [""] * (len(names) - len(row.cells))
+        yield Record(
+            cells[text], None if identifier is None else cells[identifier].strip(), [cells[n] for n in others]
+        )
 
 
 def _find_header(top: list[Row], wanted: Wanted) -> tuple[Row, bool]:
@@ -148,11 +159,7 @@ def _n_filled(row: Row) -> int:
     return sum(1 for cell in row.cells if cell.strip())
 
 
-def _column(rows: Iterable[Row], place: int) -> list[str]:
-    return [row.cells[place] if place < len(row.cells) else "" for row in rows]
-
-
-def _place_of(wanted: str, names: Sequence[str], source: str) -> int:
+def place_of(wanted: str, names: Sequence[str], source: str) -> int:
     places = [n for n, name in enumerate(names) if name == wanted] or [
         n for n, name in enumerate(names) if plain_name(name) == plain_name(wanted)
     ]

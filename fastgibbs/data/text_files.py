@@ -4,16 +4,18 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
 from fastgibbs._checks import check_choice, check_flag, warn
 from fastgibbs._drafts import StrPath
+from fastgibbs._storage import Scratch
 from fastgibbs.data.cells import cell_text, plain_name, sheet_rows
-from fastgibbs.data.conllu import Conllu
-from fastgibbs.data.files import name_of, read_text, read_text_lines, suffix_of
+from fastgibbs.data.conllu import conllu_documents
+from fastgibbs.data.files import TextFile, name_of, read_text, suffix_of
 from fastgibbs.data.formats import COUNT_FORMATS, TABLES, TEXT_FORMATS, guess_format
-from fastgibbs.data.table import Table, Texts, Wanted, texts_of_separated, texts_of_sheets
+from fastgibbs.data.table import Record, Table, Texts, Wanted, texts_of_separated, texts_of_sheets
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst", "")
 
@@ -39,6 +41,15 @@ def read_texts(
 
 
 def read_table(path: StrPath, format: str, wanted: Wanted, sheet: str | None, encoding: str) -> Table:
+    records = list(read_records(path, format, wanted, sheet, encoding))
+    ids = [str(n) if record.id is None else record.id for n, record in enumerate(records, 1)]
+    others = [[record.others[n] for record in records] for n in range(len(wanted.others))]
+    return Table(Texts(ids, [record.text for record in records]), others)
+
+
+def read_records(
+    path: StrPath, format: str, wanted: Wanted, sheet: str | None, encoding: str, scratch: Scratch = None
+) -> Iterator[Record]:
     source, names_columns = name_of(path), wanted != Wanted(None, None)
     if check_choice("format", format, ("auto", *TEXT_FORMATS)) == "auto":
         format = guess_format(path, names_columns)
@@ -48,21 +59,22 @@ def read_table(path: StrPath, format: str, wanted: Wanted, sheet: str | None, en
         raise ValueError(f"{source} is read as {format!r}, which has no columns to name.")
     if sheet is not None and format != "xlsx":
         raise ValueError(f"{source} is read as {format!r}, which has no sheets to name.")
+    if format == "folder":
+        return _read_folder(Path(path), encoding)
+    if format == "xlsx":
+        return texts_of_sheets(sheet_rows(path, sheet), wanted, source)
+    file = TextFile(path, encoding, scratch)
     match format:
-        case "folder":
-            return Table(_read_folder(Path(path), encoding), [])
         case "lines":
-            return Table(Texts.numbered(read_text_lines(path, encoding)), [])
+            return map(Record, file)
         case "jsonl":
-            return _read_json_lines(read_text_lines(path, encoding), wanted, source)
+            return _read_json_lines(file, wanted)
         case "conllu":
-            return Table(Texts(*Conllu.read(read_text_lines(path, encoding), source).documents()), [])
-        case "xlsx":
-            return texts_of_sheets(sheet_rows(path, sheet), wanted, source)
-    return texts_of_separated(read_text(path, encoding), wanted, "," if format == "csv" else "\t", source)
+            return starmap(Record, conllu_documents(file))
+    return texts_of_separated(file, wanted, "," if format == "csv" else "\t")
 
 
-def _read_folder(folder: Path, encoding: str) -> Texts:
+def _read_folder(folder: Path, encoding: str) -> Iterator[Record]:
     names, others = list[str](), list[str]()
     for path in _visible_files(folder):
         is_text = suffix_of(path) in TEXT_SUFFIXES or suffix_of(path)[1:].isdigit()
@@ -73,7 +85,7 @@ def _read_folder(folder: Path, encoding: str) -> Texts:
     if others:
         warn(f"Left out {len(others):,} files of {folder} that are not .txt, such as {min(others)}.")
     names.sort(key=_in_natural_order)
-    return Texts(names, [read_text(folder / name, encoding) for name in names])
+    return (Record(read_text(folder / name, encoding), name) for name in names)
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:
@@ -90,40 +102,34 @@ def _in_natural_order(name: str) -> tuple[str, str]:
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(32), name.casefold()), name
 
 
-def _read_json_lines(lines: list[str], wanted: Wanted, source: str) -> Table:
-    records = {n: _read_record(line, n, source) for n, line in enumerate(lines, 1) if line.strip()}
-    if not records:
-        return Table(Texts([], []), [])
-    keys = list(dict.fromkeys(key for record in records.values() for key in record))
-    # Keys that differ only in case are one column, unless a record has both.
+def _read_json_lines(file: TextFile, wanted: Wanted) -> Iterator[Record]:
+    def objects() -> Iterator[tuple[int, dict[str, Any]]]:
+        return ((n, _read_object(line, n, file.name)) for n, line in enumerate(file, 1) if line.strip())
+
+    if not (layouts := dict.fromkeys(tuple(values) for _, values in objects())):
+        return
+    keys = list(dict.fromkeys(chain.from_iterable(layouts)))
+    # Keys that differ only in case are one column, unless an object has both.
     spelling = {key: plain_name(key) for key in keys}
-    if any(len({spelling[key] for key in record}) < len(record) for record in records.values()):
+    if any(len({spelling[key] for key in layout}) < len(layout) for layout in layouts):
         spelling = {key: key for key in keys}
     names = list({spelling[key]: key for key in keys}.values())
-    text, identifier = wanted.find(names, source)
-
-    def values(place: int) -> Iterator[tuple[int, Any]]:
-        name = spelling[names[place]]
-        for n, record in records.items():
-            yield n, next((value for key, value in record.items() if spelling[key] == name), None)
-
-    def column(place: int) -> list[str]:
-        return [_json_text(value, n, source) for n, value in values(place)]
-
-    others = [
-        [
-            json.dumps(value) if isinstance(value, list | dict) else cell_text(value)
-            for _, value in values(place)
-        ]
-        for place in wanted.find_others(names, source)
-    ]
-    documents = (
-        Texts.numbered(column(text)) if identifier is None else Texts(column(identifier), column(text))
-    )
-    return Table(documents, others)
+    (text, identifier), others = wanted.find(names, file.name), wanted.find_others(names, file.name)
+    columns = [spelling[name] for name in names]
+    for number, values in objects():
+        cells = {spelling[key]: value for key, value in values.items()}.get
+        yield Record(
+            _json_text(cells(columns[text]), number, file.name),
+            None if identifier is None else _json_text(cells(columns[identifier]), number, file.name),
+            [_json_cell(cells(columns[place])) for place in others],
+        )
 
 
-def _read_record(line: str, number: int, source: str) -> dict[str, Any]:
+def _json_cell(value: Any) -> str:
+    return json.dumps(value) if isinstance(value, list | dict) else cell_text(value)
+
+
+def _read_object(line: str, number: int, source: str) -> dict[str, Any]:
     try:
         record = json.loads(line, strict=False)
     except (ValueError, RecursionError) as error:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fastgibbs._checks import INT32_MAX
 from fastgibbs.data.corpus import Corpus, running_sum
+from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import number_items
 
 MOST_LETTERS = INT32_MAX // 8  # so that an int32 numbers the seats and tables of them all
@@ -35,10 +36,9 @@ class Utterances:
 
     @classmethod
     def read(cls, X: Any) -> Self:
-        texts = _read_texts(X)
+        texts = read_texts(X)
         offsets = running_sum(np.fromiter(map(len, texts), np.int64, len(texts)))
-        if offsets[-1] > MOST_LETTERS:
-            raise ValueError(f"X has {offsets[-1]:,} characters, past the limit of {MOST_LETTERS:,}.")
+        _check_size(offsets[-1])
         clusters = [text if text.isascii() else _letters_of(text) for text in texts]
         symbols, ids = number_items(chain.from_iterable(clusters), sum(map(len, clusters)))
         names = [unicodedata.normalize("NFC", symbol) for symbol in symbols]
@@ -75,12 +75,20 @@ class Utterances:
         return np.asarray(np.bincount(owners, by_utterance, len(self.texts)), np.float64)
 
 
+def _check_size(n_characters: int) -> None:
+    if n_characters > MOST_LETTERS:
+        raise ValueError(f"X has {n_characters:,} characters or more, past the limit of {MOST_LETTERS:,}.")
+
+
 def _letters_of(text: str) -> list[str]:
     """Unicode would join a space and an accent after it."""
     return [letter for part in re.split(r"(\s)", text) for letter in _LETTER.findall(part)]
 
 
-def _read_texts(X: Any) -> list[str]:
+def read_texts(X: Any) -> list[str]:
+    if isinstance(X, PreparedCorpus):
+        _check_size(X.n_tokens)
+        return [" ".join(map(str, tokens)) for tokens in X._sequences().to_lists()]
     if isinstance(X, str):
         raise ValueError(
             "X is one string. Pass a list with a string for each utterance, such as X.splitlines()."

@@ -14,7 +14,7 @@ from fastgibbs.data.files import write_file
 from fastgibbs.report._examples import typical_documents
 from fastgibbs.report._map import place_topics, shove_apart, topic_distances
 from fastgibbs.report._training import describe_training
-from fastgibbs.text.tokenizer import check_texts
+from fastgibbs.text.tokenizer import each_text
 from fastgibbs.topics._results import TopicResults
 
 # These bound the page's size and the time to make it. The largest topics and the commonest words are kept.
@@ -44,7 +44,7 @@ def write_report(
     gives their verdict on convergence too.
     """
     results = TopicResults(model, X, feature_names, ids)
-    texts = None if texts is None else check_texts(results.one_for_each("texts", texts))
+    texts = None if texts is None else list(each_text(results.one_for_each("texts", texts)))
     write_file(path, [render(results, texts, title, chains)])
 
 

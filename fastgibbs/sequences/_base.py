@@ -15,7 +15,9 @@ from fastgibbs._training.schedule import Step, read_seed
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
 from fastgibbs.data.labels import refuse_lengths_as_y
-from fastgibbs.data.sequences import Sequences, read_lengths, read_sequences
+from fastgibbs.data.prepared import PreparedCorpus, in_chunks
+from fastgibbs.data.sequence_input import read_lengths, read_sequences
+from fastgibbs.data.sequences import Sequences
 from fastgibbs.sequences._hmm_setup import HMMSetup
 from fastgibbs.sequences._tagger import Tagger, check_probabilities
 
@@ -27,12 +29,14 @@ class SequenceModel(Model[HMMSetup]):
     transmat_: Floats
     emissionprob_: Floats
 
+    @in_chunks
     def transform(self, X: Any, *, lengths: ArrayLike | None = None) -> list[Floats]:
         """Each token's posterior over the states: a tokens x states array for each sequence."""
         with Workers(self.n_jobs) as workers:
             tagger, sequences = self._tagger(workers), read_sequences(X, lengths)
             return sequences.split(tagger.marginals(sequences))
 
+    @in_chunks
     def predict(self, X: Any, *, lengths: ArrayLike | None = None, decoding: str = "viterbi") -> list[Any]:
         """For each sequence, a list of its tokens' tags; an array of numbers if the states have no names.
 
@@ -44,6 +48,7 @@ class SequenceModel(Model[HMMSetup]):
             tagger, sequences = self._tagger(workers), read_sequences(X, lengths)
             return sequences.split(tagger.setup.tags.name(tagger.decode(sequences, decoding)))
 
+    @in_chunks
     def score_samples(self, X: Any, *, lengths: ArrayLike | None = None) -> Floats:
         """Each sequence's log-probability given its length, in nats.
 
@@ -54,6 +59,8 @@ class SequenceModel(Model[HMMSetup]):
 
     def score(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> float:
         """The sum of `score_samples`. On held-out data, it can choose `n_components`. `y` is ignored."""
+        if isinstance(X, PreparedCorpus):
+            return float(self.score_samples(X, lengths=lengths).sum())
         with Workers(self.n_jobs) as workers:
             tagger, sequences = self._tagger(workers), read_sequences(X, lengths)
             refuse_lengths_as_y(y, sequences, "score")

@@ -9,18 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from fastgibbs._checks import check_integer
+from fastgibbs._checks import check_integer, integer_or_auto
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lattice import auto_blocks
+from fastgibbs._inference.parted_passes import auto_parts
+from fastgibbs._storage import scratch_of
 from fastgibbs._training.loop import Method
 from fastgibbs._training.run import Arrays
-from fastgibbs._training.schedule import Schedule, auto_thin, plan
+from fastgibbs._training.schedule import MAX_BLOCKS, Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.data.sequences import Sequences, read_sequences
+from fastgibbs.data.prepared import PreparedCorpus
+from fastgibbs.data.sequence_input import read_sequences
+from fastgibbs.data.sequences import Sequences
 from fastgibbs.sequences._base import SequenceModel
 from fastgibbs.sequences._hmm_setup import INFERENCES, HMMSetup
-from fastgibbs.sequences._hmm_training import make_method, make_problem
+from fastgibbs.sequences._hmm_training import IN_ONE_PART, make_method, make_problem, needs_of
 from fastgibbs.sequences._tagger import Tagger
 
 
@@ -48,8 +51,10 @@ class HMMFitting(SequenceModel):
         inference = setup.options.inference
         if schedule.is_sampler and schedule.temperature[1] < 1 and inference != "type":
             return sequences.split(setup.tags.name(self.assignments_))
+        decoding = "viterbi" if inference == "viterbi" else "marginal"
+        if isinstance(X, PreparedCorpus) and y is None:
+            return self.predict(X, decoding=decoding)
         with Workers(self.n_jobs) as workers:
-            decoding = "viterbi" if inference == "viterbi" else "marginal"
             states = self._tagger(workers).decode(sequences, decoding, setup.labelled_states)
         return sequences.split(setup.tags.name(states))
 
@@ -59,6 +64,8 @@ class HMMFitting(SequenceModel):
         """The same as `fit(X, y).transform(X)`."""
         sequences = read_sequences(X, lengths)
         self._fit_sequences(sequences, y, X_val)
+        if isinstance(X, PreparedCorpus):
+            return self.transform(X)
         with Workers(self.n_jobs) as workers:
             return sequences.split(self._tagger(workers).marginals(sequences))
 
@@ -96,12 +103,29 @@ class HMMFitting(SequenceModel):
             )  # fmt: skip
         return self
 
+    def _works_in_parts(self) -> bool:
+        return getattr(self, "inference", IN_ONE_PART[0]) not in IN_ONE_PART
+
+    def _check_fits(self, order: int, n_states: int, n_words: int, sequences: Sequences) -> None:
+        n_tokens, n_parts = len(sequences.ids), 1
+        if self._works_in_parts():
+            n_parts = integer_or_auto("n_blocks", self.n_blocks, auto_parts(n_tokens, n_words), 1, MAX_BLOCKS)
+        advice = "Use fewer states" + (", or order=1." if order == 2 else ".")
+        if n_words > len(sequences.symbols):
+            advice += " Integer symbols are columns, so number them from 0 without gaps."
+        self._check_room(
+            needs_of(int(order), n_states, n_words, sequences, n_parts),
+            scratch_of(sequences.ids),
+            f"An HMM of order {order} with {n_states:,} states, {n_words:,} words and {n_tokens:,} tokens",
+            advice,
+        )
+
     def _plan(self, setup: HMMSetup) -> Schedule:
         n_transitions, n_emissions = (n_rows * n_states for n_rows, n_states in setup.table_shapes)
         resolved = {"max_iter": self._max_iter(), "prior_update": self._prior_update()}
         return plan(
             self._fixed_schedule | self.get_params(deep=False) | resolved,
-            auto_blocks=auto_blocks(setup.n_tokens, n_transitions),
+            auto_blocks=auto_parts(setup.n_tokens, setup.columns.count),
             auto_thin=auto_thin(setup.n_tokens, n_transitions + n_emissions),
             is_sampler=INFERENCES.is_sampler(setup.options.inference),
         )

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import check_memory
+from fastgibbs._estimator import Needs
 from fastgibbs._inference import lattice, passes
 from fastgibbs._inference.hmm_collapsed import Collapsed
 from fastgibbs._inference.hmm_passes import LatticeProblem
 from fastgibbs._inference.hmm_problem import TABLES
 from fastgibbs._inference.hmm_types import Types
 from fastgibbs._inference.online import Online
+from fastgibbs._inference.parted_passes import LEAST_TOKENS
+from fastgibbs._storage import scratch_of
 from fastgibbs._training.loop import Method
 from fastgibbs._training.run import Run
 from fastgibbs._training.schedule import Schedule
@@ -20,9 +22,12 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.sequences import Sequences
 from fastgibbs.data.spelling import Spelling
-from fastgibbs.sequences._hmm_setup import HMMSetup, Options
+from fastgibbs.sequences._hmm_setup import HMMSetup
 
 _METHODS: dict[str, Any] = passes.BY_NAME | {"collapsed": Collapsed, "type": Types}
+
+# These go token by token, or by minibatches from all over the corpus.
+IN_ONE_PART = ("collapsed", "type", "online")
 
 # Word classes are a good start for text, but not for a small alphabet whose symbols all states share.
 # Even there they suit the methods that are too greedy or too slow to leave a random start.
@@ -37,7 +42,7 @@ def make_problem(
     setup: HMMSetup, schedule: Schedule, corpus: Corpus, token_sets: NDArray[np.int32], workers: Workers
 ) -> LatticeProblem:
     options, tags, names = setup.options, setup.tags, setup.columns.tokens
-    return LatticeProblem(
+    problem = LatticeProblem(
         corpus,
         int(options.order),
         setup.priors,
@@ -47,9 +52,9 @@ def make_problem(
         token_sets,
         Spelling.of(names) if names and options.features else Spelling.none(corpus.n_words),
         _starts_from_types(setup, token_sets),
-        schedule.n_blocks,
         workers,
     )
+    return problem if options.inference in IN_ONE_PART else problem.in_parts(schedule.n_blocks)
 
 
 def make_method(setup: HMMSetup, problem: LatticeProblem) -> Method[Any]:
@@ -61,19 +66,18 @@ def make_method(setup: HMMSetup, problem: LatticeProblem) -> Method[Any]:
     return method
 
 
-def check_fits_in_memory(options: Options, n_states: int, n_words: int, sequences: Sequences) -> None:
-    n_tokens, order = len(sequences.ids), int(options.order)
-    n_rows = (n_states + 1) ** order + n_words
-    advice = "Use fewer states" + (", or order=1." if order == 2 else ".")
-    if n_words > len(sequences.symbols):
-        advice += " Integer symbols are columns, so number them from 0 without gaps."
-    check_memory(
-        n_tokens * BYTES_PER_TOKEN
-        + n_rows * (n_states + 16) * BYTES_PER_CELL
-        + lattice.scratch_bytes(n_states, order, int(np.diff(sequences.offsets).max())),
-        f"An HMM of order {order} with {n_states:,} states, {n_words:,} words and {n_tokens:,} tokens",
-        advice,
+def needs_of(order: int, n_states: int, n_words: int, sequences: Sequences, n_parts: int) -> Needs:
+    n_tokens, n_cells = len(sequences.ids), ((n_states + 1) ** order + n_words) * (n_states + 16)
+    of_items = 32 * len(sequences.offsets) + lattice.scratch_bytes(
+        n_states, order, int(np.diff(sequences.offsets).max())
     )
+    of_tokens, saved = n_tokens * BYTES_PER_TOKEN, 4 * n_tokens + 16 * n_cells
+    if n_parts == 1:
+        return Needs(of_items + of_tokens + n_cells * BYTES_PER_CELL, 4 * n_tokens, saved)
+    # The sums of the parts' tables; and in memory, each part's own copy of them.
+    n_copies = n_parts.bit_length() if scratch_of(sequences.ids) else n_parts
+    at_once = min(n_tokens, max(n_tokens / n_parts, LEAST_TOKENS)) * BYTES_PER_TOKEN
+    return Needs(of_items + at_once + n_cells * (BYTES_PER_CELL + 8 * n_copies), 28 * n_tokens, saved)
 
 
 def grown_run(run: Run, earlier: HMMSetup, setup: HMMSetup) -> Run:

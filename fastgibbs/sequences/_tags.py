@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs import _storage
 from fastgibbs._checks import check_integer, check_stored, is_integer, warn
 from fastgibbs._inference.hmm_problem import MAX_STATES
 from fastgibbs.data.labels import UNKNOWN, Labels
@@ -125,8 +126,9 @@ class Tags:
 
     def token_sets(self, sequences: Sequences, states: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
         """Raises ValueError for a sequence that has no allowed path."""
-        sets = self.sets_of(sequences.symbols).take(sequences.ids)
-        if (impossible := np.flatnonzero(sets == NO_TAG)).size:
+        by_symbol = self.sets_of(sequences.symbols)
+        sets = _storage.take(by_symbol, sequences.ids, np.int32)
+        if (by_symbol == NO_TAG).any() and (impossible := np.flatnonzero(sets == NO_TAG)).size:
             raise ValueError(
                 f"tag_dictionary allows no tag for {sequences.place_of(int(impossible[0]))}. List its tags, "
                 "or leave it out to allow them all."

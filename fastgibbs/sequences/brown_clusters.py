@@ -11,15 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import INT32_MAX, check_integer, check_memory, integer_or_auto
 from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Model
+from fastgibbs._estimator import Callback, Model, Needs
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.word_classes import Exchange
+from fastgibbs._storage import scratch_of
 from fastgibbs._training.schedule import Schedule, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import UNSEEN, Corpus, renumber
 from fastgibbs.data.files import write_file
 from fastgibbs.data.labels import refuse_lengths_as_y
-from fastgibbs.data.sequences import Sequences, read_sequences
+from fastgibbs.data.prepared import in_chunks
+from fastgibbs.data.sequence_input import read_sequences
+from fastgibbs.data.sequences import Sequences
 from fastgibbs.sequences._brown_setup import MAX_CLASSES, BrownSetup
 
 BYTES_PER_TOKEN, BYTES_PER_WORD, BYTES_PER_PAIR = 60, 24, 64
@@ -90,12 +93,14 @@ class BrownClusters(Model[BrownSetup]):
         sequences = _read(X, y, lengths, "fit_predict")
         return sequences.split(self._fit_sequences(sequences)._look_up(sequences)[0])
 
+    @in_chunks
     def predict(self, X: Any, *, lengths: ArrayLike | None = None) -> list[NDArray[np.intp]]:
         """For each sequence, an array of its tokens' classes."""
         check_is_fitted(self)
         sequences = read_sequences(X, lengths)
         return sequences.split(self._look_up(sequences)[0])
 
+    @in_chunks
     def transform(self, X: Any, *, lengths: ArrayLike | None = None) -> list[Floats]:
         """For each sequence, a tokens x classes array with a 1 for each token's class."""
         check_is_fitted(self)
@@ -106,6 +111,7 @@ class BrownClusters(Model[BrownSetup]):
         table[np.arange(len(table)), self._look_up(sequences)[0]] = 1
         return sequences.split(table)
 
+    @in_chunks
     def score_samples(self, X: Any, *, lengths: ArrayLike | None = None) -> Floats:
         """Each sequence's log-probability given its length, in nats, as for `BayesianHMM`.
 
@@ -153,8 +159,11 @@ class BrownClusters(Model[BrownSetup]):
         if n_tokens + n_sequences > INT32_MAX:
             raise ValueError(f"X has more than {INT32_MAX:,} tokens and sequences together. Pass fewer.")
         columns, n_classes = sequences.columns(), min(int(self.n_components), len(sequences.symbols))
-        check_memory(
-            n_tokens * BYTES_PER_TOKEN + columns.count * BYTES_PER_WORD + n_classes**2 * BYTES_PER_PAIR,
+        self._check_room(
+            Needs(
+                n_tokens * BYTES_PER_TOKEN + columns.count * BYTES_PER_WORD + n_classes**2 * BYTES_PER_PAIR
+            ),
+            scratch_of(sequences.ids),
             f"Finding {n_classes:,} classes for {columns.count:,} words and {n_tokens:,} tokens",
             "Use less text. Integer symbols are columns, so number them from 0 without gaps.",
         )

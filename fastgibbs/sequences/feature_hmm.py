@@ -30,7 +30,7 @@ from fastgibbs.data.sequences import Sequences
 from fastgibbs.data.word_features import Features, feature_matrix, spelling_features
 from fastgibbs.sequences._fitting import HMMFitting
 from fastgibbs.sequences._hmm_setup import HMMSetup, Options, read_priors
-from fastgibbs.sequences._hmm_training import check_fits_in_memory, make_problem
+from fastgibbs.sequences._hmm_training import make_problem
 from fastgibbs.sequences._tagger import Tagger
 from fastgibbs.sequences._tags import Tags
 
@@ -209,7 +209,7 @@ class FeatureHMM(HMMFitting):
         starts_by_spelling = sequences.has_names and not callable(self.features)
         options = FeatureOptions(self.inference, features=starts_by_spelling, init=self.init)
         tags = Tags.read(self.n_components, None, labels, sequences)
-        check_fits_in_memory(options, tags.n_states, columns.count, sequences)
+        self._check_fits(options.order, tags.n_states, columns.count, sequences)
         priors = read_priors(self.transition_prior, 1.0, tags.n_states, columns.count, False)
         features, names = feature_matrix(self._features(), columns.tokens or range(columns.count))
         if not names:

@@ -16,10 +16,11 @@ from fastgibbs._inference.names import POINT_ESTIMATES, check_online
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.labels import read_labels
-from fastgibbs.data.sequences import Sequences, read_sequences
+from fastgibbs.data.sequence_input import read_sequences
+from fastgibbs.data.sequences import Sequences
 from fastgibbs.sequences._fitting import SampledHMM
 from fastgibbs.sequences._hmm_setup import INFERENCES, HMMSetup, Options, read_priors
-from fastgibbs.sequences._hmm_training import check_fits_in_memory, grown_run
+from fastgibbs.sequences._hmm_training import grown_run
 from fastgibbs.sequences._tags import Tags
 
 
@@ -75,7 +76,8 @@ class BayesianHMM(SampledHMM):
     n_init : int, default=1
         Restarts. The one with the highest score on `X_val`, or else the highest objective, is kept.
     n_blocks : int or "auto", default="auto"
-        How many parts expected counts are summed in, and so the most threads that EM can use.
+        How many runs the sequences are cut into, for a cluster or the disk. "collapsed", "type" and "online"
+        ignore it.
     n_jobs : int, default=None
         Threads: None is one and -1 is all. It never changes a result. "collapsed" and "type" sweep on one.
     warm_start : bool, default=False
@@ -215,7 +217,7 @@ class BayesianHMM(SampledHMM):
             earlier.tags if earlier else Tags.read(self.n_components, self.tag_dictionary, labels, sequences)
         )
         columns = sequences.columns(earlier.columns if earlier else None)
-        check_fits_in_memory(options, tags.n_states, columns.count, sequences)
+        self._check_fits(options.order, tags.n_states, columns.count, sequences)
 
         learns_priors = earlier.learns_priors if earlier else self._prior_update() != "fixed"
         transition, emission = earlier.priors if earlier else (self.transition_prior, self.emission_prior)

@@ -24,7 +24,7 @@ from fastgibbs.data.labels import refuse_lengths_as_y
 from fastgibbs.data.sequences import Sequences
 from fastgibbs.sequences._fitting import SampledHMM
 from fastgibbs.sequences._hmm_setup import HMMSetup, Options
-from fastgibbs.sequences._hmm_training import check_fits_in_memory, make_problem
+from fastgibbs.sequences._hmm_training import make_problem
 from fastgibbs.sequences._tagger import Tagger
 from fastgibbs.sequences._tags import Tags
 
@@ -211,7 +211,7 @@ class InfiniteHMM(SampledHMM):
                 "InfiniteHMM takes no labels, as its states come and go. Use BayesianHMM with y."
             )
         options, process, columns = Options("uncollapsed"), self._process(), sequences.columns()
-        check_fits_in_memory(options, process.n_start, columns.count, sequences)
+        self._check_fits(options.order, process.n_start, columns.count, sequences)
         priors = [np.array(1.0), _read_emission_prior(self.emission_prior, columns.count)]
         learns_priors, tags = self._prior_update() != "fixed", Tags.numbered(process.n_start)
         setup, corpus = InfiniteSetup.of(options, tags, priors, learns_priors, sequences, None, columns)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from fastgibbs._checks import check_integer, check_memory, is_auto
+from fastgibbs._checks import check_integer, is_auto
 from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Model
+from fastgibbs._estimator import Callback, Model, Needs
 from fastgibbs._inference import dirichlet_process
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.segmentation import SegmentSampler
@@ -19,6 +19,7 @@ from fastgibbs._inference.word_counts import WordCounts
 from fastgibbs._training.schedule import Schedule, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.columns import Columns
+from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.utterances import Utterances
 from fastgibbs.sequences._segmenter_setup import Options, SegmenterSetup
 
@@ -122,16 +123,19 @@ class WordSegmenter(Model[SegmenterSetup]):
         self._fit_utterances(utterances := Utterances.read(X))
         return self.transform(utterances.texts)
 
+    @in_chunks
     def predict(self, X: Any) -> list[list[str]]:
         """The most probable words of each string, which join up to it."""
         utterances, ends, _ = self._infer(X, maximizes=True)
         return utterances.cut(ends > 0)
 
+    @in_chunks
     def transform(self, X: Any) -> list[Floats]:
         """For each string `s`, an array with the probability of a boundary between `s[i]` and `s[i + 1]`."""
         utterances, ends, _ = self._infer(X)
         return utterances.between_characters(np.minimum(ends, 1))
 
+    @in_chunks
     def score_samples(self, X: Any) -> Floats:
         """Each string's log-probability, in nats, over all ways to cut it. A letter that training did not see
         counts like one that it saw once. An empty string scores 0."""
@@ -167,7 +171,12 @@ class WordSegmenter(Model[SegmenterSetup]):
             raise ValueError(
                 f"X has no letters to learn from: all of its {len(utterances.texts)} strings are blank."
             )
-        check_memory(n_letters * BYTES_PER_LETTER, f"Segmenting {n_letters:,} letters", "Use less text.")
+        self._check_room(
+            Needs(n_letters * BYTES_PER_LETTER, saved=12 * n_letters),
+            None,
+            f"Segmenting {n_letters:,} letters",
+            "Use less text.",
+        )
         setup, schedule, resumed = self._starting_point(
             _read_setup(self._options(), utterances), self._plan()
         )

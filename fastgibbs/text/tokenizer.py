@@ -1,7 +1,8 @@
 """The preparation of raw text for a topic model."""
 
-from collections.abc import Collection, Iterable, Mapping
-from itertools import chain, compress, count, pairwise
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
+from itertools import accumulate, chain, compress, count, pairwise, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from fastgibbs._checks import check_flag, check_integer, check_number, integer_or_auto, is_auto
+from fastgibbs._storage import Scratch, Spool
 from fastgibbs.data.corpus import Corpus, running_sum
+from fastgibbs.data.files import batches
+from fastgibbs.data.sequences import Sequences
 from fastgibbs.text import _words
 from fastgibbs.text._phrases import JOINER, N_ROUNDS, Stream
 from fastgibbs.text._stop_words import read_stop_words
@@ -23,6 +27,9 @@ AUTO_MAX_DF = 0.6
 MOST_COMMON_SHARE = 0.1
 
 N_EXAMPLES = 5
+
+# Numbers and addresses make endless new runs, though no words.
+MOST_RUNS_KEPT = 2**20
 
 
 class Dropped(NamedTuple):
@@ -85,33 +92,41 @@ class Tokenizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
 
     def fit(self, X: Iterable[str | None], y: Any = None) -> Self:
         """`X` has a string for each document; None or NaN is an empty one."""
-        self._learn(X)
+        self._learn(X, None)
         return self
 
     def fit_transform(self, X: Iterable[str | None], y: Any = None) -> list[list[str]]:
         """The same as `fit(X).transform(X)`, in half the time."""
-        return self._kept_tokens(*self._learn(X))
+        return self._kept(self._learn(X, None)).to_lists()
 
     def transform(self, X: Iterable[str | None]) -> list[list[str]]:
         """Each text's tokens that are in `vocabulary_`, in their order."""
         check_is_fitted(self)
-        stream, offsets = self._split(X)
-        return self._kept_tokens(*self._with_phrases(stream, offsets))
+        return self._kept(self._with_phrases(self._split(X, None))).to_lists()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
-    def _learn(self, X: Any) -> tuple[Stream, NDArray[np.int64]]:
+    def _sequences(self, X: Any, scratch: Scratch) -> Sequences:
+        """It is fitted to `X`, unless it has been fitted before."""
+        is_fitted = hasattr(self, "vocabulary_")
+        return self._kept(
+            self._with_phrases(self._split(X, scratch)) if is_fitted else self._learn(X, scratch)
+        )
+
+    def _learn(self, X: Any, scratch: Scratch) -> Stream:
         stop_words, min_length = (
             read_stop_words(self.stop_words),
             check_integer("min_length", self.min_length, 1),
         )
         max_df = AUTO_MAX_DF if is_auto(self.max_df) else check_number("max_df", self.max_df, 0, 1, "'auto'")
         check_flag("phrases", self.phrases)
-        stream, offsets = self._split(X)
-        n_texts = int(np.count_nonzero(np.diff(running_sum(stream.ids > 0)[offsets])))
+        stream = self._split(X, scratch)
+        n_texts = sum(
+            int(np.count_nonzero(np.diff(running_sum(run.words > 0)[run.offsets]))) for run in stream.runs()
+        )
         min_df = integer_or_auto("min_df", self.min_df, 1 + sum(n_texts >= n for n in TEXTS_FOR_MIN_DF), 1)
 
         def unwanted(names: list[str]) -> dict[str, NDArray[np.bool_]]:
@@ -125,10 +140,11 @@ class Tokenizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         for _ in range(N_ROUNDS if self.phrases else 0):
             phrases.update(joined.find_phrases(~np.any([*unwanted(joined.names).values()], axis=0), min_df))
             joined = joined.joined(phrases)
-        stream, offsets = self._with_phrases(stream, offsets, phrases)
+        stream = self._with_phrases(stream, phrases)
 
-        matrix = Corpus(stream.ids, offsets, len(stream.names)).to_counts()
-        totals, n_holding = matrix.sum(axis=0), np.bincount(matrix.indices, minlength=len(stream.names))
+        totals, n_holding = stream.texts.word_counts(), np.zeros(len(stream.names), np.int64)
+        for run in stream.runs():
+            n_holding += np.bincount(run.to_counts().indices, minlength=len(n_holding))
         reasons = unwanted(stream.names) | {
             f"rare words, in fewer than {min_df} documents": n_holding < min_df
         }
@@ -147,29 +163,33 @@ class Tokenizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
                 is_kept[words] = False
         self.vocabulary_ = dict(zip(sorted(compress(stream.names, is_kept)), count()))
         self.phrases_ = sorted(phrases)
-        return stream, offsets
+        return stream
 
-    def _split(self, X: Any) -> tuple[Stream, NDArray[np.int64]]:
-        numbering = _Numbering()
-        by_text = [
-            np.fromiter(chain.from_iterable(map(numbering.__getitem__, [*text.split(), "."])), np.int32)
-            for text in map(_words.normalize, tqdm(check_texts(X), "Tokenizer", disable=not self.verbose))
-        ]
-        offsets = running_sum(np.fromiter(map(len, by_text), np.int64))
-        return Stream(list(numbering.words), np.concatenate([np.empty(0, np.int32), *by_text])), offsets
+    def _split(self, X: Any, scratch: Scratch) -> Stream:
+        numbering, ids, n_bytes = _Numbering(), Spool(np.int32, scratch), Spool(np.int64, None)
+        texts = tqdm(
+            each_text(X), "Tokenizer", len(X) if isinstance(X, Sized) else None, disable=not self.verbose
+        )
+        for batch in batches(map(_words.normalize, texts)):
+            by_text = [b"".join(map(numbering.__getitem__, [*text.split(), "."])) for text in batch]
+            ids.add(np.frombuffer(b"".join(by_text), np.int32))
+            n_bytes.add(np.fromiter(map(len, by_text), np.int64))
+        return numbering.stream(ids.array(), running_sum(n_bytes.array() // 4))
 
-    def _with_phrases(
-        self, stream: Stream, offsets: NDArray[np.int64], phrases: set[str] | None = None
-    ) -> tuple[Stream, NDArray[np.int64]]:
+    def _with_phrases(self, stream: Stream, phrases: set[str] | None = None) -> Stream:
         phrases = set(self.phrases_) if phrases is None else phrases
         for _ in range(N_ROUNDS):
             stream = stream.joined(phrases)
-        return stream, offsets if stream.places is None else np.searchsorted(stream.places, offsets)
+        return stream
 
-    def _kept_tokens(self, stream: Stream, offsets: NDArray[np.int64]) -> list[list[str]]:
-        is_kept = np.array([name in self.vocabulary_ for name in stream.names])[stream.ids]
-        tokens = np.array(stream.names, object)[stream.ids[is_kept]].tolist()
-        return [tokens[start:end] for start, end in pairwise(running_sum(is_kept)[offsets].tolist())]
+    def _kept(self, stream: Stream) -> Sequences:
+        """Its symbols are the words that are left, sorted."""
+        words = sorted(
+            filter(self.vocabulary_.__contains__, compress(stream.names, stream.texts.word_counts()))
+        )
+        numbers = map(dict(zip(words, count())).get, stream.names, repeat(-1))
+        corpus = stream.kept(np.fromiter(numbers, np.int32), len(words))
+        return Sequences(words, corpus.words, corpus.offsets)
 
     def _spans(self, texts: list[str]) -> list[list[_words.Span]]:
         """Where each token of `transform` is in those normalised texts."""
@@ -177,12 +197,12 @@ class Tokenizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         spans, numbering = list(chain.from_iterable(by_text)), _Numbering()
         ids = np.array([numbering.of(word) for _, _, word in spans], np.int32)
         offsets = running_sum(np.fromiter(map(len, by_text), np.int64))
-        stream, offsets = self._with_phrases(Stream(list(numbering.words), ids), offsets)
-        firsts = range(len(spans)) if stream.places is None else stream.places.tolist()
-        names = [stream.names[n] for n in stream.ids.tolist()]
+        stream = self._with_phrases(numbering.stream(ids, offsets))
+        names, offsets = [stream.names[n] for n in stream.texts.words.tolist()], stream.texts.offsets
+        firsts = accumulate((name.count(JOINER) + 1 for name in names), initial=0)
         found = [
             (spans[first][0], spans[first + name.count(JOINER)][1], name)
-            for first, name in zip(firsts, names, strict=True)
+            for first, name in zip(firsts, names, strict=False)
         ]
         return [[s for s in found[start:end] if s[2] in self.vocabulary_] for start, end in pairwise(offsets)]
 
@@ -216,8 +236,8 @@ class Tokenizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         )
 
 
-class _Numbering(dict[str, tuple[int, ...]]):
-    """From each run without white space to its words' numbers. Few runs are new, so few are split."""
+class _Numbering(dict[str, bytes]):
+    """From each run without white space to its words' int32 numbers. Few runs are new, so few are split."""
 
     def __init__(self) -> None:
         self.words = {_words.BREAK: 0}
@@ -225,18 +245,27 @@ class _Numbering(dict[str, tuple[int, ...]]):
     def of(self, word: str) -> int:
         return self.words.setdefault(word, len(self.words))
 
-    def __missing__(self, chunk: str) -> tuple[int, ...]:
-        self[chunk] = numbers = tuple(self.of(word) for _, _, word in _words.chunk_spans(chunk))
+    def stream(self, ids: NDArray[np.int32], offsets: NDArray[np.int64]) -> Stream:
+        return Stream(list(self.words), Corpus(ids, offsets, len(self.words)))
+
+    def __missing__(self, chunk: str) -> bytes:
+        if len(self) >= MOST_RUNS_KEPT:
+            self.clear()
+        self[chunk] = numbers = array(
+            "i", [self.of(word) for _, _, word in _words.chunk_spans(chunk)]
+        ).tobytes()
         return numbers
 
 
-def check_texts(X: Any) -> list[str]:
+def each_text(X: Any) -> Iterator[str]:
     if isinstance(X, str | bytes | Mapping) or hasattr(X, "columns") or not isinstance(X, Iterable):
         raise ValueError(f"X must be a list of texts, or one column of a table; got a {type(X).__name__}.")
-    texts = list(X)
-    for number, text in enumerate(texts):
-        if not isinstance(text, str):
-            if str(text) not in ("None", "nan", "<NA>"):
-                raise ValueError(f"Document {number} of X is a {type(text).__name__}, not a string of text.")
-            texts[number] = ""
-    return texts
+    for number, text in enumerate(X):
+        if not is_text(text):
+            raise ValueError(f"Document {number} of X is a {type(text).__name__}, not a string of text.")
+        yield text if isinstance(text, str) else ""
+
+
+def is_text(item: Any) -> bool:
+    """A missing one is too."""
+    return isinstance(item, str) or str(item) in ("None", "nan", "<NA>")

@@ -15,10 +15,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastgibbs._checks import check_memory, check_number
 from fastgibbs._inference import completion
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._storage import scratch_of
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.bags import Bags
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.data.documents import TokenLists, distinct_tokens, frame_names, keep_entries, read_documents
+from fastgibbs.data.documents import (
+    TokenLists,
+    distinct_tokens,
+    frame_names,
+    known_entries,
+    read_documents,
+    read_prepared,
+    rereadable,
+    tokens_without_vocabulary,
+)
+from fastgibbs.data.prepared import PreparedCorpus, in_chunks
+from fastgibbs.data.sequences import Sequences
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._fitting import TopicFitting
 from fastgibbs.topics._quality import TopicQuality
@@ -44,10 +56,11 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Floats:
         """The same as `fit(X, y).transform(X)`. The run's own estimate is `doc_topic_`."""
-        documents = X if frame_names(X) else read_documents(X, 1, fractions=True)  # X may be a generator
+        documents = rereadable(X)
         mixtures: Floats = self.fit(documents, y, **fit_params).transform(documents)
         return mixtures
 
+    @in_chunks
     def transform(self, X: Any) -> Floats:
         """Each document's shares, documents x topics. An empty document gets the prior's mean."""
         with Workers(self.n_jobs) as workers:
@@ -114,10 +127,15 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
         """By default, it takes fractions if training did."""
         check_is_fitted(self)
         setup = self._fit.setup
-        documents = read_documents(
-            X, fractions=setup.options.takes_fractions if fractions is None else fractions
-        )
-        self._check_columns(X, documents)
+        fractions = setup.options.takes_fractions if fractions is None else fractions
+        documents: csr_array | TokenLists | Sequences
+        if isinstance(X, PreparedCorpus):
+            documents = read_prepared(X, fractions, setup.columns)
+        else:
+            documents = read_documents(X, fractions=fractions)
+            self._check_columns(X, documents)
+        if isinstance(documents, Sequences):
+            return documents.corpus(setup.columns)
         if isinstance(documents, Bags):
             return csr_array(documents.with_width(setup.columns.count))
         if not isinstance(documents, list):
@@ -138,10 +156,7 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
             named = X if names and not columns.tokens else documents
             validate_data(self, named, reset=False, skip_check_array=True)
         elif distinct_tokens(documents) and columns.names is None:
-            raise ValueError(
-                f"X holds tokens, but the model was fitted on a matrix and has no vocabulary. Pass counts "
-                f"with the same {columns.count} columns, as from the vectorizer's transform."
-            )
+            raise ValueError(tokens_without_vocabulary(columns))
 
     def _top_columns(self, n_words: int) -> NDArray[np.intp]:
         check_is_fitted(self)
@@ -153,12 +168,10 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
     def _known_counts(self, documents: csr_array | Corpus) -> csr_array:
         counts = documents.to_counts() if isinstance(documents, Corpus) else documents
         n_documents, n_topics = counts.shape[0], self._fit.setup.n_topics
-        check_memory(
-            8 * n_documents * n_topics,
-            f"A table of {n_documents:,} documents by {n_topics:,} topics",
-            "Pass the documents in smaller batches.",
-        )
-        return keep_entries(counts, self._fit.setup.known_words[counts.indices] & (counts.data > 0))
+        if not scratch_of(counts.data):
+            job = f"A table of {n_documents:,} documents by {n_topics:,} topics"
+            check_memory(8 * n_documents * n_topics, job, "Pass the documents in smaller batches.")
+        return known_entries(counts, self._fit.setup.known_words)
 
     # The attributes are the user's to change, and the kernels rely on their shapes and ranges.
 
@@ -174,8 +187,10 @@ class TopicModel(TopicQuality, ClassNamePrefixFeaturesOutMixin, TransformerMixin
         return np.broadcast_to(read_doc_prior(self.doc_topic_prior_, n_topics, may_be_zero), n_topics)
 
     def _complete(self, X: Any) -> tuple[Floats, float]:
+        chunks = X.chunks() if isinstance(X, PreparedCorpus) and len(X) else [X]
         with Workers(self.n_jobs) as workers:
-            return self._completion(self._known_counts(self._read_new(X)), workers)
+            parts = [self._completion(self._known_counts(self._read_new(some)), workers) for some in chunks]
+        return np.concatenate([scores for scores, _ in parts]), sum(n_scored for _, n_scored in parts)
 
     def _completion(self, counts: csr_array, workers: Workers) -> tuple[Floats, float]:
         """Each document's score, and the tokens scored."""

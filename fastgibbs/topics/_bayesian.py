@@ -15,6 +15,7 @@ from fastgibbs._training.run import Arrays
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.bags import Bags
 from fastgibbs.data.documents import fingerprint, read_documents, read_training_documents
+from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics._fitting import Data
 from fastgibbs.topics._posterior import DrawMixtures, Posterior
@@ -35,7 +36,10 @@ class BayesianTopicModel(TopicModel):
         self._check_params()
         earlier = self._fit.setup if hasattr(self, "_fit") else None
         check_online(self.inference, earlier.options.inference if earlier else None)
-        if earlier:
+        if earlier and isinstance(X, PreparedCorpus):
+            if not X.n_tokens:
+                return self
+        elif earlier:
             documents = read_documents(X, fractions=True)
             self._check_columns(X, documents)
             if not (any(map(len, documents)) if isinstance(documents, list) else documents.data.any()):

@@ -1,6 +1,6 @@
 """How often a topic's top words keep company in a reference corpus."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import chain, count, pairwise
 from typing import Any
 
@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from fastgibbs import _storage
 from fastgibbs._checks import check_choice, check_integer, is_auto, is_integer, warn
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs.data.corpus import Corpus, running_sum
-from fastgibbs.data.documents import distinct_tokens, frame_names, read_documents
+from fastgibbs.data.corpus import Corpus, even_bounds, running_sum
+from fastgibbs.data.documents import distinct_tokens, frame_names, read_documents, read_prepared
+from fastgibbs.data.prepared import PreparedCorpus
+from fastgibbs.data.sequences import Sequences
 
 AUTO_WINDOW = 10
 
@@ -31,6 +34,10 @@ class Coverage:
         self._edges = [runs[start:end].ravel() for start, end in pairwise(bounds)]
         self.counts = np.bincount(words, runs[:, 1] - runs[:, 0], n_words)
 
+    def shared_by_pairs(self, words: list[int]) -> Floats:
+        """For each of the words with each later one."""
+        return np.concatenate([self.shared(word, words[rank + 1 :]) for rank, word in enumerate(words[:-1])])
+
     def shared(self, word: int, others: list[int]) -> Floats:
         """The windows that the word has in common with each of the others."""
         edges = self._edges[word]
@@ -43,10 +50,14 @@ class Coverage:
 
 
 def score_word_lists(topics: Any, X: Any, measure: str, window: Any) -> Floats:
-    topics, documents = _read_topics(topics), read_documents(X, 1, fractions=True)
-    words = list(dict.fromkeys(chain.from_iterable(topics)))
+    topics, is_prepared = _read_topics(topics), isinstance(X, PreparedCorpus)
+    documents: Any = read_prepared(X, fractions=True) if is_prepared else read_documents(X, 1, fractions=True)
+    words, known = (
+        list(dict.fromkeys(chain.from_iterable(topics))),
+        X.words if is_prepared else frame_names(X),
+    )
     if not isinstance(words[0], str):
-        if isinstance(documents, list):
+        if not isinstance(documents, csr_array):
             raise ValueError(
                 "X holds tokens, but the topics' words are numbers. Pass counts, or name the words."
             )
@@ -56,15 +67,17 @@ def score_word_lists(topics: Any, X: Any, measure: str, window: Any) -> Floats:
             )
         return score_topics(topics, documents, measure, window, None)
 
-    if not isinstance(documents, list) and not frame_names(X):
+    if isinstance(documents, csr_array) and not known:
         raise ValueError("The topics' words are strings, but X's columns have no names. Pass their numbers.")
-    names = list(dict.fromkeys([*(frame_names(X) or []), *words]))
+    names = list(dict.fromkeys([*(known or []), *words]))
     index = dict(zip(names, count()))
     if isinstance(documents, list):
         distinct_tokens(documents)  # which checks them
-    numbered = Corpus.from_tokens(documents, index) if isinstance(documents, list) else documents
+        documents = Corpus.from_tokens(documents, index)
+    elif isinstance(documents, Sequences):
+        documents = Corpus(documents.ids, documents.offsets, len(names))
     return score_topics(
-        [[index[word] for word in topic] for topic in topics], numbered, measure, window, names
+        [[index[word] for word in topic] for topic in topics], documents, measure, window, names
     )
 
 
@@ -78,15 +91,19 @@ def score_topics(
     words = np.unique(np.concatenate(topics))
     if isinstance(documents, Corpus):
         window = (AUTO_WINDOW if measure == "npmi" else None) if is_auto(window) else window
-        coverage, n_windows = _cover_tokens(documents, words, window)
     elif is_integer(window):
         raise ValueError(
             "A matrix has no word order, so it has no window. Pass lists of tokens, or no window."
         )
-    else:
-        coverage, n_windows = _cover_rows(documents, words), documents.shape[0]
+    ranks = [np.searchsorted(words, topic).tolist() for topic in topics]
+    counts, n_windows, shared = np.zeros(len(words)), 0, [np.zeros(1)] * len(topics)
+    for coverage, n_own in _coverages(documents, words, window):
+        counts, n_windows = counts + coverage.counts, n_windows + n_own
+        shared = [
+            earlier + coverage.shared_by_pairs(topic) for earlier, topic in zip(shared, ranks, strict=True)
+        ]
 
-    if (absent := words[coverage.counts == 0]).size:
+    if (absent := words[counts == 0]).size:
         example = names[absent[0]] if names else int(absent[0])
         if len(absent) == len(words):
             raise ValueError(
@@ -96,18 +113,17 @@ def score_topics(
             f"X lacks {len(absent):,} of the topics' words, such as {example!r}. "
             "Each counts as seen once, alone."
         )
-    chances = np.maximum(coverage.counts, 1) / n_windows
+    chances = np.maximum(counts, 1) / n_windows
 
-    def coherence(words: list[int]) -> float:
+    def coherence(words: list[int], shared: Any) -> float:
         earlier, later = np.take(words, np.triu_indices(len(words), 1))
-        shared = [coverage.shared(word, words[rank + 1 :]) for rank, word in enumerate(words[:-1])]
-        joint = np.concatenate(shared) / n_windows + EPSILON
+        joint = shared / n_windows + EPSILON
         if measure == "umass":
             return float(np.log(joint / chances[earlier]).mean())
         npmi = np.log(joint / (chances[earlier] * chances[later])) / -np.log(joint)
         return float(np.where(joint > 1, 0, npmi).mean())  # words in every window say nothing of each other
 
-    return np.array([coherence(np.searchsorted(words, topic).tolist()) for topic in topics])
+    return np.array(list(map(coherence, ranks, shared)))
 
 
 def _read_topics(topics: Any) -> list[list[Any]]:
@@ -125,6 +141,18 @@ def _read_topics(topics: Any) -> list[list[Any]]:
             f"top_words gives; got {topics!r:.120}."
         )
     return lists
+
+
+def _coverages(
+    documents: csr_array | Corpus, words: NDArray[Any], window: Any
+) -> Iterator[tuple[Coverage, int]]:
+    """And the number of windows, for runs of documents. Each run costs a call for every pair of words."""
+    offsets = documents.offsets if isinstance(documents, Corpus) else documents.indptr
+    for first, last in pairwise(even_bounds(offsets, int(offsets[-1]) // (4 * _storage.RUN_TOKENS) + 1)):
+        if isinstance(documents, Corpus):
+            yield _cover_tokens(documents.part(first, last), words, window)
+        else:
+            yield _cover_rows(documents[first:last], words), last - first
 
 
 def _cover_tokens(corpus: Corpus, words: NDArray[Any], window: int | None) -> tuple[Coverage, int]:

@@ -14,6 +14,7 @@ from fastgibbs._inference.lda_fold_in import FoldIn
 from fastgibbs._inference.linear import product_by_row
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.side import Lists
 from fastgibbs.topics._ranking import ranked
 from fastgibbs.topics._relative import Relative
@@ -26,6 +27,7 @@ ByKind = dict[str, Corpus]  # in the model's own numbers
 class WithLists(Relative):
     doc_topic_prior: ArrayLike = 0.1
 
+    @in_chunks
     def transform(self, X: Any, **side: Any) -> Floats:
         """Each document's shares, documents x topics: from its words, and any side data that is passed."""
         counts, lists = self._read_with_side(X, side)
@@ -58,9 +60,11 @@ class WithLists(Relative):
         """And the number of tokens scored."""
 
     def _complete(self, X: Any, **side: Any) -> tuple[Floats, float]:
-        counts, lists = self._read_with_side(X, side)
+        self._check_side_names(side)
+        if all(entries is None for entries in side.values()):
+            return super()._complete(X)
         with Workers(self.n_jobs) as workers:
-            return self._scores_given(counts, lists, workers) if lists else self._completion(counts, workers)
+            return self._scores_given(*self._read_with_side(X, side), workers)
 
     def _read_with_side(self, X: Any, side: dict[str, Any]) -> tuple[csr_array, ByKind]:
         counts = self._known_counts(self._read_new(X))

@@ -2,21 +2,31 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from fastgibbs._checks import check_choice, check_integer, check_memory, integer_or_auto, is_auto
-from fastgibbs._estimator import Model
-from fastgibbs._inference.lda_collapsed import MAX_TOPICS
+from fastgibbs._checks import check_choice, check_integer, integer_or_auto, is_auto
+from fastgibbs._estimator import Model, Needs
+from fastgibbs._inference.lda_collapsed import MAX_TOPICS, table_bytes
+from fastgibbs._inference.parted_passes import auto_parts
+from fastgibbs._training.executor import offered_cluster
 from fastgibbs._training.loop import Method
 from fastgibbs._training.run import Run
-from fastgibbs._training.schedule import Schedule, auto_thin, plan
+from fastgibbs._training.schedule import MAX_BLOCKS, Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.corpus import Corpus
-from fastgibbs.data.documents import BYTES_PER_ROW, TrainingDocuments, fingerprint, read_training_documents
+from fastgibbs.data.corpus import Corpus, column_sums
+from fastgibbs.data.documents import (
+    BYTES_PER_ROW,
+    BYTES_PER_TOKEN,
+    TrainingDocuments,
+    fingerprint,
+    read_training_documents,
+)
+from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._seed_words import seeded_prior
 from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup, read_doc_prior, read_word_prior
@@ -28,6 +38,8 @@ BYTES_PER_ENTRY, BYTES_PER_CELL = 48, 64
 
 
 class TopicFitting(Model[TopicSetup]):
+    _kind_of_items = "documents"
+
     def fit(
         self, X: Any, y: Any = None, *, feature_names: Any = None, tokenizer: Tokenizer | None = None
     ) -> Self:
@@ -44,13 +56,15 @@ class TopicFitting(Model[TopicSetup]):
         with Workers(self.n_jobs) as workers:
             documents = read_training_documents(X, self._options().takes_fractions)
             setup, data = self._read_setup(documents.with_names(feature_names), y)
-            setup = replace(setup, tokenizer=tokenizer._to_tree() if tokenizer else None)
+            tree = X._content.tokenizer if isinstance(X, PreparedCorpus) else None
+            setup = replace(setup, tokenizer=tokenizer._to_tree() if tokenizer else tree)
             del documents
             setup, schedule, resumed = self._starting_point(setup, self._plan(setup))
-            # The list is the method's only owner, so that training can free it before it ends.
-            methods = [self._method(setup, schedule, data, workers)]
+            method: Any = partial(self._method, setup, schedule, data, workers)
+            if not offered_cluster():  # the list is the method's only owner, so that training can free it
+                method = [method()].pop
             del data
-            self._train(methods.pop, setup, schedule, resumed, max_iter=self._max_iter(), tol=float(self.tol))
+            self._train(method, setup, schedule, resumed, max_iter=self._max_iter(), tol=float(self.tol))
         return self
 
     @abstractmethod
@@ -83,7 +97,13 @@ class TopicFitting(Model[TopicSetup]):
         return prior_update
 
     def _plan(self, setup: TopicSetup) -> Schedule:
-        return self._schedule(setup)
+        return self._schedule(setup, self._auto_parts(setup.n_tokens, setup.columns.count))
+
+    def _works_in_parts(self) -> bool:
+        return self.inference not in ("collapsed", "online")
+
+    def _auto_parts(self, n_tokens: int, n_words: int) -> int:
+        return auto_parts(n_tokens, n_words) if self._works_in_parts() else 1
 
     def _schedule(self, setup: TopicSetup, auto_blocks: int = 1, **params: Any) -> Schedule:
         resolved = {"max_iter": self._max_iter(), "prior_update": self._prior_update()}
@@ -96,9 +116,37 @@ class TopicFitting(Model[TopicSetup]):
 
     def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
         """Refuses a job that would not fit in memory, with `n_copies` of its fitted tables."""
-        n_cells = (documents.n_documents + documents.columns.count) * (n_topics + 16)
-        check_fits(documents, n_topics, documents.n_entries * BYTES_PER_ENTRY + n_cells * BYTES_PER_CELL)
+        self._check_fits(documents, n_topics, self._needs_of_passes(documents, n_topics, documents.n_entries))
         return documents.counts()
+
+    def _needs_of_passes(self, documents: TrainingDocuments, n_topics: int, n_entries: int) -> Needs:
+        n_documents, n_words, n_parts = documents.n_documents, documents.columns.count, 1
+        if self._works_in_parts():
+            n_parts = integer_or_auto(
+                "n_blocks", self.n_blocks, auto_parts(documents.n_tokens, n_words), 1, MAX_BLOCKS
+            )
+        row_bytes = (n_topics + 16) * BYTES_PER_CELL
+        of_items, saved = (
+            n_entries * BYTES_PER_ENTRY + n_documents * row_bytes,
+            16 * n_topics * (n_documents + n_words),
+        )
+        if n_parts == 1:
+            return Needs(of_items + n_words * row_bytes, 12 * n_entries if documents.scratch else 0, saved)
+        # The sums of the parts' word tables; and in memory, each part's own copy of that table.
+        of_words = n_words * (
+            row_bytes + 8 * n_topics * (n_parts.bit_length() if documents.scratch else n_parts)
+        )
+        return Needs(of_words + of_items / n_parts, of_items, saved)
+
+    def _check_fits(self, documents: TrainingDocuments, n_topics: int, needs: Needs) -> None:
+        n_documents, n_words = documents.n_documents, documents.columns.count
+        self._check_room(
+            needs._replace(memory=needs.memory + (n_documents + n_words) * BYTES_PER_ROW),
+            documents.scratch,
+            f"Learning {n_topics:,} topics for {n_documents:,} documents, {n_words:,} words and "
+            f"{documents.n_tokens:,} tokens",
+            "Use fewer topics or documents, or drop rare words.",
+        )
 
     def _read_setup(
         self, documents: TrainingDocuments, y: Any, earlier: TopicSetup | None = None, n_topics: int = 0
@@ -109,7 +157,7 @@ class TopicFitting(Model[TopicSetup]):
         n_copies = min(check_integer("n_init", self.n_init, 1), 2)
         data = self._data(documents, options.inference, n_topics, n_copies)
         word_counts: NDArray[np.float64] = np.asarray(
-            data.word_counts() if isinstance(data, Corpus) else data.sum(axis=0), np.float64
+            data.word_counts() if isinstance(data, Corpus) else column_sums(data), np.float64
         )
         sizes = documents.n_documents, documents.n_tokens, columns, fingerprint(data)
         if earlier:
@@ -141,13 +189,12 @@ class TopicFitting(Model[TopicSetup]):
             )
 
 
-def check_fits(documents: TrainingDocuments, n_topics: int, n_bytes: float) -> None:
-    n_documents, n_words = documents.n_documents, documents.columns.count
-    check_memory(
-        n_bytes + (n_documents + n_words) * BYTES_PER_ROW,
-        f"Learning {n_topics:,} topics for {n_documents:,} documents, {n_words:,} words and "
-        f"{documents.n_tokens:,} tokens",
-        "Use fewer topics or documents, or drop rare words.",
+def collapsed_needs(documents: TrainingDocuments, n_topics: int, n_copies: int) -> Needs:
+    n_documents, n_words, n_tokens = documents.n_documents, documents.columns.count, documents.n_tokens
+    return Needs(
+        table_bytes(0, n_words, n_topics, n_copies),
+        table_bytes(n_documents, 0, n_topics, n_copies) + n_tokens * BYTES_PER_TOKEN,
+        4 * n_tokens + 8 * n_topics * (n_documents + n_words),
     )
 
 

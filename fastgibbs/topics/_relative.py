@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_integer, warn
 from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
+from fastgibbs._estimator import Callback, Needs
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks
 from fastgibbs._inference.lda_fold_in import FoldIn
@@ -22,7 +22,7 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments
 from fastgibbs.data.side import Side
 from fastgibbs.topics._bayesian import BayesianTopicModel
-from fastgibbs.topics._fitting import BYTES_PER_CELL, Data, check_fits
+from fastgibbs.topics._fitting import BYTES_PER_CELL, BYTES_PER_ENTRY, Data
 from fastgibbs.topics._posterior import DrawMixtures
 from fastgibbs.topics._relative_setup import RelativeSetup, SideCorpus, check_side_prior, with_side
 from fastgibbs.topics._setup import Options, TopicSetup
@@ -113,20 +113,23 @@ class Relative(BayesianTopicModel):
         return "auto" if self.inference == "collapsed" else False
 
     def _plan(self, setup: TopicSetup) -> Schedule:
-        n_blocks = auto_blocks(setup.n_tokens, setup.n_topics)
+        n_blocks = self._auto_parts(setup.n_tokens, setup.columns.count)
+        if self.inference == "collapsed":
+            n_blocks = auto_blocks(setup.n_tokens, setup.n_topics)
         return self._schedule(setup, n_blocks, temperature=1.0, inflate_priors=self._inflates())
 
     def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
-        if inference != "collapsed":
-            return super()._data(documents, inference, n_topics, n_copies)
-        check_fits(documents, n_topics, _n_bytes(documents, n_topics, Side()))
-        return documents.corpus()
+        """`_read_setup` has checked the room, with the side data."""
+        return documents.corpus() if inference == "collapsed" else documents.counts()
+
+    def _works_in_parts(self) -> bool:
+        return self.inference == "em"
 
     def _read_setup(
         self, documents: TrainingDocuments, y: Any, earlier: TopicSetup | None = None, n_topics: int = 0
     ) -> tuple[TopicSetup, Data]:
         side = self._checked_side(documents.n_documents, y or {})
-        check_fits(documents, self._n_topics(), _n_bytes(documents, self._n_topics(), side))
+        self._check_fits(documents, self._n_topics(), self._needs(documents, side))
         setup, data = super()._read_setup(documents, side)
         self._check_side(data, side)
         return self._with_side(setup, data, side), with_side(data, side)
@@ -162,12 +165,16 @@ class Relative(BayesianTopicModel):
         method: Any = self._method(self._fit.setup, schedule, data, Workers(None))
         return lambda n, arrays: method.draw_mixtures(method.restore(arrays), Step(schedule.seed, 0, -n))
 
-
-def _n_bytes(documents: TrainingDocuments, n_topics: int, side: Side) -> int:
-    n_rows, n_tokens = documents.n_documents + documents.columns.count, documents.n_tokens
-    for kind, some in side.lists.items():
-        n_rows += len(some.names) + len(some.corpus.words) * (kind == "authors")
-        n_tokens += len(some.corpus.words)
-    n_classes = len(side.lists["classes"].names) if "classes" in side.lists else 0
-    n_cells = n_rows * (n_topics + 16) + documents.n_documents * n_classes
-    return n_tokens * BYTES_PER_TOKEN + n_cells * BYTES_PER_CELL
+    def _needs(self, documents: TrainingDocuments, side: Side) -> Needs:
+        n_topics, n_rows, n_side_tokens = self._n_topics(), documents.n_documents + documents.columns.count, 0
+        for kind, some in side.lists.items():
+            n_rows += len(some.names) + len(some.corpus.words) * (kind == "authors")
+            n_side_tokens += len(some.corpus.words)
+        n_classes = len(side.lists["classes"].names) if "classes" in side.lists else 0
+        n_cells = n_rows * (n_topics + 16) + documents.n_documents * n_classes
+        n_entries = 0 if self.inference == "collapsed" else documents.n_entries
+        return Needs(
+            n_side_tokens * BYTES_PER_TOKEN + n_entries * BYTES_PER_ENTRY + n_cells * BYTES_PER_CELL,
+            documents.n_tokens * BYTES_PER_TOKEN,
+            4 * (documents.n_tokens + n_side_tokens) + 16 * n_cells,
+        )

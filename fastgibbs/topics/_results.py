@@ -1,7 +1,7 @@
 """A topic model's results on some documents: what the report, the tables and the command all show."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._storage import scratch_of
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.columns import read_feature_names
-from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.corpus import Corpus, column_sums, item_runs, row_sums
+from fastgibbs.data.prepared import TOKENS_FOR_ITEM, PreparedCorpus, joined
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics._coherence import score_topics
 from fastgibbs.topics._side_results import Panel, panels, predictions
@@ -43,7 +45,8 @@ class TopicResults:
         self.model, self.words = model, word_names(model, feature_names)
         self.documents = model._read_new(X)
         self.counts = model._known_counts(self.documents)
-        self.lengths: Floats = np.asarray(self.counts.sum(axis=1), np.float64)
+        self.lengths: Floats = row_sums(self.counts)
+        ids = X.ids if ids is None and isinstance(X, PreparedCorpus) else ids
         self.ids = self.one_for_each("ids", range(len(self.lengths)) if ids is None else ids)
 
     def one_for_each(self, name: str, items: Iterable[Any]) -> list[Any]:
@@ -56,7 +59,8 @@ class TopicResults:
     def mixtures(self) -> Floats:
         """As `transform` gives them, so a saved model gives the same for the same documents."""
         with Workers(self.model.n_jobs) as workers:
-            mixtures: Floats = self.model._mixtures(self.counts, workers)
+            parts = (self.model._mixtures(self.counts[rows], workers) for rows in self._runs())
+            mixtures: Floats = joined(parts, scratch_of(self.counts.data))
         return mixtures
 
     @cached_property
@@ -74,7 +78,7 @@ class TopicResults:
     @cached_property
     def coherence(self) -> Floats:
         """NPMI; NaN where the documents cannot tell."""
-        if self.top_columns.shape[1] < 2 or not np.isin(self.top_columns, self.counts.indices).any():
+        if self.top_columns.shape[1] < 2 or not column_sums(self.counts)[self.top_columns].any():
             return np.full(len(self.top_columns), np.nan)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # new documents lack some words
             return score_topics(self.top_columns.tolist(), self.documents, "npmi", "auto", None)
@@ -98,7 +102,16 @@ class TopicResults:
             "top_words": [" ".join(self.words[word] for word in row) for row in self.top_columns],
         } | {panel.column: panel.cells for panel in self.panels}
 
-    def document_table(self) -> Table:
-        shares = {f"topic_{topic}": column for topic, column in enumerate(self.mixtures.T)}
-        predicted = predictions(self.model, self.counts, self.mixtures)
-        return {"id": self.ids, "main_topic": self.mixtures.argmax(axis=1), **predicted, **shares}
+    def document_table(self, rows: slice = slice(None)) -> Table:
+        mixtures = self.mixtures[rows]
+        shares = {f"topic_{topic}": column for topic, column in enumerate(mixtures.T)}
+        predicted = predictions(self.model, self.counts[rows], mixtures)
+        return {"id": self.ids[rows], "main_topic": mixtures.argmax(axis=1), **predicted, **shares}
+
+    def document_tables(self) -> Iterator[Table]:
+        """Of runs of the documents; at least one."""
+        return map(self.document_table, self._runs())
+
+    def _runs(self) -> list[slice]:
+        costs = self.counts.indptr + TOKENS_FOR_ITEM * np.arange(len(self.counts.indptr))
+        return [slice(*run) for run in item_runs(costs)] or [slice(0)]

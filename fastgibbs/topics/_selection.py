@@ -15,7 +15,8 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import MAX_TOPICS
 from fastgibbs._training.loop import Watcher
 from fastgibbs._training.schedule import Step, read_seed
-from fastgibbs.data.documents import frame_names, read_documents
+from fastgibbs.data.documents import rereadable
+from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.side import entries_of
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics.lda import LDA
@@ -108,8 +109,8 @@ def choose_n_topics(
         )
     rungs = LADDERS if is_auto(n_components) else [_read_numbers(n_components)]
     seed = read_seed(model.random_state if random_state is None else random_state)
-    X = X if frame_names(X) else read_documents(X, 1, fractions=True)
-    n_documents = len(X) if isinstance(X, list) else X.shape[0]
+    X = rereadable(X)
+    n_documents = len(X) if isinstance(X, list | PreparedCorpus) else X.shape[0]
     side = {
         name: repeatable(entries_of(name, some, n_documents))
         for name, some in side.items()
@@ -117,7 +118,11 @@ def choose_n_topics(
     }
     train, held_out = X, repeatable(X_val)
     if X_val is None:
-        train, held_out, *parts = _split(n_documents, seed, X, *side.values())
+        is_prepared = isinstance(X, PreparedCorpus)  # which scikit-learn would read into lists
+        train, held_out, *parts = _split(
+            n_documents, seed, np.arange(len(X)) if is_prepared else X, *side.values()
+        )
+        train, held_out = (X[train], X[held_out]) if is_prepared else (train, held_out)
         side = dict(zip(side, parts[::2], strict=True))
 
     def fit(copy: Any, watcher: Watcher) -> _Trial:

@@ -29,6 +29,7 @@ from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import UNSEEN, Corpus
 from fastgibbs.data.documents import TrainingDocuments
+from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.side import Side, read_lists
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._explaining import ByKind, WithLists
@@ -137,6 +138,7 @@ class AuthorTopic(WithLists):
             (names[other], float(likeness[other])) for other in best_places(likeness, n + 1) if other != own
         ][:n]
 
+    @in_chunks
     def rank_authors(self, X: Any, n: int = 10) -> list[list[Any]]:
         """For each document, the authors likeliest to have written it alone. Before its words are seen, their
         odds are those of their tokens in training."""
@@ -202,8 +204,9 @@ class AuthorTopic(WithLists):
         if not isinstance(data, SideCounts):
             return super()._method(setup, schedule, data, workers)
         authorship, priors = data.side.lists["authors"].corpus, [setup.doc_prior, setup.word_prior]
-        problem = AuthorProblem(data, setup.n_topics, priors, "fixed", setup.scalings(), workers, authorship)
-        method: Method[Any] = AuthorEM(problem)
+        authors = mean_over_authors(with_lone_authors(authorship)), authorship.n_words
+        problem = AuthorProblem(data, setup.n_topics, priors, "fixed", setup.scalings(), workers, *authors)
+        method: Method[Any] = AuthorEM(problem.in_parts(schedule.n_blocks))
         return method
 
     def _auto_max_iter(self) -> int:

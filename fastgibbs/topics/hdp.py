@@ -15,16 +15,16 @@ from fastgibbs._inference import dirichlet_process
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.dirichlet_process import Process, Sticks
 from fastgibbs._inference.hdp import CollapsedHDP, sum_shapes
-from fastgibbs._inference.lda_collapsed import MAX_TOPICS, auto_blocks, table_bytes
+from fastgibbs._inference.lda_collapsed import MAX_TOPICS, auto_blocks
 from fastgibbs._inference.lda_fold_in import FoldIn
 from fastgibbs._training.loop import Method
 from fastgibbs._training.run import Arrays, Chain, shallow_dict
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments
+from fastgibbs.data.documents import TrainingDocuments
 from fastgibbs.topics._bayesian import BayesianTopicModel
-from fastgibbs.topics._fitting import Data, check_fits
+from fastgibbs.topics._fitting import Data, collapsed_needs
 from fastgibbs.topics._setup import Options, TopicSetup
 
 USUAL_TOPICS = 200  # to choose the blocks by, before the number is known
@@ -215,8 +215,8 @@ class HDP(BayesianTopicModel):
         return self._schedule(setup, n_blocks, temperature=1.0, burn_in=burn_in, thin=1)
 
     def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
-        n_bytes = table_bytes(documents.n_documents, documents.columns.count, n_topics, n_copies + 1)
-        check_fits(documents, n_topics, documents.n_tokens * BYTES_PER_TOKEN + n_bytes)
+        needs = collapsed_needs(documents, n_topics, n_copies + 1)
+        self._check_fits(documents, n_topics, needs._replace(memory=needs.memory + needs.movable))
         return documents.corpus()
 
     def _read_setup(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,17 +15,20 @@ from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Callback
 from fastgibbs._inference import lda_left_to_right
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_collapsed import CollapsedLDA, auto_blocks, table_bytes
+from fastgibbs._inference.lda_collapsed import CollapsedLDA, auto_blocks
 from fastgibbs._inference.lda_fold_in import FoldIn
+from fastgibbs._inference.lda_spread import SpreadLDA
 from fastgibbs._inference.lda_variational import OnlineLDA, UnsmoothedLDA, VariationalLDA
 from fastgibbs._inference.passes import Uncollapsed
+from fastgibbs._training.executor import claim_cluster
 from fastgibbs._training.loop import Method
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments, token_matrix
+from fastgibbs.data.prepared import in_chunks
 from fastgibbs.topics._bayesian import BayesianTopicModel
-from fastgibbs.topics._fitting import BYTES_PER_CELL, BYTES_PER_ENTRY, Data, check_fits
+from fastgibbs.topics._fitting import Data, collapsed_needs
 from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup
 
 AUTO_MAX_ITER = {"collapsed": 600, "uncollapsed": 1000, "variational": 60, "online": 10, "em": 100}
@@ -83,8 +87,9 @@ class LDA(BayesianTopicModel):
     n_init : int, default=1
         Restarts. The one that ends with the highest objective is kept.
     n_blocks : int or "auto", default="auto"
-        For "collapsed": how many groups the documents and words are cut into, and so the most threads
-        that can work. Every value samples the same posterior, with different random numbers.
+        For "collapsed": how many groups the documents and words are cut into, and so the most threads or
+        workers that can work. Every value samples the same posterior, with different random numbers. For the
+        other methods but "online": how many runs the documents are cut into, for a cluster or the disk.
     n_jobs : int, default=None
         Threads: None is one and -1 is all. It never changes a result.
     warm_start : bool, default=False
@@ -177,6 +182,7 @@ class LDA(BayesianTopicModel):
         self.verbose = verbose
         self.callbacks = callbacks
 
+    @in_chunks
     def transform_tokens(self, X: Any) -> list[Floats]:
         """Each token's topic probabilities: a tokens x topics array for each document.
 
@@ -199,6 +205,7 @@ class LDA(BayesianTopicModel):
                 for document, (start, end) in enumerate(pairwise(corpus.offsets))
             ]
 
+    @in_chunks
     def log_likelihood(self, X: Any, *, n_samples: int = 20) -> Floats:
         """Each whole document's log-probability, in nats, with its mixture integrated out.
 
@@ -232,7 +239,9 @@ class LDA(BayesianTopicModel):
             raise ValueError(
                 f"inflate_priors=True needs inference='collapsed' or 'online', not {self.inference!r}."
             )
-        return self._schedule(setup, inflate_priors=False)
+        return self._schedule(
+            setup, self._auto_parts(setup.n_tokens, setup.columns.count), inflate_priors=False
+        )
 
     def _prior_update(self) -> str:
         is_empirical_bayes = self.inference == "variational" and is_auto(self.prior_update)
@@ -250,24 +259,24 @@ class LDA(BayesianTopicModel):
     def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
         if not INFERENCES.is_sampler(inference):
             return super()._data(documents, inference, n_topics, n_copies)
-        n_documents, n_words = documents.n_documents, documents.columns.count
         if inference == "collapsed":
-            n_bytes = table_bytes(n_documents, n_words, n_topics, n_copies)
+            needs = collapsed_needs(documents, n_topics, n_copies)
         else:
-            n_bytes = (n_documents + n_words) * (n_topics + 16) * BYTES_PER_CELL
-            n_bytes += documents.n_tokens * BYTES_PER_ENTRY
-        check_fits(documents, n_topics, documents.n_tokens * BYTES_PER_TOKEN + n_bytes)
+            needs = self._needs_of_passes(documents, n_topics, documents.n_tokens)
+            needs = needs._replace(movable=needs.movable + documents.n_tokens * BYTES_PER_TOKEN)
+        self._check_fits(documents, n_topics, needs)
         return documents.corpus()
 
     def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
         options = setup.options
         if isinstance(data, Corpus) and options.inference == "collapsed":
             priors = setup.doc_prior, setup.word_prior
-            return CollapsedLDA(data, setup.n_topics, *priors, setup.scalings(), schedule, workers)
+            sampler = partial(SpreadLDA, cluster) if (cluster := claim_cluster()) else CollapsedLDA
+            return sampler(data, setup.n_topics, *priors, setup.scalings(), schedule, workers)
         matrix = token_matrix(data) if isinstance(data, Corpus) else data
         problem = setup.problem(matrix, schedule.prior_update, workers)
         if options.inference == "online":
             steps = options.batch_size, options.learning_decay
             return OnlineLDA(problem, *steps, setup.word_counts.sum(), options.inflates_online)
-        method: Method[Any] = _BATCH_METHODS[options.inference](problem)
+        method: Method[Any] = _BATCH_METHODS[options.inference](problem.in_parts(schedule.n_blocks))
         return method

@@ -45,7 +45,8 @@ class PLSI(TopicModel):
     temperature : float or (float, float), default=1.0
         Annealed EM raises each token's posterior to 1 / temperature, Hofmann's beta. A pair moves from start
         to end during `burn_in`. To end a little above 1 guards against overfitting.
-    seed_words, tol, burn_in, n_init, n_jobs, warm_start, checkpoint, random_state, verbose, callbacks
+    seed_words, tol, burn_in, n_init, n_blocks, n_jobs, warm_start, checkpoint, random_state, verbose
+    callbacks
         As for `LDA`.
 
     Attributes
@@ -73,6 +74,7 @@ class PLSI(TopicModel):
         burn_in: int | str = "auto",
         temperature: float | tuple[float, float] = 1.0,
         n_init: int = 1,
+        n_blocks: int | str = "auto",
         n_jobs: int | None = None,
         warm_start: bool = False,
         checkpoint: StrPath | None = None,
@@ -90,6 +92,7 @@ class PLSI(TopicModel):
         self.burn_in = burn_in
         self.temperature = temperature
         self.n_init = n_init
+        self.n_blocks = n_blocks
         self.n_jobs = n_jobs
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -121,4 +124,4 @@ class PLSI(TopicModel):
 
     def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
         assert isinstance(data, csr_array)
-        return EM(setup.problem(data, "fixed", workers))
+        return EM(setup.problem(data, "fixed", workers).in_parts(schedule.n_blocks))

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_stored
 from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
+from fastgibbs._estimator import Callback, Needs
 from fastgibbs._inference import passes
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_fold_in import rows_of_words
@@ -22,6 +22,7 @@ from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.documents import TrainingDocuments
 from fastgibbs.data.labels import read_document_labels
+from fastgibbs.data.prepared import in_chunks
 from fastgibbs.topics._bayesian import BayesianTopicModel
 from fastgibbs.topics._fitting import Data
 from fastgibbs.topics._mixture_setup import MixtureSetup, name_topics, topics_of
@@ -51,8 +52,8 @@ class UnigramMixture(BayesianTopicModel):
         As for `LDA`. To the point estimates both priors are pseudo-counts, and may be 0.
     max_iter : int or "auto", default="auto"
         Sweeps or passes in all. "auto" is 100, or 10 for "online".
-    seed_words, prior_update, batch_size, learning_decay, tol, burn_in, thin, temperature, n_init, n_jobs
-    warm_start, checkpoint, random_state, verbose, callbacks
+    seed_words, prior_update, batch_size, learning_decay, tol, burn_in, thin, temperature, n_init, n_blocks
+    n_jobs, warm_start, checkpoint, random_state, verbose, callbacks
         As for `LDA`.
 
     Attributes
@@ -94,6 +95,7 @@ class UnigramMixture(BayesianTopicModel):
         thin: int | str = "auto",
         temperature: float | tuple[float, float] = 1.0,
         n_init: int = 1,
+        n_blocks: int | str = "auto",
         n_jobs: int | None = None,
         warm_start: bool = False,
         checkpoint: StrPath | None = None,
@@ -115,6 +117,7 @@ class UnigramMixture(BayesianTopicModel):
         self.thin = thin
         self.temperature = temperature
         self.n_init = n_init
+        self.n_blocks = n_blocks
         self.n_jobs = n_jobs
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -128,6 +131,7 @@ class UnigramMixture(BayesianTopicModel):
         labels: NDArray[Any] = self.classes_[topics]
         return labels
 
+    @in_chunks
     def log_likelihood(self, X: Any) -> Floats:
         """Each whole document's log-probability, in nats. It is exact."""
         with Workers(self.n_jobs) as workers:
@@ -153,6 +157,11 @@ class UnigramMixture(BayesianTopicModel):
     def _auto_max_iter(self) -> int:
         return AUTO_ONLINE_PASSES if self.inference == "online" else AUTO_MAX_ITER
 
+    def _needs_of_passes(self, documents: TrainingDocuments, n_topics: int, n_entries: int) -> Needs:
+        """The documents' memberships are averaged in memory."""
+        needs = super()._needs_of_passes(documents, n_topics, n_entries)
+        return needs._replace(memory=needs.memory + 32 * documents.n_documents * n_topics)
+
     def _read_setup(
         self, documents: TrainingDocuments, y: Any, earlier: TopicSetup | None = None, n_topics: int = 0
     ) -> tuple[TopicSetup, Data]:
@@ -171,5 +180,7 @@ class UnigramMixture(BayesianTopicModel):
         options, problem = setup.options, setup.problem(data, schedule.prior_update, workers)
         if options.inference == "online":
             return Online(problem, options.batch_size, options.learning_decay, setup.word_counts.sum())
-        method: Method[Any] = _METHODS[options.inference](problem)
+        method: Method[Any] = _METHODS[options.inference](
+            problem if options.inference == "collapsed" else problem.in_parts(schedule.n_blocks)
+        )
         return method

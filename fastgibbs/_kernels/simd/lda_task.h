@@ -112,12 +112,13 @@ FG_INLINE void stay_if_closed(const fg_lda_round *round, lda_task *task) {
 
 /* Returns whether the task has any tokens. */
 static int begin_task(const fg_lda_round *round, lda_task *task, int32_t group) {
-    task->block = (group + round->round) % round->n_blocks;
+    task->block = round->blocks[group];
     int64_t index = (int64_t)group * round->n_blocks + task->block;
     task->segment = round->task_starts[index] - 1;
     task->token = task->segment_end = round->segment_starts[round->task_starts[index]];
     task->end = round->segment_starts[round->task_starts[index + 1]];
-    task->stream = fg_stream(round->key, (uint64_t)index);
+    const uint64_t name = (uint64_t)(round->first_group + group) << 32 | (round->first_block + task->block);
+    task->stream = fg_stream(round->key, name);
     if (task->token == task->end) return 0;
 
     int64_t row = (int64_t)task->block * round->n_topics;

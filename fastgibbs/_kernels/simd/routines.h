@@ -27,15 +27,17 @@ typedef struct {
     float *losses;         /* (documents) -log2 p(class | scores), or negative until it is needed */
 } fg_responses;
 
-/* One round of an LDA sweep: document group a samples its tokens in word block
-   (a + round) mod n_blocks. A segment is the tokens of one word in one such task. */
+/* One round of an LDA sweep: document group a samples its tokens in word block blocks[a].
+   A segment is the tokens of one word in one such task. */
 typedef struct {
-    int32_t n_topics, n_blocks, round;
+    int32_t n_topics, n_blocks;
+    int32_t first_group, first_block; /* in the whole corpus, whose numbers name the random streams */
     int32_t width;      /* n_topics, padded to whole vectors and whole spans */
     int32_t span_shift; /* the kernel for many topics sums spans of 2^6 to 2^9 topics; 0: few */
     int32_t has_closed; /* whether a topic's doc_prior is 0: no token then enters or leaves it */
     float inverse_temperature;
     uint64_t key;
+    const int32_t *blocks;         /* (n_blocks) no two the same */
     const int64_t *task_starts;    /* (n_blocks^2 + 1) first segment of each (group, block) */
     const int64_t *segment_starts; /* (segments + 1) first token */
     const int32_t *segment_words;  /* (segments + FG_LOOK_AHEAD) */

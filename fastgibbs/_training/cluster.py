@@ -1,0 +1,147 @@
+"""The executor that hands tasks to a Dask scheduler."""
+
+import copy
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from numpy.typing import DTypeLike, NDArray
+
+from fastgibbs._extras import import_extra
+from fastgibbs._training.executor import Executor, Pieces, Reference, Rows, place_of
+from fastgibbs._training.workers import Workers
+
+distributed = import_extra("distributed", "dask", "Training on a cluster")
+
+# How often a wait looks for workers that have gone, and how long a cluster may have none. In seconds.
+PATIENCE, LONGEST_WITHOUT_WORKERS = 1.0, 600.0
+
+MOST_LOSSES = 5  # in a row
+
+
+class LostError(RuntimeError):
+    """A worker has gone, with values that were sent to it. Dask cannot compute those again."""
+
+
+class Cluster(Executor):
+    """Each task is tied to its place's worker, lest the scheduler move documents to even out a moment."""
+
+    def __init__(self, client: Any) -> None:
+        super().__init__()
+        self._client, self.is_claimed = client, False
+        self.start_afresh()
+
+    @property
+    def n_workers(self) -> int:
+        return len(self._workers)
+
+    def has_changed(self) -> bool:
+        return bool(self._client.nthreads().keys() != self._workers.keys())
+
+    def start_afresh(self) -> None:
+        """On the workers that there are now. No earlier reference may be used again."""
+        self._kept.clear()
+        while not (workers := self._client.nthreads()):
+            try:
+                self._client.wait_for_workers(1, LONGEST_WITHOUT_WORKERS)
+            except TimeoutError:
+                raise ConnectionError(
+                    f"The cluster has had no worker for {LONGEST_WITHOUT_WORKERS:.0f} seconds. Start some."
+                ) from None
+        self._workers: dict[str, int] = dict(sorted(workers.items()))
+
+    def surviving(self, job: Callable[[], Any], recover: Callable[[], object] = lambda: None) -> Any:
+        """Returns job(). After a loss, `recover` is to rebuild the references that it needs."""
+        for n_losses in range(MOST_LOSSES):
+            try:
+                if n_losses:
+                    self.start_afresh()
+                    recover()
+                return job()
+            except LostError as error:
+                cause = error
+        raise ConnectionError(
+            f"A worker was lost {MOST_LOSSES} times in a row, at the same work. Its log will say why; most "
+            "often it ran out of memory."
+        ) from cause
+
+    def each(self, shared: Any, jobs: Sequence[Callable[[Any], Any]]) -> list[Any]:
+        """Calls job(shared) for each, on whichever worker is free. Dask itself retries those."""
+        results: dict[int, Any] = {}
+
+        def run_the_rest() -> None:
+            sent = self.keep(shared, lambda: self.send(shared))
+            futures = {n: self.call(job, sent, place=None) for n, job in enumerate(jobs) if n not in results}
+            for n, future in futures.items():
+                (results[n],) = self.fetch([future], are_tied=False)
+
+        self.surviving(run_the_rest)
+        return [results[n] for n in range(len(jobs))]
+
+    def threads(self, n_parts: int, workers: Workers) -> Workers:
+        n_threads = min(self._workers.values())
+        return Workers(max(n_threads // -(-n_parts // self.n_workers), 1))
+
+    def send(self, value: Any, place: float = 0.0) -> Reference:
+        try:
+            (sent,) = self._client.scatter([value], [self._worker(place)], hash=False, timeout=PATIENCE)
+        except (TimeoutError, OSError) as error:
+            if not self.has_changed():
+                raise
+            raise LostError from error
+        # Arrays arrive as read-only views of one buffer, at any alignment, and NumPy adds up a misaligned
+        # array in another order.
+        return self.call(copy.deepcopy, sent, place=place)
+
+    def keep(self, name: Any, make: Callable[[], Reference]) -> Reference:
+        if name not in self._kept:
+            self._kept[name] = make()
+        return self._kept[name]
+
+    def call(self, task: Callable[..., Any], *references: Reference, place: float | None) -> Reference:
+        workers = None if place is None else [self._worker(place)]
+        try:
+            return self._client.submit(task, *references, workers=workers, pure=False)
+        except CancelledError as error:
+            raise LostError from error
+
+    def fetch(self, references: list[Reference], are_tied: bool = True) -> list[Any]:
+        try:
+            while not self._have_ended(references):
+                if are_tied and self._workers.keys() - self._client.nthreads().keys():
+                    raise LostError
+            return list(self._client.gather(references))
+        except (CancelledError, distributed.KilledWorker) as error:
+            if self._client.status != "running":
+                raise ConnectionError("The connection to the cluster's scheduler has closed.") from error
+            raise LostError from error
+
+    def pieces(self, rows: Sequence[Rows], shape: tuple[int, ...], dtype: DTypeLike) -> Pieces:
+        return _RemotePieces(self, rows, shape, dtype)
+
+    def _have_ended(self, futures: list[Reference]) -> bool:
+        try:
+            distributed.wait(futures, PATIENCE)
+        except TimeoutError:
+            return False
+        return True
+
+    def _worker(self, place: float) -> str:
+        return list(self._workers)[int(place * self.n_workers)]
+
+
+class _RemotePieces(Pieces):
+    def __init__(self, cluster: Cluster, *arguments: Any) -> None:
+        super().__init__(cluster, *arguments)
+        self._references: dict[int, Reference] = {}
+
+    def __getitem__(self, part: int) -> Reference:
+        return self._references[part]
+
+    def __setitem__(self, part: int, piece: Reference) -> None:
+        self._references[part] = piece
+
+    def holding(self, array: NDArray[Any]) -> Pieces:
+        for part, rows in enumerate(self.rows):
+            self[part] = self._executor.send(array[rows], place_of(part, len(self.rows)))
+        return self

@@ -1,0 +1,119 @@
+"""Where the tasks of a method that works in parts run. This executor runs them at once, in the caller.
+
+A task is a function of its arguments alone, and changes none of them. What an executor returns for a value is
+a *reference*, which can be an argument of another task, or be fetched. Here it is the value itself.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from fastgibbs import _storage
+from fastgibbs._storage import Scratch
+from fastgibbs._training.workers import Workers
+
+if TYPE_CHECKING:
+    from fastgibbs._training.cluster import Cluster
+
+Reference = Any
+Rows = slice | NDArray[np.integer]
+
+_OFFERED: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def offering(cluster: "Cluster | None") -> Iterator[None]:
+    """To the fits that start in the block."""
+    token = _OFFERED.set(cluster)
+    try:
+        yield
+    finally:
+        _OFFERED.reset(token)
+
+
+def offered_cluster() -> "Cluster | None":
+    return _OFFERED.get()
+
+
+def claim_cluster() -> "Cluster | None":
+    """For a method that can spread its own work."""
+    if cluster := _OFFERED.get():
+        cluster.is_claimed = True
+    return cluster
+
+
+def place_of(part: int, n_parts: int) -> float:
+    """Neighbouring parts share a worker."""
+    return (part + 0.5) / n_parts
+
+
+class Pieces:
+    """An array, cut into the rows of each part. Indexing gives and takes a part's, as a reference."""
+
+    def __init__(
+        self, executor: "Executor", rows: Sequence[Rows], shape: tuple[int, ...], dtype: DTypeLike
+    ) -> None:
+        self._executor, self.rows, self.shape, self.dtype = executor, rows, shape, np.dtype(dtype)
+        self._array: NDArray[Any] | None = None
+
+    def __getitem__(self, part: int) -> Reference:
+        assert self._array is not None
+        return self._array[self.rows[part]]
+
+    def __setitem__(self, part: int, piece: Reference) -> None:
+        if self._array is None:
+            self._array = _storage.zeros(self.shape, self.dtype, self._executor.scratch)
+        self._array[self.rows[part]] = piece
+
+    def holding(self, array: NDArray[Any]) -> "Pieces":
+        """The array is given up."""
+        self._array = array
+        return self
+
+    def gather(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
+        """A new array."""
+        whole = _storage.zeros(self.shape, dtype or self.dtype, self._executor.scratch)
+        for part, rows in enumerate(self.rows):
+            (whole[rows],) = self._executor.fetch([self[part]])
+        return whole
+
+
+def gather(value: NDArray[Any] | Pieces, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """A new array, on disk if the value is."""
+    return value.gather(dtype) if isinstance(value, Pieces) else _storage.copy(value, dtype)
+
+
+class Executor:
+    """A `place` is a number from 0 up to 1. Tasks with the same one run where its values are."""
+
+    def __init__(self, scratch: Scratch = None) -> None:
+        self.scratch = scratch
+        self._kept: dict[Any, Any] = {}
+
+    def threads(self, n_parts: int, workers: Workers) -> Workers:
+        """For a task of one of that many parts."""
+        return workers
+
+    def send(self, value: Any, place: float = 0.0) -> Reference:
+        return value
+
+    def keep(self, name: Any, make: Callable[[], Reference]) -> Reference:
+        """What does not change in training. From a corpus on disk, it is made anew each time."""
+        if self.scratch is not None:
+            return make()
+        if name not in self._kept:
+            self._kept[name] = make()
+        return self._kept[name]
+
+    def call(self, task: Callable[..., Any], *references: Reference, place: float) -> Reference:
+        return task(*references)
+
+    def fetch(self, references: list[Reference]) -> list[Any]:
+        return references
+
+    def pieces(self, rows: Sequence[Rows], shape: tuple[int, ...], dtype: DTypeLike) -> Pieces:
+        return Pieces(self, rows, shape, dtype)

@@ -1,0 +1,88 @@
+"""The flags that say how to read documents and which words to keep, and the tokenizer that they ask for."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import fastgibbs
+from fastgibbs._checks import warn
+from fastgibbs.cli._options import between
+from fastgibbs.cli._output import say
+from fastgibbs.data.files import read_text_lines
+
+TABLE_FLAGS = ("text_column", "id_column", "no_header", "sheet")
+WORD_FLAGS = ("stop_words", "min_df", "max_df", "min_length", "phrases")
+
+
+def add_flags(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
+    add = parser.add_argument_group("reading").add_argument
+    add("--text-column", metavar="NAME", help="of a table (default: text, or the one with such a name)")
+    add("--id-column", metavar="NAME", help="of a table (default: id, or else documents count from 1)")
+    add("--no-header", action="store_true", help="the table has none: name its columns 1, 2, 3")
+    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--vocabulary", metavar="FILE", help="for counts: each column's word on a line")
+    add(
+        "--format", type=str.lower, choices=formats, metavar="NAME",
+        help="%(choices)s (default: by the name of INPUT)",
+    )  # fmt: skip
+
+    add = parser.add_argument_group("words").add_argument
+    add(
+        "--stop-words", nargs="+", metavar="LIST",
+        help="words to leave out: english (the default), none, a file of words, or several of those",
+    )  # fmt: skip
+    add(
+        "--min-df", type=between(int, 1, 10**9), metavar="N",
+        help="leave out words in fewer than N documents (default: from 1 to 5, by their number)",
+    )  # fmt: skip
+    add(
+        "--max-df", type=between(float, 0, 1), metavar="SHARE",
+        help="leave out words in more than this share of the documents (default: 0.6)",
+    )  # fmt: skip
+    add("--min-length", type=between(int, 1, 100), metavar="N", help="leave out shorter words (default: 2)")
+    add("--phrases", action="store_true", default=None, help="join frequent phrases, as in new_york")
+
+
+def new_tokenizer(args: argparse.Namespace) -> "fastgibbs.Tokenizer":
+    params = {name: getattr(args, name) for name in WORD_FLAGS if getattr(args, name) is not None}
+    if args.stop_words:
+        params["stop_words"] = sorted(
+            {word for name in args.stop_words for word in _stop_list(name, args.encoding)}
+        )
+    return fastgibbs.Tokenizer(**params)
+
+
+def _stop_list(name: str, encoding: str) -> list[str]:
+    if name.lower() in ("english", "none"):
+        from fastgibbs.text._stop_words import ENGLISH  # slow, so only now
+
+        return list(ENGLISH) if name.lower() == "english" else []
+    if not Path(name).exists():
+        raise ValueError(
+            f"--stop-words takes english, none or a file of words, and there is no file {name!r}."
+        )
+    # Published lists have comments after either mark.
+    return [line.partition("#")[0].partition("|")[0] for line in read_text_lines(name, encoding)]
+
+
+def saved_tokenizer(args: argparse.Namespace, model: Any) -> "fastgibbs.Tokenizer":
+    if model.tokenizer_:
+        tokenizer: fastgibbs.Tokenizer = model.tokenizer_
+        return tokenizer
+    if not (words := model._word_names()):
+        raise ValueError(f"{args.load} was fitted on counts without a vocabulary, so it cannot read text.")
+    warn(f"{args.load} does not say how its texts were prepared, so these are split in the usual way.")
+    return fastgibbs.Tokenizer._of_words(words)
+
+
+def say_changes(args: argparse.Namespace, tokenizer: "fastgibbs.Tokenizer") -> None:
+    say(args, "Dropped punctuation, numbers, and web and mail addresses.")
+    for reason, n_words, n_tokens, examples in tokenizer.dropped_:
+        say(args, f"Dropped {reason}: {n_tokens:,} tokens of {n_words:,} words ({', '.join(examples)}).")
+    if tokenizer.phrases:
+        phrases = [phrase for phrase in tokenizer.phrases_ if phrase in tokenizer.vocabulary_]
+        some = ", ".join(phrases[:: len(phrases) // 5 + 1])
+        say(
+            args,
+            f"Joined {len(phrases):,} phrases ({some})." if phrases else "Found no frequent phrases.",
+        )

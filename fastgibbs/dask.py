@@ -1,0 +1,54 @@
+"""Training on a Dask cluster, with the same results as on one machine. It needs the extra `dask`."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fastgibbs import _chains
+from fastgibbs._chains import Chains
+from fastgibbs._estimator import Model
+from fastgibbs._preparing import collect
+from fastgibbs._training.cluster import Cluster, distributed
+from fastgibbs._training.executor import offering
+from fastgibbs.data.prepared import PreparedCorpus
+
+__all__ = ["fit", "run_chains"]
+
+
+def fit(estimator: Any, X: Any, client: Any, y: Any = None, **fit_params: Any) -> Any:
+    """`estimator.fit(X, y, **fit_params)`, with the work done by the workers of a `distributed.Client`.
+
+    `X` may also be a Dask bag, series, array or data frame. It is streamed into the system's temporary
+    folder, and from then on is a prepared corpus.
+
+    A method that cannot be spread says so in a warning, and runs each of its restarts on one worker.
+    """
+    with _on_cluster(estimator, X, client) as items:
+        return estimator.fit(items, y, **fit_params)
+
+
+def run_chains(
+    model: Any, X: Any, client: Any, y: Any = None, *, n_chains: int = 4, **fit_params: Any
+) -> Chains:
+    """`fastgibbs.run_chains`, with each chain on one worker. They open a prepared corpus by its path."""
+    with _on_cluster(model, X, client) as items:
+        return _chains.run_chains(model, items, y, n_chains=n_chains, **fit_params)
+
+
+@contextmanager
+def _on_cluster(estimator: Any, X: Any, client: Any) -> Iterator[Any]:
+    if not isinstance(estimator, Model):
+        raise ValueError(f"The model must be one of fastgibbs', such as LDA(20); got {estimator!r:.80}.")
+    if not isinstance(client, distributed.Client) or client.asynchronous or client.status != "running":
+        raise ValueError(
+            f"client must be an open distributed.Client, as from Client(ADDRESS); got {client!r:.80}."
+        )
+    estimator._check_params()
+    if hasattr(X, "to_delayed"):
+        scratch = Path(tempfile.gettempdir())
+        with client.as_current():
+            X = PreparedCorpus(collect(X, estimator._kind_of_items, scratch, None), scratch)
+    with offering(Cluster(client)):
+        yield X

@@ -1,0 +1,124 @@
+"""Writes a prepared corpus, and reads one back with every array checked."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgibbs import _model_file, _storage
+from fastgibbs._checks import INT32_MAX, check_flag, check_integer, check_stored, machine_memory
+from fastgibbs._drafts import StrPath
+from fastgibbs._version import __version__
+from fastgibbs.data.columns import Columns
+from fastgibbs.data.corpus import Corpus, as_matrix
+from fastgibbs.data.prepared import Content, PreparedCorpus, Strings
+from fastgibbs.data.sequences import Sequences
+
+
+def is_corpus_file(path: StrPath) -> bool:
+    return _model_file.kind_of(path) == "corpus"
+
+
+def read_scratch(scratch: StrPath | None) -> _storage.Scratch:
+    if scratch is not None and not (Path(scratch).is_dir() and os.access(scratch, os.W_OK)):
+        raise ValueError(f"scratch must be a folder that exists and is writable; got {os.fspath(scratch)!r}.")
+    return None if scratch is None else Path(scratch).resolve()
+
+
+def write_corpus(path: StrPath, content: Content) -> None:
+    counts: Any = content.counts
+    tree = vars(content) | {
+        "release": __version__,
+        "sides": list(map(vars, content.sides)),
+        "tags": content.tags and vars(content.tags),
+        "ids": content.ids and vars(content.ids),
+        "other_columns": {name: vars(cells) for name, cells in (content.other_columns or {}).items()},
+    }
+    if counts is not None:
+        tree["counts"] = {
+            "columns": counts.indices
+            if counts.indices.dtype == np.int32
+            else _storage.copy(counts.indices, np.int32),
+            "offsets": counts.indptr.astype(np.int64),
+            "values": counts.data,
+            "n_columns": counts.shape[1],
+        }
+    _model_file.write(path, tree, "corpus")
+
+
+def read_corpus(path: StrPath, scratch: _storage.Scratch) -> PreparedCorpus:
+    scratch = scratch or _storage.usual_scratch(Path(path))
+    with _model_file.refusing_damage(path, "corpus"):
+        tree = _model_file.read(path, "corpus", scratch)
+        if len(tree["sides"]) not in ((1, 2) if tree["counts"] is None else (0,)):
+            raise ValueError("it must have counts, or else one side or two")
+        content = Content(list(map(_checked_side, tree["sides"])))
+        if tree["counts"] is not None:
+            counts = _checked_counts(**tree["counts"])
+            words = Columns(counts.shape[1], tree["words"]).tokens
+            content = Content((), counts, words, check_flag("has_open_width", tree["has_open_width"]))
+        content = replace(
+            content,
+            tags=None if tree["tags"] is None else _checked_side(tree["tags"]),
+            ids=None if tree["ids"] is None else _checked_strings(**tree["ids"]),
+            other_columns={
+                str(name): _checked_strings(**cells) for name, cells in tree["other_columns"].items()
+            },
+            tokenizer=None if tree["tokenizer"] is None else dict(tree["tokenizer"]),
+        )
+        strings = filter(None, [content.ids, *(content.other_columns or {}).values()])
+        if len({*map(len, content.offsets), *(len(some.offsets) for some in strings)}) > 1:
+            raise ValueError("its parts must have the same number of items")
+        if content.tags and not np.array_equal(content.tags.offsets, content.offsets[0]):
+            raise ValueError("its tags must match its tokens")
+        if len(content.sides) == 2 and not all(side.has_names or not side.symbols for side in content.sides):
+            raise ValueError("the tokens of pairs must be strings")
+    return PreparedCorpus(content, scratch, Path(path).resolve())
+
+
+def _checked_side(tree: dict[str, Any]) -> Sequences:
+    symbols = list(tree["symbols"])
+    are_numbers = all(type(symbol) is int and 0 <= symbol <= 2**62 for symbol in symbols)
+    if not (are_numbers or all(type(symbol) is str for symbol in symbols)) or len(set(symbols)) < len(
+        symbols
+    ):
+        raise ValueError("its words must be distinct, and all strings or all whole numbers")
+    corpus = _checked_runs("the tokens", tree["ids"], tree["offsets"], np.int32, len(symbols))
+    if not (counts := corpus.word_counts()).all() or counts.max(initial=0) > INT32_MAX:
+        raise ValueError(f"each of its words must have from 1 to {INT32_MAX:,} tokens")
+    return Sequences(symbols, corpus.words, corpus.offsets)
+
+
+def _checked_counts(columns: Any, offsets: Any, values: Any, n_columns: Any) -> Any:
+    from fastgibbs.data.documents import BYTES_PER_ROW, SMALLEST_WEIGHT, check_totals  # slow, so only now
+
+    check_integer(
+        "the number of columns", n_columns, 1, int(min(machine_memory() / BYTES_PER_ROW, INT32_MAX))
+    )
+    entries = _checked_runs("the columns", columns, offsets, np.int32, n_columns)
+    dtype = np.int32 if values.dtype.kind == "i" else np.float64
+    matrix = as_matrix(
+        entries, check_stored("the counts", values, dtype, columns.shape, SMALLEST_WEIGHT, INT32_MAX)
+    )
+    if not matrix.has_canonical_format:
+        raise ValueError("each row's columns must ascend")
+    check_totals(matrix)
+    return matrix
+
+
+def _checked_strings(data: Any, offsets: Any) -> Strings:
+    _checked_runs("the text", data, offsets, np.uint8, 256)
+    return Strings(data, offsets)
+
+
+def _checked_runs(name: str, values: NDArray[Any], offsets: NDArray[Any], dtype: Any, limit: int) -> Corpus:
+    check_stored(name, values, dtype, (len(values),), 0, limit - 1)
+    check_integer("the number of items", len(offsets) - 1, 0)
+    check_stored(f"the offsets of {name}", offsets, np.int64, (len(offsets),), 0, len(values))
+    check_stored("the items' lengths", np.diff(offsets), np.int64, (len(offsets) - 1,), 0, INT32_MAX)
+    if offsets[0] or offsets[-1] != len(values):
+        raise ValueError(f"its items must share out {name}")
+    return Corpus(values, offsets, limit)

@@ -1,0 +1,230 @@
+"""A corpus on disk, which every model takes in place of X. docs/model-file.md specifies its file."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from fastgibbs import _storage
+from fastgibbs._checks import check_integer, is_integer
+from fastgibbs._storage import Scratch, Spool
+from fastgibbs.data.corpus import CountSpool, even_bounds, item_runs, running_sum
+from fastgibbs.data.sequences import Sequences
+
+Verb = TypeVar("Verb", bound=Callable[..., Any])
+
+# An item's answer takes about as much memory as those of this many tokens.
+TOKENS_FOR_ITEM = 16
+
+
+@dataclass(frozen=True)
+class Strings:
+    """String i is the UTF-8 of data[offsets[i]:offsets[i + 1]]."""
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+    def take(self, rows: NDArray[np.intp]) -> list[str]:
+        ends = zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
+        return [self.data[start:end].tobytes().decode(errors="replace") for start, end in ends]
+
+
+@dataclass(frozen=True)
+class Content:
+    """It has either sides or counts."""
+
+    sides: Sequence[Sequences] = ()  # one, or a source and a target
+    counts: "scipy.sparse.csr_array | None" = None  # canonical, with no stored zero
+    words: list[str] | None = None  # of the counts' columns
+    has_open_width: bool = False  # whether the counts are only as wide as the last word that they have
+    tags: Sequences | None = None  # of each token; "" is none
+    ids: Strings | None = None
+    other_columns: dict[str, Strings] | None = None
+    tokenizer: dict[str, Any] | None = None  # as a tree
+
+    @property
+    def offsets(self) -> list[NDArray[Any]]:
+        return [side.offsets for side in self.sides] if self.counts is None else [self.counts.indptr]
+
+
+class PreparedCorpus:
+    """A corpus on disk, from `prepare` or `load_corpus`. Every model takes it in place of `X`.
+
+    It reads like a list of its items: each a list of tokens, a pair of them, or a list of (column, count). A
+    slice, or an array of row numbers, gives a corpus of those items without a copy.
+    """
+
+    def __init__(
+        self, content: Content, scratch: Path, path: Path | None = None, rows: NDArray[np.intp] | None = None
+    ) -> None:
+        self._content, self._scratch, self._path, self._chosen = content, scratch, path, rows
+        self._is_chunk = False
+
+    def __len__(self) -> int:
+        return len(self._content.offsets[0]) - 1 if self._chosen is None else len(self._chosen)
+
+    def __getitem__(self, key: Any) -> Any:
+        if is_integer(key):
+            row = range(len(self))[key]
+            return self._select(np.array([row if self._chosen is None else self._chosen[row]]))._items()[0]
+        return self._select(self._rows()[np.asarray(key, np.intp) if np.size(key) == 0 else key].ravel())
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(chunk._items() for chunk in self.chunks())
+
+    def __repr__(self) -> str:
+        noun = "pairs" if self.kind == "pairs" else f"items, as {self.kind},"
+        return f"<PreparedCorpus of {len(self):,} {noun} with {self.n_tokens:,} tokens>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process maps the same file."""
+        if self._path is None:
+            return PreparedCorpus, (self._content, self._scratch, None, self._chosen)
+        return _reopen, (self._path, self._chosen)
+
+    @property
+    def kind(self) -> str:
+        """What it holds: "tokens", "pairs" or "counts"."""
+        return ("counts", "tokens", "pairs")[len(self._content.sides)]
+
+    @cached_property
+    def n_tokens(self) -> int:
+        """Of both sides, for pairs; rounded, for weights."""
+        if self._content.counts is not None:
+            return round(float(self._counts().data.sum(dtype=np.float64)))
+        return int(self._sizes().sum())
+
+    @property
+    def words(self) -> list[Any] | None:
+        """The distinct tokens, sorted; or the names of the counts' columns. None for pairs."""
+        words = self._sequences().symbols if self.kind == "tokens" else self._content.words
+        return None if words is None else list(words)
+
+    @property
+    def ids(self) -> list[str]:
+        """Each item's id in its file, or else its number from 1."""
+        ids, rows = self._content.ids, self._rows()
+        return list(map(str, (rows + 1).tolist())) if ids is None else ids.take(rows)
+
+    @property
+    def tags(self) -> list[list[str | None]] | None:
+        """For sentences that came with tags: each token's, or None."""
+        if self._content.tags is None:
+            return None
+        tags: Any = self._taken(self._content.tags)
+        lists: list[Any] = replace(tags, symbols=[tag or None for tag in tags.symbols]).to_lists()
+        return lists
+
+    @property
+    def other_columns(self) -> dict[str, list[str]]:
+        """The cells of the table's columns that `prepare` was told to keep."""
+        return {name: cells.take(self._rows()) for name, cells in (self._content.other_columns or {}).items()}
+
+    def chunks(self, n_tokens: int | None = None) -> Iterator["PreparedCorpus"]:
+        """Runs of its items with about `n_tokens` each, a few million by default, for answers that would not
+        all fit in memory."""
+        usual = _storage.RUN_TOKENS * (4 if self.kind == "pairs" else 1)
+        n_tokens = usual if n_tokens is None else check_integer("n_tokens", n_tokens, 1, 2**62)
+        rows, costs = self._rows(), running_sum(self._sizes() + TOKENS_FOR_ITEM)
+        for first, last in pairwise(even_bounds(costs, min(-(-int(costs[-1]) // n_tokens), len(rows)) or 1)):
+            chunk = self._select(rows[first:last])
+            chunk._is_chunk = n_tokens <= usual
+            yield chunk
+
+    def _rows(self) -> NDArray[np.intp]:
+        return np.arange(len(self)) if self._chosen is None else self._chosen
+
+    def _select(self, rows: NDArray[np.intp]) -> "PreparedCorpus":
+        return PreparedCorpus(self._content, self._scratch, self._path, rows)
+
+    def _sizes(self) -> NDArray[np.int64]:
+        rows = self._rows()
+        sizes: NDArray[np.int64] = np.sum(
+            [ends[rows + 1] - ends[rows] for ends in self._content.offsets], axis=0
+        )
+        return sizes
+
+    def _items(self) -> list[Any]:
+        if self._content.counts is not None:
+            counts = self._counts()
+            entries = list(zip(counts.indices.tolist(), counts.data.tolist(), strict=True))
+            return [entries[start:end] for start, end in pairwise(counts.indptr.tolist())]
+        sides = [self._taken(side).to_lists() for side in self._content.sides]
+        return sides[0] if len(sides) == 1 else list(zip(*sides, strict=True))
+
+    def _taken(self, side: Sequences) -> Sequences:
+        if (rows := self._chosen) is None:
+            return side
+        return side.runs(side.offsets[rows], side.offsets[rows + 1] - side.offsets[rows])
+
+    def _sequences(self) -> Sequences:
+        self._check_kind("tokens")
+        return self._taken(self._content.sides[0])
+
+    def _sides(self) -> list[Sequences]:
+        self._check_kind("pairs")
+        return list(map(self._taken, self._content.sides))
+
+    def _counts(self) -> "scipy.sparse.csr_array":
+        self._check_kind("counts")
+        counts = self._content.counts
+        assert counts is not None
+        if self._chosen is None:
+            return counts
+        offsets = running_sum(self._sizes())
+        spool = CountSpool(_storage.scratch_for(counts.data, offsets[-1]), counts.dtype)
+        for first, last in item_runs(offsets):
+            spool.add(counts[self._chosen[first:last]])
+        return spool.matrix(counts.shape[1])
+
+    def _check_kind(self, kind: str) -> None:
+        if self.kind != kind:
+            advice = " Prepare parallel text with --kind pairs (kind= in Python)." * (kind == "pairs")
+            raise ValueError(f"The prepared corpus holds {self.kind}, and this model takes {kind}.{advice}")
+
+
+def _reopen(path: Path, rows: NDArray[np.intp] | None) -> PreparedCorpus:
+    from fastgibbs.data.corpus_file import read_corpus  # which imports this module
+
+    return read_corpus(path, None) if rows is None else read_corpus(path, None)._select(rows)
+
+
+def in_chunks(verb: Verb) -> Verb:
+    """For a method of X that gives an array or a list, with an entry for each item. Of a prepared corpus it
+    takes a chunk at a time, and keeps the answers' arrays on disk."""
+
+    @wraps(verb)
+    def answer(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        # Side data has entries for all items, and so cannot go with a chunk.
+        has_side_data = not all(
+            value is None or np.isscalar(value) for value in (*arguments, *options.values())
+        )
+        if not isinstance(X, PreparedCorpus) or X._is_chunk or not len(X) or has_side_data:
+            return verb(self, X, *arguments, **options)
+        return joined((verb(self, chunk, *arguments, **options) for chunk in X.chunks()), X._scratch)
+
+    return cast(Verb, answer)
+
+
+def joined(answers: Iterator[Any], scratch: Scratch) -> Any:
+    """From at least one answer. No list is empty."""
+    first = next(answers)
+    answers, is_list = chain([first], answers), isinstance(first, list)
+    if is_list and not isinstance(first[0], np.ndarray):
+        return list(chain.from_iterable(answers))
+    spool, shapes = Spool((first[0] if is_list else first).dtype, scratch), []
+    if not is_list:
+        for array in answers:
+            spool.add(array)
+        return spool.array().reshape(-1, *first.shape[1:])
+    for arrays in answers:
+        spool.add(np.concatenate(arrays, axis=None))
+        shapes += [array.shape for array in arrays]
+    ends = np.cumsum(np.prod(shapes, axis=1))
+    return list(map(np.ndarray.reshape, np.split(spool.array(), ends[:-1]), shapes))
