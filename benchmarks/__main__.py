@@ -15,6 +15,7 @@ from benchmarks import (
     lda,
     peers,
     relatives,
+    scale,
     structure,
     table,
     topic_methods,
@@ -31,6 +32,7 @@ MODELS = {
     "hmm": hmm.MEASURES,
     "structure": structure.MEASURES,
     "alignment": alignment.MEASURES,
+    "scale": scale.MEASURES,
 }
 
 

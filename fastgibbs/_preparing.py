@@ -89,6 +89,7 @@ def prepare(
         if tokenizer and not content.tokenizer:
             raise ValueError("A tokenizer is for documents that are raw text, and these are not.")
         write_corpus(draft, content)
+    del content  # and with it the scratch files
     return load_corpus(path, scratch=scratch)
 
 

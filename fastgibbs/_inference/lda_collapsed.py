@@ -15,7 +15,7 @@ from fastgibbs._inference.lda_view import DOC_INFLATION, DocumentTerms, Kernel, 
 from fastgibbs._inference.partition import Grouping
 from fastgibbs._kernels import dispatch, draws, lda
 from fastgibbs._training.run import Arrays
-from fastgibbs._training.schedule import Schedule, Step
+from fastgibbs._training.schedule import MAX_BLOCKS, Schedule, Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 
@@ -35,8 +35,8 @@ SMALLEST_SHARE = 1e-20
 
 def auto_blocks(n_tokens: int, n_topics: int) -> int:
     """A power of two, so that it divides among threads. More blocks keep more threads busy, but a sweep
-    loads each word's row once for each, and draws n_topics * n_blocks**2 gammas."""
-    affordable = min(n_tokens ** (1 / 3) / 8, math.sqrt(n_tokens / (35 * min(n_topics, 4000))), 64)
+    loads each word's row once for each, and each of its n_blocks**2 tasks reads every topic's total."""
+    affordable = min(n_tokens ** (1 / 3) / 8, math.sqrt(n_tokens / (35 * min(n_topics, 4000))), MAX_BLOCKS)
     return 1 << max(math.floor(math.log2(affordable)), 0)
 
 
