@@ -58,6 +58,8 @@ nav:
       - files.md
       - results.md
       - training.md
+      - large-corpora.md
+      - cluster.md
       - moving-in.md
   - Reference:
       - api.md

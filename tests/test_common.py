@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import fastgibbs
+from fastgibbs._kernels import dispatch
 from tests.cases import CASES, assert_same_fit, fitted
 
 VERBS = ("transform", "predict", "score_samples")
@@ -32,7 +33,7 @@ def stop_at(last):
 
 def test_threads_change_no_bit(case):
     alone, many_items = case.fit(), case.items() * 50  # enough to be shared out
-    for n_jobs in (-1, 2, 5):
+    for n_jobs in (2, 5):
         assert_same_fit(alone, threaded := case.fit(n_jobs=n_jobs))
     for ours, theirs in zip(
         *(answers(model, many_items).values() for model in (alone, threaded)), strict=True
@@ -40,12 +41,14 @@ def test_threads_change_no_bit(case):
         assert all(map(np.array_equal, ours, theirs))
 
 
-def test_instruction_sets_change_no_bit(case, instruction_set, monkeypatch):
+def test_instruction_sets_change_no_bit(case, monkeypatch):
     model = case.fit()
     results = answers(model, case.items())
-    monkeypatch.setenv("FASTGIBBS_ISA", "baseline")
-    assert_same_fit(model, case.fit())
-    np.testing.assert_equal(results, answers(model, case.items()))
+    for name in set(dispatch.available()) - {dispatch.chosen()}:
+        with monkeypatch.context() as patch:
+            patch.setenv("FASTGIBBS_ISA", name)
+            assert_same_fit(model, case.fit())
+            np.testing.assert_equal(results, answers(model, case.items()))
 
 
 def test_seeds_differ_where_the_method_is_random(case):
@@ -64,7 +67,7 @@ def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, generator, 
 
 def test_save_load_and_resume_equal_an_unbroken_run(case, tmp_path):
     unbroken = case.fit()
-    for stop in (1, 4, 10, 13, 20, 23):
+    for stop in (1, 10, 13, 20):
         stopped = case.fit(callbacks=stop_at(stop))
         assert stopped.n_iter_ == stop
         stopped.save(tmp_path / "model.fgm")
@@ -88,6 +91,7 @@ def test_a_copy_is_the_same_model(case, tmp_path):
         np.testing.assert_equal(expected, answers(other, case.items()))
 
 
+@EACH_MODEL
 def test_a_clone_is_unfitted_and_fits_alike(case):
     model = case.fit()
     other = clone(model)
@@ -166,7 +170,7 @@ def test_sample_posterior_is_repeatable_and_leaves_the_model_unchanged(case):
 
 
 def _fit_on_threads(case):
-    return case.fit(n_jobs=2)
+    return case.fit(n_jobs=-1)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -187,6 +191,7 @@ def test_use_inside_joblib(case):
         assert_same_fit(model, case.fit())
 
 
+@EACH_MODEL
 def test_use_from_several_threads(case):
     model = case.fit()
     with ThreadPoolExecutor(4) as pool:

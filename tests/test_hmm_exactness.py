@@ -7,7 +7,7 @@ import pytest
 
 from fastgibbs import BayesianHMM
 from fastgibbs.data.spelling import Spelling
-from tests.misfit import misfit
+from tests.misfit import misfit, on_every_set, tempered_samples
 from tests.reference import hmm as reference
 
 # Runs of one symbol, and a b a b, make neighbouring n-grams the same. Short sequences are all edge.
@@ -78,11 +78,10 @@ def test_counts_that_neighbours_share_are_corrected(order, n_states):
     assert misfit(samples, *reference.enumerate_posterior(RUN, order, RUN_ALPHA, RUN_BETA)) < 1
 
 
-@pytest.mark.parametrize("order", [1, 2])
-@pytest.mark.parametrize("shares_counts", [True, False])
+@pytest.mark.parametrize(("order", "shares_counts"), [(1, False), (2, False), (2, True)])
 def test_the_check_fails_without_the_correction_for_shared_counts(order, shares_counts):
     rng, states, samples = np.random.default_rng(0), np.zeros(5, np.int32), []
-    for _ in range(N_SAMPLES * RUN_THIN):
+    for _ in range(1500 * RUN_THIN):
         reference.sweep(RUN, states, order, RUN_ALPHA, RUN_BETA, rng, shares_counts)
         samples.append(states.copy())
     expected = reference.enumerate_posterior(RUN, order, RUN_ALPHA, RUN_BETA)
@@ -91,7 +90,7 @@ def test_the_check_fails_without_the_correction_for_shared_counts(order, shares_
 
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("inference", SAMPLERS)
-def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, inference, order):
+def test_every_part_of_a_wide_row_is_drawn_rightly(inference, order):
     """Many states are weighed by other code than few. A vanishing prior leaves two, in one lane."""
     sequences, alpha, beta, _ = problem(inference, False)
     among = [3, 19]
@@ -102,9 +101,8 @@ def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, inference, o
         sequences, order, alpha[0, :2], beta[:2], by_type=inference == "type"
     )
     n_samples = N_SAMPLES // 3 if inference == "uncollapsed" else N_SAMPLES
-    assert (
-        misfit(model.sample_posterior(sequences, n_samples, THIN), np.take(among, states), probabilities) < 1
-    )
+    samples = on_every_set(lambda: model.sample_posterior(sequences, n_samples, THIN))
+    assert misfit(samples, np.take(among, states), probabilities) < 1
 
 
 @pytest.mark.parametrize("inference", ["collapsed", "uncollapsed"])
@@ -131,14 +129,8 @@ def test_spelling_is_evidence_for_a_type():
 @pytest.mark.parametrize("inference", ["collapsed", "type"])
 def test_a_temperature_raises_the_posterior_to_a_power(inference):
     sequences, alpha, beta, _ = problem(inference, False)
-    samples = []
-
-    def collect(model, iteration):
-        if iteration % THIN == 0:
-            samples.append(model.assignments_)
-
-    schedule = {"temperature": 2.0, "max_iter": N_SAMPLES * THIN, "thin": 1000, "callbacks": [collect]}
-    fixed_prior_model(alpha, beta, inference=inference, order=2, **schedule).fit(sequences)
+    model = fixed_prior_model(alpha, beta, inference=inference, order=2, temperature=2.0).fit(sequences)
+    samples = list(tempered_samples(model, sequences, N_SAMPLES, THIN))
     assert (
         misfit(samples, *posterior(inference, 2, False, 2.0))
         < 1

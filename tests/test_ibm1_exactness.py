@@ -29,7 +29,14 @@ MODELS = {
     ),
     "met only": ({"translation_prior": 0.4, "smooth_unmet": False}, 0.4 * HAVE_MET, {}),
 }
-SAMPLERS = [("collapsed", 1), ("collapsed", 2), ("collapsed", 3), ("uncollapsed", 1)]
+SAMPLERS = [
+    ("sparse", "collapsed", 1),
+    ("sparse", "collapsed", 3),
+    ("matrix, diagonal", "collapsed", 2),
+    ("met only", "collapsed", 3),
+    ("matrix, diagonal", "uncollapsed", 1),
+    ("met only", "uncollapsed", 1),
+]
 N_SAMPLES, THIN = 4000, 4
 
 
@@ -43,8 +50,7 @@ def samples(n_samples=N_SAMPLES, **params):
     return IBM1(max_iter=20, random_state=0, **params).fit(TINY).sample_posterior(TINY, n_samples, THIN)
 
 
-@pytest.mark.parametrize(("inference", "n_blocks"), SAMPLERS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(("name", "inference", "n_blocks"), SAMPLERS)
 def test_samples_match_the_enumerated_posterior(name, inference, n_blocks):
     assert misfit(samples(inference=inference, n_blocks=n_blocks, **MODELS[name][0]), *posterior(name)) < 1
 

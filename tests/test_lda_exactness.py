@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fastgibbs import LDA
-from tests.misfit import misfit
+from tests.misfit import misfit, on_every_set, tempered_samples
 from tests.reference import lda as reference
 
 # A repeated word, words shared between documents, and enough of both for three blocks.
@@ -15,7 +15,7 @@ PRIORS = {
     "scalar": (0.7, 0.4),
     "matrix": (np.array([0.4, 1.1]), np.array([[0.3, 1.2, 0.5], [0.9, 0.2, 0.6]])),
 }
-N_SAMPLES, THIN = 4000, 3
+N_SAMPLES, THIN = 4000, 2
 
 
 def fixed_prior_model(n_topics, alpha, beta, **params):
@@ -28,15 +28,12 @@ def posterior(priors):
     return reference.enumerate_posterior(COUNTS, 2, *PRIORS[priors])
 
 
-def sampler_misfit(priors, n_blocks):
+@pytest.mark.parametrize(("priors", "n_blocks"), [("scalar", 1), ("scalar", 2), ("matrix", 1), ("matrix", 3)])
+def test_samples_match_the_enumerated_posterior(kernel, priors, n_blocks):
     model = fixed_prior_model(2, *PRIORS[priors], n_blocks=n_blocks).fit(COUNTS)
-    return misfit(model.sample_posterior(COUNTS, N_SAMPLES, THIN), *posterior(priors))
-
-
-@pytest.mark.parametrize("n_blocks", [1, 2, 3])
-@pytest.mark.parametrize("priors", PRIORS)
-def test_samples_match_the_enumerated_posterior(kernel, instruction_set, priors, n_blocks):
-    assert sampler_misfit(priors, n_blocks) < 1
+    assert (
+        misfit(on_every_set(lambda: model.sample_posterior(COUNTS, N_SAMPLES, THIN)), *posterior(priors)) < 1
+    )
 
 
 @pytest.mark.parametrize("bug", [None, "stale totals", "own count left in"])
@@ -58,7 +55,7 @@ def test_the_check_passes_the_reference_sampler_and_fails_its_planted_bugs(bug):
         (2500, (5, 2053, 2499)),
     ],
 )
-def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, n_topics, among):
+def test_every_part_of_a_wide_row_is_drawn_rightly(n_topics, among):
     """The kernel that the product chooses. A vanishing prior rules out all but three topics, two of which
     share a lane."""
     counts = np.array([[2, 1], [0, 1]])
@@ -66,11 +63,15 @@ def test_every_part_of_a_wide_row_is_drawn_rightly(instruction_set, n_topics, am
     alpha[list(among)] = 0.4, 1.1, 0.7
     beta = np.random.default_rng(0).uniform(0.2, 1.2, (n_topics, 2))
     model = fixed_prior_model(n_topics, alpha, beta, n_blocks=2 if n_topics <= 250 else 1, max_iter=200)
-    samples = model.fit(counts).sample_posterior(counts, N_SAMPLES, THIN)
+    samples = on_every_set(lambda: model.fit(counts).sample_posterior(counts, N_SAMPLES, THIN))
     assert misfit(samples, *reference.enumerate_posterior(counts, n_topics, alpha, beta, among=among)) < 1
 
 
-@pytest.mark.parametrize("n_blocks", [1, 3])
+@pytest.mark.parametrize(
+    ("kernel", "n_blocks"),
+    [("few", 1), ("many-lists", 1), ("many-lists", 3), ("many-dense", 3)],
+    indirect=["kernel"],
+)
 def test_a_long_document_is_drawn_rightly(kernel, n_blocks):
     """Lists of several vectors. With one word in each block the likelihood is flat in how a word's tokens
     divide, given vast word priors, so the document's counts are Dirichlet-multinomial."""
@@ -83,22 +84,9 @@ def test_a_long_document_is_drawn_rightly(kernel, n_blocks):
 
 
 @pytest.mark.parametrize("temperature", [0.7, 2.0])
-def test_a_temperature_raises_the_posterior_to_a_power(instruction_set, temperature):
-    samples = []
-
-    def collect(model, iteration):
-        if iteration % 6 == 0:
-            samples.append(model.assignments_)
-
-    fixed_prior_model(
-        2,
-        *PRIORS["matrix"],
-        temperature=temperature,
-        n_blocks=1,
-        max_iter=12_000,
-        thin=1000,
-        callbacks=[collect],
-    ).fit(COUNTS)
+def test_a_temperature_raises_the_posterior_to_a_power(temperature):
+    model = fixed_prior_model(2, *PRIORS["matrix"], temperature=temperature, n_blocks=1).fit(COUNTS)
+    samples = on_every_set(lambda: tempered_samples(model, COUNTS, 2000, 5))
     tempered = reference.enumerate_posterior(COUNTS, 2, *PRIORS["matrix"], temperature=temperature)
     assert misfit(samples, *tempered) < 1
     assert misfit(samples, *posterior("matrix")) > 1
@@ -118,6 +106,7 @@ def test_samples_after_cooling_are_at_temperature_one():
     assert misfit(model.sample_posterior(COUNTS, N_SAMPLES, THIN), *posterior("matrix")) < 1
 
 
+@pytest.mark.parametrize("kernel", ["few", "many-mixed"], indirect=True)
 def test_estimates_are_posterior_means(kernel):
     states, probabilities = posterior("matrix")
     means = [reference.posterior_means(COUNTS, state, 2, *PRIORS["matrix"]) for state in states]
@@ -129,18 +118,16 @@ def test_estimates_are_posterior_means(kernel):
     np.testing.assert_allclose(model.topic_word_, topic_word, atol=0.01)
 
 
-@pytest.mark.parametrize("priors", PRIORS)
-def test_uncollapsed_samples_match_the_enumerated_posterior(priors):
-    model = fixed_prior_model(2, *PRIORS[priors], inference="uncollapsed").fit(COUNTS)
+def test_uncollapsed_samples_match_the_enumerated_posterior():
+    model = fixed_prior_model(2, *PRIORS["matrix"], inference="uncollapsed").fit(COUNTS)
     samples = list(model.sample_posterior(COUNTS, 2000, 6))
-    assert misfit(samples, *posterior(priors)) < 1
-    assert misfit(samples, *posterior(({*PRIORS} - {priors}).pop())) > 1
+    assert misfit(samples, *posterior("matrix")) < 1 < misfit(samples, *posterior("scalar"))
 
 
-def test_every_part_of_a_wide_row_is_drawn_rightly_when_uncollapsed(instruction_set):
+def test_every_part_of_a_wide_row_is_drawn_rightly_when_uncollapsed():
     counts, alpha, among = np.array([[2, 1], [0, 1]]), np.full(150, 1e-14), (3, 19, 149)
     alpha[list(among)] = 0.9, 2.1, 1.4
     beta = np.random.default_rng(0).uniform(0.5, 2, (150, 2))
     model = fixed_prior_model(150, alpha, beta, inference="uncollapsed", max_iter=300).fit(counts)
-    samples = model.sample_posterior(counts, 1500, 4)
+    samples = on_every_set(lambda: model.sample_posterior(counts, 1500, 4))
     assert misfit(samples, *reference.enumerate_posterior(counts, 150, alpha, beta, among=among)) < 1

@@ -97,4 +97,7 @@ def test_a_pages_examples_run(page, given, run, mallet_folder):
 
 def test_the_api_page_lists_every_public_name():
     listed = re.findall(r"^::: fastgibbs\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
-    assert set(fastgibbs.__all__) - set(listed) == {"__version__", "symmetrize"}  # which `alignment` has
+    assert {*fastgibbs.__all__, "dask"} - set(listed) == {
+        "__version__",
+        "symmetrize",
+    }  # which `alignment` has

@@ -14,6 +14,7 @@ from fastgibbs._inference.lda_collapsed import CollapsedLDA
 from fastgibbs._inference.lda_correlated import CollapsedCorrelated
 from fastgibbs._inference.lda_supervised import DRAW_EVERY, CollapsedSupervised
 from fastgibbs._inference.lda_view import View
+from fastgibbs._inference.partition import Grouping
 from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
@@ -53,12 +54,12 @@ def comment_misfit():
 
 
 def test_links_and_comments_match_the_enumerated_posterior(kernel):
-    assert max(link_misfit(1), link_misfit(2), comment_misfit()) < 1
+    assert max(link_misfit(1 if kernel == "many-dense" else 2), comment_misfit()) < 1
 
 
 def test_the_check_notices_a_view_that_ignores_the_others_counts(monkeypatch):
     def count(view, topics, scales, doc_rows, count=View.count):
-        own = type(doc_rows).empty(doc_rows.grouping, 16, 0)
+        own = type(doc_rows).empty(Grouping(None, doc_rows.lengths, doc_rows.bounds), 16, 0)
         return count(view, topics, scales, own if view.number else doc_rows)
 
     monkeypatch.setattr(View, "count", count)
@@ -74,8 +75,9 @@ def author_misfit(n_blocks):
     return misfit(states, *reference.enumerate_authors(AUTHORED, [[0, 1, 2], [0], [3]], 2, ALPHA, BETA))
 
 
-def test_authors_match_the_enumerated_posterior(instruction_set):
-    assert author_misfit(1 if instruction_set == "baseline" else 2) < 1
+def test_authors_match_the_enumerated_posterior():
+    """On one instruction set: the common suite shows that the others give the same bits."""
+    assert author_misfit(2) < 1
 
 
 def test_the_check_notices_tokens_shared_out_evenly(monkeypatch):

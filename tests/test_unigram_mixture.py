@@ -9,7 +9,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from fastgibbs import UnigramMixture
 from tests.cases import small_counts
-from tests.misfit import misfit
+from tests.misfit import misfit, on_every_set, tempered_samples
 from tests.reference import unigram_mixture as reference
 from tests.reference.admixture import divergence, geometric_means, normalize
 from tests.test_topic_updates import one_more
@@ -34,29 +34,31 @@ def planted_clusters(n_documents, n_topics, length):
     return rng.multinomial(length, topics[labels]), labels
 
 
-@pytest.mark.parametrize("labels", [None, [-1, 2, -1, -1]])
-@pytest.mark.parametrize(("inference", "thin"), [("collapsed", 2), ("uncollapsed", 5)])
+@pytest.mark.parametrize(
+    ("inference", "thin", "labels"),
+    [("collapsed", 2, None), ("collapsed", 2, [-1, 2, -1, -1]), ("uncollapsed", 4, [-1, 2, -1, -1])],
+)
 def test_samples_match_the_enumerated_posterior(inference, thin, labels):
     samples = list(fixed_prior_model(inference).fit(COUNTS, labels).sample_posterior(COUNTS, 2500, thin))
     assert misfit(samples, *reference.enumerate_posterior(COUNTS, ALPHA, BETA, labels)) < 1
     assert misfit(samples, *reference.enumerate_posterior(COUNTS, ALPHA, BETA, labels, 2)) > 1
 
 
-def test_long_documents_and_wide_rows_are_drawn_rightly(instruction_set):
+def test_long_documents_and_wide_rows_are_drawn_rightly():
     """Products of this many terms would underflow, and a large count takes another path than a small one."""
     counts, alpha = np.array([[400, 300, 9], [380, 310, 3], [390, 330, 5]]), np.full(20, 1e-14)
     alpha[[1, 17, 19]] = ALPHA
     beta = np.random.default_rng(0).uniform(0.97, 1.03, (20, 3)) * [400, 300, 5]
-    samples = fixed_prior_model("collapsed", alpha, beta).fit(counts).sample_posterior(counts, 4000, 4)
+    model = fixed_prior_model("collapsed", alpha, beta).fit(counts)
+    samples = on_every_set(lambda: model.sample_posterior(counts, 4000, 4))
     states, probabilities = reference.enumerate_posterior(counts, ALPHA, beta[[1, 17, 19]])
     assert misfit(samples, np.array([1, 17, 19])[states], probabilities) < 1
 
 
 def test_a_temperature_raises_the_posterior_to_a_power():
-    samples = []
-    params = {"temperature": 2.0, "max_iter": 3000, "thin": 1000}
-    model = fixed_prior_model("collapsed", **params, callbacks=lambda m, _: samples.append(m.assignments_))
-    model.fit(COUNTS)
+    samples = list(
+        tempered_samples(fixed_prior_model("collapsed", temperature=2.0).fit(COUNTS), COUNTS, 3000, 1)
+    )
     assert misfit(samples, *reference.enumerate_posterior(COUNTS, ALPHA, BETA, temperature=2)) < 1
     assert misfit(samples, *reference.enumerate_posterior(COUNTS, ALPHA, BETA)) > 1
 

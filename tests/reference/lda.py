@@ -58,10 +58,10 @@ def sweep(counts, topics, alpha, beta, n_blocks, rng, bug=None):
         doc_topic[docs[token], topics[token]] += change
         topic_word[topics[token], words[token]] += change
 
+    masses = rng.gamma((topic_word + beta) @ in_block)
+    masses /= masses.sum(axis=1, keepdims=True)
     for round_number in range(n_blocks):
         at_start = (topic_word + beta) @ in_block
-        masses = rng.gamma(at_start)
-        masses /= masses.sum(axis=1, keepdims=True)
         for token in np.flatnonzero((docs + round_number - words) % n_blocks == 0):
             doc, word, block = docs[token], words[token], words[token] % n_blocks
             count(token, 0 if bug == "own count left in" else -1)
