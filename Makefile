@@ -4,7 +4,7 @@ MALLET_HOME ?= .peers/mallet
 export MALLET_HOME
 
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.c')
 
 .PHONY: demo test lint manual mallet bench clean

@@ -65,6 +65,7 @@ setup(
         shared_utility_qualified_name=SHARED,
         build_dir="build/checked" if CHECK_BOUNDS else "build/cython",
         compiler_directives=DIRECTIVES,
+        nthreads=os.cpu_count() if sys.platform == "linux" else 0,  # elsewhere, a child would run this file
     ),
     cmdclass={"build_ext": BuildSourcesAtOnce},
     options={"build_ext": {"parallel": os.cpu_count()}},

@@ -173,7 +173,7 @@ def traffic(name: str, repeats: int) -> Iterator[Row]:
 
             def note(*_: Any, client: Client = client, totals: list[int] = totals) -> None:
                 totals.append(
-                    sum(client.run(lambda dask_worker: dask_worker.transfer_incoming_bytes_total).values())
+                    sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
                 )
 
             model = LDA(N_TOPICS, max_iter=8, burn_in=7, prior_update="fixed", callbacks=note)

@@ -172,10 +172,9 @@ class Model(BaseEstimator, ABC, Generic[Setup]):
             * (memory > 2 * needs.memory),
         )
         disk = [(scratch, needs.movable)] if scratch and needs.movable else []
-        if self.checkpoint is not None and Path(self.checkpoint).resolve().parent.is_dir():
-            disk.append(
-                (Path(self.checkpoint).resolve().parent, 2 * needs.saved)
-            )  # the last, and its successor
+        if self.checkpoint is not None and (path := Path(self.checkpoint).resolve()).parent.is_dir():
+            written = path.stat().st_size if path.is_file() else 0
+            disk.append((path.parent, max(2 * needs.saved - written, needs.saved)))  # the last, and the next
         check_disk(disk, job)
         if scratch or memory > WORTH_SAYING:
             folders = "".join(

@@ -32,7 +32,7 @@ def fit(estimator: Any, X: Any, client: Any, y: Any = None, **fit_params: Any) -
 def run_chains(
     model: Any, X: Any, client: Any, y: Any = None, *, n_chains: int = 4, **fit_params: Any
 ) -> Chains:
-    """`fastgibbs.run_chains`, with each chain on one worker. They open a prepared corpus by its path."""
+    """`fastgibbs.run_chains`, with each chain whole on a worker, which opens a prepared corpus itself."""
     with _on_cluster(model, X, client) as items:
         return _chains.run_chains(model, items, y, n_chains=n_chains, **fit_params)
 

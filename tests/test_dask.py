@@ -13,13 +13,13 @@ import dask.array
 import dask.bag
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Status, get_worker
 
 import fastgibbs
 import fastgibbs.dask
 from fastgibbs import LDA, BayesianHMM, prepare
 from fastgibbs._inference import aligner_cells, cooccurrence, lda_start
-from fastgibbs._training import cluster_loops
+from fastgibbs._training import cluster, cluster_loops
 from fastgibbs._training.cluster import Cluster
 from tests.cases import CASES, assert_same_fit, small_counts, small_documents, small_pairs, small_sentences
 from tests.texts import as_table, themed_texts
@@ -42,7 +42,7 @@ SPREAD = [
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers) as client:
         yield client
 
 
@@ -75,7 +75,10 @@ def alone(case, **params):
 
 
 def kill_a_worker(client):
-    os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
+    address, process = min(client.run(os.getpid).items())
+    os.kill(process, signal.SIGKILL)
+    while address in client.nthreads():
+        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("case", SPREAD, indirect=True)
@@ -105,9 +108,13 @@ def test_on_any_number_of_workers_and_when_one_is_added(client):
     scale(client, 2)
 
 
-@pytest.mark.parametrize("case", ["lda", "lda-variational"], indirect=True)
-def test_a_worker_killed_in_mid_sweep_costs_only_the_sweeps_since_the_checkpoint(case, client, monkeypatch):
-    call, iterations, calls = Cluster.call, [], iter(range(10**6))
+@pytest.mark.parametrize(
+    ("case", "action", "n_before"), [("lda", "call", 4), ("lda-variational", "send", 0)], indirect=["case"]
+)
+def test_a_worker_killed_in_mid_sweep_costs_only_the_sweeps_since_the_checkpoint(
+    case, action, n_before, client, monkeypatch
+):
+    call, iterations, calls = getattr(Cluster, action), [], iter(range(10**6))
     advance = fastgibbs._training.loop._advance
 
     def counting(method, state, schedule, step):
@@ -115,7 +122,7 @@ def test_a_worker_killed_in_mid_sweep_costs_only_the_sweeps_since_the_checkpoint
         advance(method, state, schedule, step)
 
     def killing(self, *arguments, **options):
-        if iterations[-1:] == [5] and next(calls) == 4:
+        if iterations[-1:] == [5] and next(calls) == n_before:
             kill_a_worker(client)
         return call(self, *arguments, **options)
 
@@ -125,7 +132,7 @@ def test_a_worker_killed_in_mid_sweep_costs_only_the_sweeps_since_the_checkpoint
     params = {"max_iter": 6, "burn_in": 1}
     expected = alone(case, **params)
     monkeypatch.setattr(fastgibbs._training.loop, "_advance", counting)
-    monkeypatch.setattr(Cluster, "call", killing)
+    monkeypatch.setattr(Cluster, action, killing)
     assert_same_fit(expected, spread(case, client, callbacks=look, **params))
     assert iterations[:7] == [1, 2, 3, 4, 5, 4, 5]
     client.wait_for_workers(2)
@@ -189,6 +196,7 @@ def test_tasks_leave_their_arguments_unchanged(client, monkeypatch):
         return call(self, task, *references, place=place)
 
     monkeypatch.setattr(Cluster, "call", twice)
+    monkeypatch.setattr(cluster, "MESSAGE_BYTES", 20_000)
     for case in (CASES["lda-many-topics"], CASES["lda-uncollapsed-parts"]):
         params = {"max_iter": 3, "burn_in": 0, "thin": 1, "n_blocks": 2}
         assert_same_fit(alone(case, **params), spread(case, client, **params))
@@ -280,6 +288,23 @@ def test_chains_and_one_that_loses_its_worker(client, tmp_path):
     assert_same_fit(ours.models[0], theirs.models[0])
     assert (tmp_path / "died").exists()
     client.wait_for_workers(2)
+
+
+def test_a_paused_worker_is_waited_for(client, monkeypatch):
+    def pause(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction, dask_worker.status = False, Status.paused
+        dask_worker.loop.call_later(0.6, setattr, dask_worker, "status", Status.running)
+
+    monkeypatch.setattr(cluster, "PATIENCE", 0.1)
+    client.run(pause)
+    time.sleep(0.1)
+    assert_same_fit(alone(CASES["hmm-em"], **SHORT), spread(CASES["hmm-em"], client, **SHORT))
+
+
+def test_whole_jobs_go_to_all_workers_even_if_one_has_threads_to_spare():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "set_as_default": False}
+    with Client(n_workers=2, threads_per_worker=4, **options) as client:
+        assert len(set(Cluster(client).each("shared", [lambda _: get_worker().address] * 2))) == 2
 
 
 def test_mistakes_are_named(client):

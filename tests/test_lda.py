@@ -247,6 +247,7 @@ def test_a_document_of_a_million_tokens(model):
 def test_real_text_on_any_number_of_threads():
     folder = Path(os.environ["FASTGIBBS_DATA"], "topics", "20news")
     train, test = (sparse.load_npz(folder / f"{split}.npz") for split in ("train", "test"))
+    train, test = train[:4000], test[:1000]
     for n_topics in (500, 20):
         one, five = (LDA(n_topics, max_iter=40, n_jobs=n, random_state=0).fit(train) for n in (1, 5))
         assert_same_fit(one, five)

@@ -69,8 +69,10 @@ class CountRows:
             self.lengths[own], self.cursors[own], self.dense_from, self.has_wide,
         )  # fmt: skip
 
-    def copy(self) -> "CountRows":
-        return replace(self, cells=_storage.copy(self.cells), cursors=self.cursors.copy())
+    def copy(self, workers: Workers) -> "CountRows":
+        cells = aligned_zeros(self.cells.shape, np.uint16)
+        workers.split(lambda first, last: np.copyto(cells[first:last], self.cells[first:last]), len(cells))
+        return replace(self, cells=cells, cursors=self.cursors.copy())
 
     def blend(
         self,

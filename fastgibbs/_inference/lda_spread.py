@@ -180,9 +180,8 @@ def _sweep_cell(
     if not len(shard.topics[number]):
         return shard, words
     doc_prior, scale, *by_block = terms
-    state = ViewState(
-        shard.topics[number].copy(), np.ones(1), shard.rows.copy(), words.rows.copy(), words.totals.copy()
-    )
+    rows = shard.rows.copy(threads), words.rows.copy(threads)
+    state = ViewState(shard.topics[number].copy(), np.ones(1), *rows, words.totals.copy())
     doc_terms = DocumentTerms(padded(doc_prior, kernel.width))
     word_terms = WordTerms(padded(words.priors * scale, kernel.width), words.prior_rows, *by_block)
     sweep_tasks(tasks, state, kernel, doc_terms, word_terms, step.temperature, step.key("topics"), threads)

@@ -1,22 +1,29 @@
 """The executor that hands tasks to a Dask scheduler."""
 
 import copy
+import math
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fastgibbs import _storage
 from fastgibbs._extras import import_extra
 from fastgibbs._training.executor import Executor, Pieces, Reference, Rows, place_of
 from fastgibbs._training.workers import Workers
 
 distributed = import_extra("distributed", "dask", "Training on a cluster")
 
-# How often a wait looks for workers that have gone, and how long a cluster may have none. In seconds.
-PATIENCE, LONGEST_WITHOUT_WORKERS = 1.0, 600.0
+# In seconds: how often a wait looks for workers that have gone, and how long it waits for one to take work.
+PATIENCE, LONGEST_WAIT = 1.0, 600.0
 
 MOST_LOSSES = 5  # in a row
+MESSAGE_BYTES = 2**26
 
 
 class LostError(RuntimeError):
@@ -35,6 +42,10 @@ class Cluster(Executor):
     def n_workers(self) -> int:
         return len(self._workers)
 
+    @property
+    def n_threads(self) -> int:
+        return sum(self._workers.values())
+
     def has_changed(self) -> bool:
         return bool(self._client.nthreads().keys() != self._workers.keys())
 
@@ -43,10 +54,10 @@ class Cluster(Executor):
         self._kept.clear()
         while not (workers := self._client.nthreads()):
             try:
-                self._client.wait_for_workers(1, LONGEST_WITHOUT_WORKERS)
+                self._client.wait_for_workers(1, LONGEST_WAIT)
             except TimeoutError:
                 raise ConnectionError(
-                    f"The cluster has had no worker for {LONGEST_WITHOUT_WORKERS:.0f} seconds. Start some."
+                    f"The cluster has had no worker for {LONGEST_WAIT:.0f} seconds. Start some."
                 ) from None
         self._workers: dict[str, int] = dict(sorted(workers.items()))
 
@@ -66,12 +77,16 @@ class Cluster(Executor):
         ) from cause
 
     def each(self, shared: Any, jobs: Sequence[Callable[[Any], Any]]) -> list[Any]:
-        """Calls job(shared) for each, on whichever worker is free. Dask itself retries those."""
+        """Calls job(shared) for each, dealt out to the workers. Dask itself moves and retries those."""
         results: dict[int, Any] = {}
 
         def run_the_rest() -> None:
             sent = self.keep(shared, lambda: self.send(shared))
-            futures = {n: self.call(job, sent, place=None) for n, job in enumerate(jobs) if n not in results}
+            futures = {
+                n: self.call(job, sent, place=place_of(n % self.n_workers, self.n_workers), is_tied=False)
+                for n, job in enumerate(jobs)
+                if n not in results
+            }
             for n, future in futures.items():
                 (results[n],) = self.fetch([future], are_tied=False)
 
@@ -83,12 +98,20 @@ class Cluster(Executor):
         return Workers(max(n_threads // -(-n_parts // self.n_workers), 1))
 
     def send(self, value: Any, place: float = 0.0) -> Reference:
-        try:
-            (sent,) = self._client.scatter([value], [self._worker(place)], hash=False, timeout=PATIENCE)
-        except (TimeoutError, OSError) as error:
-            if not self.has_changed():
-                raise
-            raise LostError from error
+        worker, deadline = self._worker(place), time.monotonic() + LONGEST_WAIT
+        while True:
+            try:
+                (sent,) = self._client.scatter([value], [worker], hash=False, timeout=PATIENCE)
+                break
+            except (KeyError, OSError) as error:  # the worker has gone, is paused, or does not answer
+                if worker not in self._client.nthreads():
+                    raise LostError from error
+                if time.monotonic() > deadline:
+                    raise ConnectionError(
+                        f"The worker at {worker} has taken no data for {LONGEST_WAIT:.0f} seconds. Dask "
+                        "pauses one that is short of memory: add workers, or raise --memory-limit."
+                    ) from error
+                time.sleep(PATIENCE / 10)
         # Arrays arrive as read-only views of one buffer, at any alignment, and NumPy adds up a misaligned
         # array in another order.
         return self.call(copy.deepcopy, sent, place=place)
@@ -98,10 +121,12 @@ class Cluster(Executor):
             self._kept[name] = make()
         return self._kept[name]
 
-    def call(self, task: Callable[..., Any], *references: Reference, place: float | None) -> Reference:
-        workers = None if place is None else [self._worker(place)]
+    def call(
+        self, task: Callable[..., Any], *references: Reference, place: float, is_tied: bool = True
+    ) -> Reference:
+        where = {"workers": [self._worker(place)], "allow_other_workers": not is_tied}
         try:
-            return self._client.submit(task, *references, workers=workers, pure=False)
+            return self._client.submit(task, *references, pure=False, **where)
         except CancelledError as error:
             raise LostError from error
 
@@ -142,6 +167,30 @@ class _RemotePieces(Pieces):
         self._references[part] = piece
 
     def holding(self, array: NDArray[Any]) -> Pieces:
-        for part, rows in enumerate(self.rows):
-            self[part] = self._executor.send(array[rows], place_of(part, len(self.rows)))
+        for part in range(len(self.rows)):
+            place = place_of(part, len(self.rows))
+            sent = [self._executor.send(array[rows], place) for _, rows in self._messages(part)]
+            self[part] = sent[0] if len(sent) == 1 else self._executor.call(_join, *sent, place=place)
         return self
+
+    def gather(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
+        whole = _storage.zeros(self.shape, dtype or self.dtype, self._executor.scratch)
+        for part in range(len(self.rows)):
+            cut = partial(self._executor.call, place=place_of(part, len(self.rows)))
+            for own, rows in (messages := self._messages(part)):
+                piece = self[part] if len(messages) == 1 else cut(itemgetter(own), self[part])
+                (whole[rows],) = self._executor.fetch([piece])
+        return whole
+
+    def _messages(self, part: int) -> list[tuple[slice, Rows]]:
+        """Runs of its rows, in the piece and in the whole, so that the client never holds a large piece."""
+        rows = self.rows[part]
+        numbers = range(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        step = max(MESSAGE_BYTES // (self.dtype.itemsize * math.prod(self.shape[1:])), 1)
+        cuts = (slice(first, first + step) for first in range(0, len(numbers) or 1, step))
+        runs = ((own, numbers[own]) for own in cuts)
+        return [(own, slice(run.start, run.stop) if isinstance(run, range) else run) for own, run in runs]
+
+
+def _join(*runs: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate(runs)

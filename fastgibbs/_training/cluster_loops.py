@@ -102,7 +102,7 @@ class Restarts(Loop[Any]):
             waiting = [chain for chain in (self._chain, *later) if chain.restart not in self._ended]
             if self._cluster.has_changed():
                 self._cluster.start_afresh()
-            legs = [partial(_leg, chain, max_iter, tol) for chain in waiting[: self._cluster.n_workers]]
+            legs = [partial(_leg, chain, max_iter, tol) for chain in waiting[: self._cluster.n_threads]]
             for chain, has_ended in self._cluster.each(self._recipe, legs):
                 self._ahead[chain.restart] = chain
                 self._ended |= {chain.restart} if has_ended else set()

@@ -76,10 +76,8 @@ class Pieces:
 
     def gather(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
         """A new array."""
-        whole = _storage.zeros(self.shape, dtype or self.dtype, self._executor.scratch)
-        for part, rows in enumerate(self.rows):
-            (whole[rows],) = self._executor.fetch([self[part]])
-        return whole
+        assert self._array is not None
+        return _storage.copy(self._array, dtype)
 
 
 def gather(value: NDArray[Any] | Pieces, dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -1,17 +1,18 @@
 """What the commands that read sentences share: their input, and scores against its tags."""
 
 import argparse
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-import fastgibbs
 from fastgibbs.cli._output import say, tell
 from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.data.files import TextFile, name_of
 from fastgibbs.data.formats import SENTENCE_FORMATS
 from fastgibbs.data.sentence_files import SentenceBlock, Sentences, joined, sentence_blocks
+from fastgibbs.metrics._tagging import scores_of_counts
 
 
 def add_input(parser: argparse.ArgumentParser, use_of_tags: str) -> None:
@@ -62,10 +63,10 @@ def read(args: argparse.Namespace, verb: str) -> Input:
     return given
 
 
-def with_gold(block: SentenceBlock, tags: list[Any]) -> list[tuple[str, Any]]:
+def with_gold(block: SentenceBlock, tags: list[Any]) -> Iterator[tuple[str, Any]]:
     """The tokens that have a tag of their own: that one, and the one found."""
     pairs = zip(chain(*block.sentences.tags), chain(*tags), strict=True)
-    return [(gold, tag) for gold, tag in pairs if gold is not None]
+    return ((gold, tag) for gold, tag in pairs if gold is not None)
 
 
 def _as_block(chunk: Any) -> SentenceBlock:
@@ -73,17 +74,10 @@ def _as_block(chunk: Any) -> SentenceBlock:
     return SentenceBlock(Sentences(tokens, chunk.tags or [[None] * len(some) for some in tokens]))
 
 
-def tell_scores(pairs: list[tuple[str, Any]], states: list[Any]) -> None:
-    from sklearn.metrics import v_measure_score  # slow, so only now
-
-    if not pairs:
+def tell_scores(counts: Counter[tuple[str, Any]], states: list[Any]) -> None:
+    if not counts:
         return
-    true, predicted = zip(*pairs, strict=True)
-    scores = {
-        "many-to-one": fastgibbs.metrics.many_to_one_accuracy(true, predicted),
-        "one-to-one": fastgibbs.metrics.one_to_one_accuracy(true, predicted),
-        "V-measure": v_measure_score(true, predicted),
-    }
-    if set(true) & set(states):
-        scores = {"accuracy": sum(first == second for first, second in pairs) / len(pairs)} | scores
-    tell(f"{len(pairs):,} tokens against gold: {', '.join(f'{name} {x:.4f}' for name, x in scores.items())}")
+    scores, n_tokens = scores_of_counts(counts), counts.total()
+    if {gold for gold, _ in counts} & set(states):
+        scores = {"accuracy": sum(counts[state, state] for state in states) / n_tokens} | scores
+    tell(f"{n_tokens:,} tokens against gold: {', '.join(f'{name} {x:.4f}' for name, x in scores.items())}")

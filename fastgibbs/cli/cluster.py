@@ -1,6 +1,7 @@
 """`fastgibbs cluster`."""
 
 import argparse
+from collections import Counter
 from itertools import chain
 
 import fastgibbs
@@ -45,4 +46,4 @@ def run(args: argparse.Namespace) -> None:
         else:
             write(args.output, model._path_lines())
     scored = (_sentences.with_gold(block, model.predict(block.sentences.tokens)) for block in given.blocks())
-    _sentences.tell_scores(list(chain.from_iterable(scored)) if given.n_tags else [], [])
+    _sentences.tell_scores(Counter(chain.from_iterable(scored) if given.n_tags else ()), [])

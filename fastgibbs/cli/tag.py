@@ -1,6 +1,7 @@
 """`fastgibbs tag`."""
 
 import argparse
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, starmap
 from typing import Any
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
         model.fit(given.X)
     if args.model == "infinite":
         say(args, f"Found {model.n_components_:,} states.")
-    decoding, scored = "viterbi" if args.inference == "viterbi" else "marginal", list[tuple[str, Any]]()
+    decoding, scored = "viterbi" if args.inference == "viterbi" else "marginal", Counter[tuple[str, Any]]()
 
     def tagged() -> Iterator[tuple[SentenceBlock, list[list[str]]]]:
         for block in given.blocks():
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> None:
                 islice(labelled, len(tokens)) if args.supervised else model.predict(tokens, decoding=decoding)
             )
             yield block, (tags := [list(map(str, sentence)) for sentence in found])
-            scored.extend(_sentences.with_gold(block, tags))
+            scored.update(_sentences.with_gold(block, tags))
 
     with _saved.saving(args, model):
         write(args.output, _pieces(tagged(), args.output))

@@ -79,6 +79,8 @@ class TextFile:
             except UnicodeError as error:
                 line += getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
                 problem = f"is not {self._encoding} text, at line {line}"
+                if "BOM" in str(error):
+                    problem = f"has no byte order mark, so name the order too, as in {self._encoding}-le"
                 raise ValueError(f"{self.name} {problem}. {_NAME_THE_ENCODING}.") from None
             if (zero := text.find("\0")) >= 0:
                 line += text.count("\n", 0, zero)

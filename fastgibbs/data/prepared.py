@@ -1,5 +1,6 @@
 """A corpus on disk, which every model takes in place of X. docs/model-file.md specifies its file."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
@@ -86,7 +87,7 @@ class PreparedCorpus:
         """Another process maps the same file."""
         if self._path is None:
             return PreparedCorpus, (self._content, self._scratch, None, self._chosen)
-        return _reopen, (self._path, self._chosen)
+        return _reopen, (self._path, self._scratch, self._chosen)
 
     @property
     def kind(self) -> str:
@@ -189,10 +190,15 @@ class PreparedCorpus:
             raise ValueError(f"The prepared corpus holds {self.kind}, and this model takes {kind}.{advice}")
 
 
-def _reopen(path: Path, rows: NDArray[np.intp] | None) -> PreparedCorpus:
+def _reopen(path: Path, scratch: Path, rows: NDArray[np.intp] | None) -> PreparedCorpus:
     from fastgibbs.data.corpus_file import read_corpus  # which imports this module
 
-    return read_corpus(path, None) if rows is None else read_corpus(path, None)._select(rows)
+    if not path.exists():
+        raise FileNotFoundError(
+            f"{path} is not on this machine. Whole fits on workers need a prepared corpus on shared storage."
+        )
+    corpus = read_corpus(path, scratch if os.access(scratch, os.W_OK) else None)
+    return corpus if rows is None else corpus._select(rows)
 
 
 def in_chunks(verb: Verb) -> Verb:

@@ -1,6 +1,6 @@
 """How well induced states match gold tags. Each argument is flat, or has a list for each sequence."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -14,13 +14,34 @@ from fastgibbs.data.sequences import number_items
 
 def many_to_one_accuracy(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
     """The share of tokens that are right when each state stands for its most frequent gold tag."""
-    table = _contingency(labels_true, labels_pred)
-    return float(table.max(axis=0).sum() / table.sum())
+    return _many_to_one(_contingency(labels_true, labels_pred))
 
 
 def one_to_one_accuracy(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
     """The same when no two states may stand for one tag, under the best such matching, not a greedy one."""
-    table = _contingency(labels_true, labels_pred)
+    return _one_to_one(_contingency(labels_true, labels_pred))
+
+
+def variation_of_information(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
+    """H(tag | state) + H(state | tag), in nats; divide by log 2 for bits. 0 is a perfect match."""
+    joint, apart = _entropies(_contingency(labels_true, labels_pred))
+    return max(2 * joint - apart, 0.0)
+
+
+def scores_of_counts(counts: Mapping[tuple[Any, Any], int]) -> dict[str, float]:
+    """From the number of tokens with each (gold tag, state)."""
+    places = tuple(number_items(side, len(counts))[1] for side in zip(*counts, strict=True))
+    table = scipy.sparse.csr_array((np.array(list(counts.values())), (places[0], places[1])))
+    joint, apart = _entropies(table)
+    v_measure = max(2 * (apart - joint) / apart, 0.0) if apart else 1.0
+    return {"many-to-one": _many_to_one(table), "one-to-one": _one_to_one(table), "V-measure": v_measure}
+
+
+def _many_to_one(table: "scipy.sparse.csr_array") -> float:
+    return float(table.max(axis=0).sum() / table.sum())
+
+
+def _one_to_one(table: "scipy.sparse.csr_array") -> float:
     n_tags, n_states = table.shape
     check_memory(
         24.0 * n_tags * n_states, f"Matching {n_tags:,} tags to {n_states:,} states", "Check the labels."
@@ -29,10 +50,10 @@ def one_to_one_accuracy(labels_true: Iterable[Any], labels_pred: Iterable[Any]) 
     return float(counts[scipy.optimize.linear_sum_assignment(counts, maximize=True)].sum() / counts.sum())
 
 
-def variation_of_information(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> float:
-    """H(tag | state) + H(state | tag), in nats; divide by log 2 for bits. 0 is a perfect match."""
-    table, entropy = _contingency(labels_true, labels_pred), scipy.stats.entropy
-    return max(float(2 * entropy(table.data) - entropy(table.sum(axis=0)) - entropy(table.sum(axis=1))), 0.0)
+def _entropies(table: "scipy.sparse.csr_array") -> tuple[float, float]:
+    """H(tag, state), and H(tag) + H(state)."""
+    entropy = scipy.stats.entropy
+    return float(entropy(table.data)), float(entropy(table.sum(axis=0)) + entropy(table.sum(axis=1)))
 
 
 def _contingency(labels_true: Iterable[Any], labels_pred: Iterable[Any]) -> "scipy.sparse.csr_array":
