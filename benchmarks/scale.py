@@ -165,7 +165,7 @@ def two_workers(name: str, repeats: int) -> Iterator[Row]:
 
 
 def traffic(name: str, repeats: int) -> Iterator[Row]:
-    """Between workers, in sweeps that take no objective and no average. The formula is docs/cluster.md's."""
+    """As written to the sockets by workers, in sweeps that take no objective and no average. The formula is docs/cluster.md's."""
     corpus = load_corpus(_corpus(N_TOKENS // 10))
     for n_workers in (2, 4):
         with _cluster(n_workers) as client:
@@ -173,7 +173,13 @@ def traffic(name: str, repeats: int) -> Iterator[Row]:
 
             def note(*_: Any, client: Client = client, totals: list[int] = totals) -> None:
                 totals.append(
-                    sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+                    sum(
+                        client.run(
+                            lambda dask_worker: sum(
+                                sent["compressed"] for sent in dask_worker.transfer_outgoing_log
+                            )
+                        ).values()
+                    )
                 )
 
             model = LDA(N_TOPICS, max_iter=8, burn_in=7, prior_update="fixed", callbacks=note)

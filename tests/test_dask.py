@@ -173,9 +173,14 @@ def test_a_sweep_moves_no_documents(client):
     """Fifty times the documents, with the same words."""
 
     def bytes_moved():
-        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+        return sum(
+            client.run(
+                lambda dask_worker: sum(sent["compressed"] for sent in dask_worker.transfer_outgoing_log)
+            ).values()
+        )
 
     def in_four_sweeps(counts):
+        client.run(lambda dask_worker: dask_worker.transfer_outgoing_log.clear())
         totals = []
         model = LDA(
             20, max_iter=8, burn_in=1, thin=1, n_blocks=2, callbacks=lambda *_: totals.append(bytes_moved())
@@ -184,7 +189,7 @@ def test_a_sweep_moves_no_documents(client):
         return totals[6] - totals[2]
 
     few, many = in_four_sweeps(small_counts()), in_four_sweeps(np.tile(small_counts(), (50, 1)))
-    assert 0 < many < 1.2 * few
+    assert 4 * 40 * 2 * 32 < many < 1.2 * few  # the sweeps' word tables, at the least
 
 
 def test_tasks_leave_their_arguments_unchanged(client, monkeypatch):
