@@ -63,6 +63,7 @@ nav:
       - moving-in.md
   - Reference:
       - api.md
+      - interface.md
       - mathematics.md
       - sampler.md
       - model-file.md

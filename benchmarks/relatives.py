@@ -195,7 +195,7 @@ def links(name: str, repeats: int) -> Iterator[Row]:
 
     def run(seed: int) -> dict[str, float]:
         ours, _, figures = _fit_beside_lda(LinkLDA(50), train, seed)
-        return figures | {"ours": recall(ours.recommend_links(test.X, N_RANKED), test.side["links"])}
+        return figures | {"ours": recall(ours.predict_links(test.X, N_RANKED), test.side["links"])}
 
     means, popular = _means(repeats, run), popular_recall(train.side["links"], test.side["links"])
     label, ratio = (

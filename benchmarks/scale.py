@@ -164,23 +164,19 @@ def two_workers(name: str, repeats: int) -> Iterator[Row]:
     )
 
 
+def _bytes_sent(dask_worker: Any) -> int:
+    return sum(sent["compressed"] for sent in dask_worker.transfer_outgoing_log)
+
+
 def traffic(name: str, repeats: int) -> Iterator[Row]:
-    """As written to the sockets by workers, in sweeps that take no objective and no average. The formula is docs/cluster.md's."""
+    """What workers write, in sweeps with no objective and no average. The formula is docs/cluster.md's."""
     corpus = load_corpus(_corpus(N_TOKENS // 10))
     for n_workers in (2, 4):
         with _cluster(n_workers) as client:
             totals = []
 
             def note(*_: Any, client: Client = client, totals: list[int] = totals) -> None:
-                totals.append(
-                    sum(
-                        client.run(
-                            lambda dask_worker: sum(
-                                sent["compressed"] for sent in dask_worker.transfer_outgoing_log
-                            )
-                        ).values()
-                    )
-                )
+                totals.append(sum(client.run(_bytes_sent).values()))
 
             model = LDA(N_TOPICS, max_iter=8, burn_in=7, prior_update="fixed", callbacks=note)
             n_blocks = fastgibbs.dask.fit(model, corpus, client)._fit.run.schedule.n_blocks
@@ -209,7 +205,6 @@ def long_run(name: str, repeats: int) -> Iterator[Row]:
         def note(_: Any, iteration: int) -> None:
             if iteration % 1000 == 0:
                 sizes.append([client.run_on_scheduler(resident_bytes), *client.run(resident_bytes).values()])
-                print(iteration, sizes[-1], file=sys.stderr)
 
         fastgibbs.dask.fit(LDA(20, max_iter=n_sweeps, n_blocks=2, callbacks=note), counts, client)
     for who, columns in (("scheduler and client", slice(1)), ("workers", slice(1, None))):

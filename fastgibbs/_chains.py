@@ -109,22 +109,23 @@ def _match(first: Floats, other: Floats) -> tuple[NDArray[np.intp], Floats]:
 
 
 def run_chains(
-    model: Any, X: Any, y: Any = None, *, n_chains: int = 4, n_jobs: int | None = None, **fit_params: Any
+    estimator: Any, X: Any, y: Any = None, *, n_chains: int = 4, n_jobs: int | None = None, **fit_params: Any
 ) -> Chains:
-    """Fits `n_chains` copies of a model from different seeds, `n_jobs` at a time, to compare them.
+    """Fits `n_chains` copies of `estimator` from different seeds, `n_jobs` at a time, to compare them.
 
-    The seeds derive from the model's `random_state`. Where `prior_update="auto"` would optimise a sampler's
+    The seeds derive from its `random_state`. Where `prior_update="auto"` would optimise a sampler's
     priors, the copies sample them, so that all have one posterior. They write no checkpoint.
     """
     n_chains = check_integer("n_chains", n_chains, 2, 1000)
-    if not isinstance(model, Model) or "random_state" not in model.get_params():
+    if not isinstance(estimator, Model) or "random_state" not in estimator.get_params():
         raise ValueError(
-            f"model must be one of fastgibbs' that starts at random, such as LDA(20); got {model!r:.80}."
+            f"estimator must be one of fastgibbs' that starts at random, such as LDA(20); "
+            f"got {estimator!r:.80}."
         )
-    copies = seeded_copies(model, n_chains, read_seed(model.random_state))
+    copies = seeded_copies(estimator, n_chains, read_seed(estimator.random_state))
     copies[0]._check_params()
-    is_sampler = getattr(model, "inference", None) in Inferences().exact_samplers
-    if is_sampler and is_auto(model.prior_update) and copies[0]._prior_update() == "optimize":
+    is_sampler = getattr(estimator, "inference", None) in Inferences().exact_samplers
+    if is_sampler and is_auto(estimator.prior_update) and copies[0]._prior_update() == "optimize":
         copies = [copy.set_params(prior_update="sample") for copy in copies]
     X, y = repeatable(X), repeatable(y)
     fit_params = {name: repeatable(value) for name, value in fit_params.items()}
@@ -134,7 +135,7 @@ def run_chains(
         copy.set_params(callbacks=[tracer, watcher, *copy._callbacks()]).fit(X, y, **fit_params)
         return copy.set_params(callbacks=callbacks), tracer.draws[copy._fit.shown.restart]
 
-    runs = side_by_side(fit, copies, n_jobs, model.verbose)
+    runs = side_by_side(fit, copies, n_jobs, estimator.verbose)
     models, draws = zip(*sorted(runs, key=lambda run: -run[0].history_["objective"][-1]), strict=True)
     n_draws = min(map(len, draws))
     # A prior is no part of the posterior unless it is sampled.
@@ -147,10 +148,10 @@ def run_chains(
     return Chains(list(models), traces)
 
 
-def seeded_copies(model: Any, n_copies: int, seed: int) -> list[Any]:
+def seeded_copies(estimator: Any, n_copies: int, seed: int) -> list[Any]:
     quiet = {"warm_start": False, "checkpoint": None, "verbose": False}
     return [
-        clone(model).set_params(random_state=Step(seed, 0, 0).key("chain", n), **quiet)
+        clone(estimator).set_params(random_state=Step(seed, 0, 0).key("chain", n), **quiet)
         for n in range(n_copies)
     ]
 

@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Collection, Iterable
+from functools import cache
 from itertools import takewhile
 from numbers import Integral, Real
 from pathlib import Path
@@ -66,6 +67,14 @@ def check_flag(name: str, value: object, alternative: str = "") -> bool:
     return bool(value)
 
 
+def refuse_path(X: object) -> None:
+    if isinstance(X, os.PathLike) or (isinstance(X, str) and X.endswith(".fgc")):
+        raise ValueError(
+            f"X is a path, {X}. Open a prepared corpus with fastgibbs.load_corpus, or make one of a file "
+            "with fastgibbs.prepare."
+        )
+
+
 def check_stored(
     name: str, array: object, dtype: DTypeLike, shape: tuple[int, ...], low: float, high: float
 ) -> NDArray[Any]:
@@ -81,6 +90,7 @@ def format_bytes(n_bytes: float) -> str:
     return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{max(n_bytes / 1e6, 1):.0f} MB"
 
 
+@cache
 def machine_memory() -> float:
     """Bytes of physical memory, or a container's lower limit. Infinite where the system won't say."""
     if not hasattr(os, "sysconf"):

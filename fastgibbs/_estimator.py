@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
@@ -104,6 +104,25 @@ def labels_of(state: Arrays) -> NDArray[np.int32]:
     """Where components come and go, they have ids, which outlast their places in the tables."""
     assignments: NDArray[np.int32] = state["assignments"]
     return state["ids"].astype(np.int32)[assignments] if "ids" in state else assignments
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ControlParams:
+    """A model is a dataclass whose fields are its parameters. All have these, which LDA describes."""
+
+    n_jobs: int | None = None
+    warm_start: bool = False
+    checkpoint: StrPath | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    verbose: bool | int = False
+    callbacks: Sequence[Callback] | Callback | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RunParams(ControlParams):
+    """For a model that can start at random."""
+
+    n_init: int = 1
 
 
 class Model(BaseEstimator, ABC, Generic[Setup]):

@@ -30,17 +30,17 @@ def fit(estimator: Any, X: Any, client: Any, y: Any = None, **fit_params: Any) -
 
 
 def run_chains(
-    model: Any, X: Any, client: Any, y: Any = None, *, n_chains: int = 4, **fit_params: Any
+    estimator: Any, X: Any, client: Any, y: Any = None, *, n_chains: int = 4, **fit_params: Any
 ) -> Chains:
     """`fastgibbs.run_chains`, with each chain whole on a worker, which opens a prepared corpus itself."""
-    with _on_cluster(model, X, client) as items:
-        return _chains.run_chains(model, items, y, n_chains=n_chains, **fit_params)
+    with _on_cluster(estimator, X, client) as items:
+        return _chains.run_chains(estimator, items, y, n_chains=n_chains, **fit_params)
 
 
 @contextmanager
 def _on_cluster(estimator: Any, X: Any, client: Any) -> Iterator[Any]:
     if not isinstance(estimator, Model):
-        raise ValueError(f"The model must be one of fastgibbs', such as LDA(20); got {estimator!r:.80}.")
+        raise ValueError(f"estimator must be one of fastgibbs', such as LDA(20); got {estimator!r:.80}.")
     if not isinstance(client, distributed.Client) or client.asynchronous or client.status != "running":
         raise ValueError(
             f"client must be an open distributed.Client, as from Client(ADDRESS); got {client!r:.80}."

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from scipy.stats import poisson
 
+import fastgibbs
 from fastgibbs import IBM1, LDA, HMMAligner, symmetrize
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment import read_bitext
@@ -154,7 +155,7 @@ def test_a_bad_file_is_refused_with_its_cause(run, command, data, message):
         ("-i bitext --save nowhere/m", "--save cannot write"),
         ("-i bitext --load short", "not a fastgibbs model"),
         ("-i bitext --load topics", "LDA, not an aligner"),
-        ("-i bitext --load topics --keep-case", "apply to training"),
+        ("-i bitext --load topics --keep-case", "is for training"),
     ],
 )
 def test_wrong_flags_are_refused_before_any_training(run, flags, message):
@@ -169,6 +170,9 @@ def test_wrong_flags_are_refused_before_any_training(run, flags, message):
 def test_a_saved_model_aligns_the_same_lines_and_new_ones(run, expected, monkeypatch):
     assert run("align -i bitext --save model.fgm")[0] == expected
     assert run("align -i bitext --load model.fgm")[0] == expected
+    HMMAligner(max_iter=2, checkpoint="stopped.fgm").fit(PAIRS)
+    assert run("align -i bitext --checkpoint stopped.fgm")[0] == expected
+    assert fastgibbs.load("stopped.fgm").n_iter_ == 6
     assert len(run("align -i bitext --load model.fgm --threshold 0.01")[0]) > len(expected)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"aawa Oslo ||| Oslo aazu\n")))
     assert run("align --load model.fgm")[0] == "0-1 1-0\n"

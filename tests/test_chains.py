@@ -158,7 +158,7 @@ def test_intervals_need_an_exact_sampler():
 @pytest.mark.parametrize("n_topics", [5, 10])
 def test_the_planted_number_of_topics_is_chosen(n_topics):
     X = planted_corpus(500, 300, [0.15] * n_topics, 0.05, 60)[0]
-    choice = choose_n_topics(X, model=LDA(max_iter=120), random_state=0)
+    choice = choose_n_topics(X, estimator=LDA(max_iter=120), random_state=0)
     assert choice.recommended == pytest.approx(n_topics, rel=0.2)
     assert f"n_components={choice.recommended}" in choice.summary()
 
@@ -166,7 +166,7 @@ def test_the_planted_number_of_topics_is_chosen(n_topics):
 @pytest.mark.parametrize("model", [LDA(), PLSI(), UnigramMixture()], ids=str)
 def test_a_choice_is_the_same_on_any_threads(model):
     model.set_params(max_iter=20, random_state=0)
-    choices = [choose_n_topics(small_documents(), [4, 1, 2], model=model, n_jobs=n) for n in (1, 3)]
+    choices = [choose_n_topics(small_documents(), [4, 1, 2], estimator=model, n_jobs=n) for n in (1, 3)]
     np.testing.assert_equal(*map(vars, choices))
     assert choices[0].n_components.tolist() == [1, 2, 4]
     assert choices[0].stability[0] == pytest.approx(1, abs=0.02)
@@ -175,7 +175,7 @@ def test_a_choice_is_the_same_on_any_threads(model):
 def test_a_choice_is_scored_on_the_given_documents():
     train, held_out = np.split(small_counts(), [45])
     model = LDA(1, prior_update="fixed", max_iter=4)
-    choice = choose_n_topics(train, [1], model=model, X_val=held_out)
+    choice = choose_n_topics(train, [1], estimator=model, X_val=held_out)
     assert choice.perplexity[0] == pytest.approx(model.fit(train).perplexity(held_out))
 
 
@@ -184,7 +184,7 @@ def test_a_choice_is_scored_on_the_given_documents():
     [
         (lambda: choose_n_topics(small_counts(), 5), "numbers to try"),
         (lambda: choose_n_topics(small_counts(), [0]), "Each of n_components"),
-        (lambda: choose_n_topics(small_counts(), model=BayesianHMM()), "topic model"),
+        (lambda: choose_n_topics(small_counts(), estimator=BayesianHMM()), "topic model"),
         (lambda: choose_n_topics(COUNTS), "3 documents"),
         (lambda: run_chains(LDA, COUNTS), "model must be"),
         (lambda: run_chains(LDA(), COUNTS, n_chains=1), "n_chains"),

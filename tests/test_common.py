@@ -156,6 +156,20 @@ def test_raw_strings_are_never_split_into_letters(case):
                 call(texts)
 
 
+@EACH_MODEL
+def test_a_path_is_told_how_to_become_a_corpus(case, tmp_path):
+    for path in (tmp_path / "posts.csv", "posts.fgc"):
+        with pytest.raises(ValueError, match="load_corpus"):
+            case.make().fit(path)
+
+
+@EACH_MODEL
+def test_fit_transform_has_the_shapes_of_transform(case):
+    items = case.items()
+    at_once = case.make().fit_transform(items, **case.side(items))
+    assert list(map(np.shape, at_once)) == list(map(np.shape, case.fit().transform(items)))
+
+
 @pytest.mark.parametrize("case", [name for name in CASES if CASES[name].samples_posterior], indirect=True)
 def test_sample_posterior_is_repeatable_and_leaves_the_model_unchanged(case):
     model = case.fit()

@@ -145,7 +145,7 @@ def test_the_diagnostics_and_the_report_work_on_hdp(tmp_path):
     fastgibbs.write_report(model, documents, tmp_path / "report.html")
     assert model.top_words(1)[0][0] in (tmp_path / "report.html").read_text()
     with pytest.raises(ValueError, match="finds its own number"):
-        fastgibbs.choose_n_topics(documents, model=HDP())
+        fastgibbs.choose_n_topics(documents, estimator=HDP())
 
 
 def test_the_infinite_hmm_takes_held_out_data_but_no_labels():

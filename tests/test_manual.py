@@ -67,7 +67,7 @@ def given(tmp_path_factory):
         "pairs": pairs, "forward_links": links, "reverse_links": links, "aligner": HMMAligner().fit(pairs),
         "hmm": BayesianHMM(4, max_iter=5).fit(sentences),
         "chains": fastgibbs.run_chains(model, X, n_chains=2),
-        "choice": fastgibbs.choose_n_topics(X, [2, 4], model=model),
+        "choice": fastgibbs.choose_n_topics(X, [2, 4], estimator=model),
         "lda": model.fit(X, feature_names=words.get_feature_names_out()),
     }  # fmt: skip
 

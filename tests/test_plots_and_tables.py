@@ -63,7 +63,7 @@ def test_traces_and_convergence(lda):
 
 
 def test_the_choice_of_topics(lda):
-    choice = choose_n_topics(DOCUMENTS, [2, 4], model=lda)
+    choice = choose_n_topics(DOCUMENTS, [2, 4], estimator=lda)
     curve, mark = drawn(plots.n_topics(choice))[0].lines
     assert dict(curve.get_xydata()) == tables.n_topics(choice).perplexity.to_dict()
     assert mark.get_xdata()[0] == choice.recommended

@@ -126,7 +126,7 @@ def test_a_topic_models_other_uses(shrink):
     online = (
         LDA(3, inference="online", random_state=0).partial_fit(documents[30:]).partial_fit(documents[:30])
     )
-    choice = fastgibbs.choose_n_topics(documents, [2, 3], model=LDA(max_iter=5), random_state=0)
+    choice = fastgibbs.choose_n_topics(documents, [2, 3], estimator=LDA(max_iter=5), random_state=0)
     shrink()
     corpus = prepare(documents, "a")
     np.testing.assert_equal(model.coherence(corpus), coherence)
@@ -136,7 +136,7 @@ def test_a_topic_models_other_uses(shrink):
     assert_same_fit(
         online, LDA(3, inference="online", random_state=0).partial_fit(corpus[30:]).partial_fit(corpus[:30])
     )
-    again = fastgibbs.choose_n_topics(corpus, [2, 3], model=LDA(max_iter=5), random_state=0)
+    again = fastgibbs.choose_n_topics(corpus, [2, 3], estimator=LDA(max_iter=5), random_state=0)
     np.testing.assert_equal(vars(again), vars(choice))
 
 
@@ -454,7 +454,7 @@ def test_the_commands_give_the_same_from_a_prepared_corpus(run, shrink):
 
     expected = outputs("posts.csv", "tagged.tsv", "bitext", "unspaced", "--phrases")
     shrink()
-    assert "Wrote 61 documents to p" in run("prepare posts.csv -o p --phrases --keep-columns stars")[1]
+    assert "Wrote 61 documents to p" in run("prepare posts.csv -o p --phrases --other-columns stars")[1]
     for line in (
         "tagged.tsv -o t --kind sentences",
         "bitext -o b --kind pairs",
@@ -476,7 +476,7 @@ def test_the_commands_give_the_same_from_a_prepared_corpus(run, shrink):
         ("prepare a.txt -o b --kind pairs --phrases", "--phrases does not apply"),
         ("prepare a.txt -o b --target a.txt", "--target does not apply"),
         ("topics a -o out --min-df 1", "already prepared"),
-        ("topics a -o out --authors-column by", "--keep-columns by"),
+        ("topics a -o out --authors-column by", "--other-columns by"),
         ("topics a.txt -o out --scratch .", "--scratch is for a corpus"),
         ("align -i a", "holds tokens, and this command takes pairs"),
     ],

@@ -114,7 +114,7 @@ def test_authors_who_never_write_alone_are_told_apart(inference):
     assert model.author_topic_.max(axis=1).min() > 0.9
     assert [model.similar_authors(name, 1)[0][0] for name in ("0a", "3b")] == ["0b", "3a"]
     assert sorted(map(sorted, model.top_authors(2))) == [names[n : n + 2] for n in (0, 2, 4, 6)]
-    assert [sorted(some) for some in model.rank_authors(THEMES[1:3], 2)] == [["1a", "1b"], ["2a", "2b"]]
+    assert [sorted(some) for some in model.predict_authors(THEMES[1:3], 2)] == [["1a", "1b"], ["2a", "2b"]]
     assert model.perplexity(X, authors=authors) < 26 < 100 < model.perplexity(X, authors=authors[::-1])
     with pytest.raises(ValueError, match="Did you mean '0a'"):
         model.similar_authors("0a.")
@@ -140,7 +140,7 @@ def test_links_of_any_label_are_recommended_and_saved(tmp_path):
     links = [works[n % 4] if n < 60 else [] for n in range(80)]
     LinkLDA(4, max_iter=100, n_init=3, random_state=0).fit(themed(), links=links).save(tmp_path / "m")
     model, new = fastgibbs.load(tmp_path / "m"), themed(4, 1)
-    assert list(map(set, model.recommend_links(new, 2))) == list(map(set, works))
+    assert list(map(set, model.predict_links(new, 2))) == list(map(set, works))
     assert [set(model.top_links(2)[topic]) for topic in model.predict(new)] == list(map(set, works))
     assert model.predict([[]] * 4, links=works).tolist() == model.predict(new).tolist()
 
@@ -308,7 +308,7 @@ def test_the_diagnostics_work(model):
     mean, low, high = chains.models[0].posterior(DOCUMENTS, 40, 1, **side).doc_topic()
     assert (low < high).mean() > 0.9
     assert np.abs(mean - chains.models[0].doc_topic_).mean() < 0.1
-    perplexity = choose_n_topics(DOCUMENTS, [1, 4], model=sampler, **side).perplexity
+    perplexity = choose_n_topics(DOCUMENTS, [1, 4], estimator=sampler, **side).perplexity
     assert perplexity[1] < perplexity[0]
 
 

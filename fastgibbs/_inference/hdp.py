@@ -9,15 +9,10 @@ from fastgibbs import _storage
 from fastgibbs._checks import check_memory
 from fastgibbs._inference import dirichlet
 from fastgibbs._inference.dirichlet import Floats, Scaling
-from fastgibbs._inference.dirichlet_process import (
-    Process,
-    Sticks,
-    merges_now,
-    sample_concentrations,
-    splits_now,
-)
+from fastgibbs._inference.dirichlet_process import Process, Sticks, sample_concentrations
 from fastgibbs._inference.hdp_search import find_merges, split_sides
 from fastgibbs._inference.lda_collapsed import CollapsedLDA, State, table_bytes
+from fastgibbs._inference.split_merge import merges_now, splits_now
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers

@@ -5,13 +5,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.dirichlet_process import (
-    Moves,
-    choose_merges,
-    closest_pairs,
-    sizeable,
-    swapping_pairs,
-)
+from fastgibbs._inference.dirichlet_process import Moves
+from fastgibbs._inference.split_merge import choose_merges, closest_pairs, sizeable, swapping_pairs
 from fastgibbs._kernels.special import gammaln
 from fastgibbs.data.corpus import Corpus, renumber, running_sum
 

@@ -8,15 +8,14 @@ import scipy
 from numpy.typing import NDArray
 
 from fastgibbs._checks import check_memory
-from fastgibbs._inference import dirichlet, dirichlet_process, updates
+from fastgibbs._inference import dirichlet, dirichlet_process, split_merge, updates
 from fastgibbs._inference.dirichlet import Floats, Scaling
 from fastgibbs._inference.dirichlet_process import Moves, Process, Sticks
 from fastgibbs._inference.hmm_passes import LatticeProblem
 from fastgibbs._inference.lattice import Lattice
-from fastgibbs._inference.lda_collapsed import average
 from fastgibbs._inference.table import DenseTable
 from fastgibbs._kernels import draws, hmm
-from fastgibbs._training.run import Arrays
+from fastgibbs._training.run import Arrays, average
 from fastgibbs._training.schedule import Schedule, Step
 
 # A state with this weight or more is open to every token. A lighter one's slice is (weight / this) ** 2.
@@ -72,12 +71,12 @@ class BeamSampler:
             n_cells * BYTES_PER_CELL, f"Growing to {len(sticks.ids):,} states", "Lower max_components."
         )
         state.states = self._sample_path(state, heights, step)
-        if dirichlet_process.merges_now(schedule, step.iteration):
+        if split_merge.merges_now(schedule, step.iteration):
             self._merge_copies(
                 state, earlier, np.interp(step.iteration / schedule.burn_in, (0.5, 1), COST_SHARES)
             )
         self._redraw(state, step)
-        if dirichlet_process.splits_now(schedule, step.iteration):
+        if split_merge.splits_now(schedule, step.iteration):
             state.states = sticks.split(state.states, self._split_sides(step), limit)
             self._redraw(state, step)
 
@@ -181,8 +180,8 @@ class BeamSampler:
         def gain(moves: Moves, kept: int, ended: int) -> float:
             return evidence(*np.where(moves == ended, kept, moves)) - evidence(*moves)
 
-        pairs = dirichlet_process.swapping_pairs(earlier, state.states, n_slots)[:MOST_TRIED]
-        state.sticks.merge(moves := dirichlet_process.choose_merges(pairs, n_slots, gain))
+        pairs = split_merge.swapping_pairs(earlier, state.states, n_slots)[:MOST_TRIED]
+        state.sticks.merge(moves := split_merge.choose_merges(pairs, n_slots, gain))
         state.states = moves[state.states]
 
     def _log_evidence(self, state: State, lattice: Lattice, cost_share: float) -> float:

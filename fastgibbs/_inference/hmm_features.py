@@ -1,7 +1,7 @@
 """An HMM whose emissions are log-linear in the words' features (Berg-Kirkpatrick et al. 2010).
 
 Both methods climb log p(words) - penalty * |weights|^2 + the transitions' pseudo-counts * their logs. Its
-gradient is that of EM's bound at the expected counts, so one function serves both.
+gradient is that of EM's bound at the expected counts, so one pass serves both.
 """
 
 from collections.abc import Callable

@@ -12,14 +12,14 @@ from scipy.sparse import csr_array
 from fastgibbs._inference import dirichlet
 from fastgibbs._inference.admixture import Admixture, pieces
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_collapsed import CollapsedLDA, State, average
+from fastgibbs._inference.lda_collapsed import CollapsedLDA, State
 from fastgibbs._inference.lda_fold_in import rows_of_words
 from fastgibbs._inference.passes import EM
 from fastgibbs._inference.table import MixtureTable
 from fastgibbs._inference.table_method import State as TableState
 from fastgibbs._inference.topic_problem import AdmixtureProblem, without_unused_words
 from fastgibbs._kernels import authors, draws
-from fastgibbs._training.run import Arrays
+from fastgibbs._training.run import Arrays, average
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, row_sums, running_sum

@@ -14,7 +14,7 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_view import DOC_INFLATION, DocumentTerms, Kernel, Tokens, View, ViewState
 from fastgibbs._inference.partition import Grouping
 from fastgibbs._kernels import dispatch, draws, lda
-from fastgibbs._training.run import Arrays
+from fastgibbs._training.run import Arrays, average
 from fastgibbs._training.schedule import MAX_BLOCKS, Schedule, Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
@@ -57,10 +57,6 @@ def word_scaling(word_prior: Floats) -> dirichlet.Scaling:
 
 def assignments_name(table: str) -> str:
     return "assignments" if table == "topic_word" else f"{table}_assignments"
-
-
-def average(means: Arrays, name: str, values: Floats, weight: float) -> None:
-    means[name] = (1 - weight) * means.get(name, 0.0) + weight * values
 
 
 @dataclass

@@ -6,13 +6,13 @@ import numpy as np
 import scipy
 
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_collapsed import CollapsedLDA, State, average
+from fastgibbs._inference.lda_collapsed import CollapsedLDA, State
 from fastgibbs._inference.lda_start import start_counts
 from fastgibbs._inference.logistic_normal import NormalPosterior, softmax, start_logits
 from fastgibbs._inference.passes import EM, PassState
 from fastgibbs._inference.table_method import State as TableState
 from fastgibbs._inference.topic_problem import TopicProblem
-from fastgibbs._training.run import Arrays
+from fastgibbs._training.run import Arrays, average
 from fastgibbs._training.schedule import Step
 
 

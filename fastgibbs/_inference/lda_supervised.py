@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from fastgibbs._inference.count_rows import aligned_zeros
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.lda_collapsed import CollapsedLDA, State, average
+from fastgibbs._inference.lda_collapsed import CollapsedLDA, State
 from fastgibbs._inference.linear import one_blas_thread
 from fastgibbs._inference.responses import Family
-from fastgibbs._training.run import Arrays
+from fastgibbs._training.run import Arrays, average
 from fastgibbs._training.schedule import Step
 
 # A draw of the coefficients can cost more than a sweep, and the topics move far more slowly than they.

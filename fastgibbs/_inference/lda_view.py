@@ -106,8 +106,8 @@ def sweep_tasks(
     n_threads = min(workers.n_threads, n_blocks)
     progress = aligned_zeros((n_blocks, 1 + n_threads, lda.PROGRESS_BYTES), np.uint8)
     sweep = partial(
-        lda.sweep, instruction_set, tasks, state, kernel.span_shift, *documents, *words, 1 / temperature,
-        key, scratch, progress,
+        lda.sweep, instruction_set, tasks, state, kernel.span_shift, *documents, words.priors,
+        words.prior_rows, words.block_priors, words.masses, 1 / temperature, key, scratch, progress,
     )  # fmt: skip
     n_rounds = max(n_blocks * WEIGHTS_IN_CALL // (len(state.topics) * kernel.width), 1)
     for first in range(0, n_blocks, n_rounds):

@@ -79,6 +79,11 @@ class Run:
         return run
 
 
+def average(means: Arrays, name: str, values: NDArray[Any], weight: float) -> None:
+    """For a method's `estimate`."""
+    means[name] = (1 - weight) * means.get(name, 0.0) + weight * values
+
+
 def shallow_dict(record: Any) -> dict[str, Any]:
     """dataclasses.asdict would copy every array."""
     return {field.name: getattr(record, field.name) for field in fields(record)}

@@ -1,13 +1,13 @@
 """The HMM word aligner."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from fastgibbs._checks import check_number
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
+from fastgibbs._estimator import ControlParams
 from fastgibbs._inference.aligner_agreement import stored_parameters
 from fastgibbs._inference.aligner_passes import Passes
 from fastgibbs._inference.dirichlet import Floats
@@ -20,7 +20,8 @@ from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs
 
 
-class HMMAligner(Aligner[HMMAlignerSetup]):
+@dataclass(eq=False, repr=False, kw_only=True)
+class HMMAligner(ControlParams, Aligner[HMMAlignerSetup]):
     """Aligns the words of sentence pairs by two HMMs, one for each direction, that are trained to agree.
 
     X is a list of (source tokens, target tokens). Links need no symmetrising. Nothing is random.
@@ -72,45 +73,18 @@ class HMMAligner(Aligner[HMMAlignerSetup]):
         the first `ibm1_iter`.
     """
 
+    threshold: float = THRESHOLD
+    fold_case: bool = Options.fold_case
+    prefixes: Sequence[int] = Options.prefixes
+    translation_prior: float = Options.translation_prior
+    spelling_prior: float = Options.spelling_prior
+    null_probability: float = Options.null_probability
+    ibm1_iter: int = Options.ibm1_iter
+    max_iter: int = MAX_ITER
+    tol: float = 0.0
+
     _name_in_file = "HMMAligner"
     _setup_type = HMMAlignerSetup
-
-    jump_weights_: Floats
-
-    def __init__(
-        self,
-        *,
-        threshold: float = THRESHOLD,
-        fold_case: bool = Options.fold_case,
-        prefixes: Sequence[int] = Options.prefixes,
-        translation_prior: float = Options.translation_prior,
-        spelling_prior: float = Options.spelling_prior,
-        null_probability: float = Options.null_probability,
-        ibm1_iter: int = Options.ibm1_iter,
-        max_iter: int = MAX_ITER,
-        tol: float = 0.0,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        checkpoint: StrPath | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        verbose: bool | int = False,
-        callbacks: Sequence[Callback] | Callback | None = None,
-    ) -> None:
-        self.threshold = threshold
-        self.fold_case = fold_case
-        self.prefixes = prefixes
-        self.translation_prior = translation_prior
-        self.spelling_prior = spelling_prior
-        self.null_probability = null_probability
-        self.ibm1_iter = ibm1_iter
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callbacks = callbacks
 
     def _check_params(self) -> None:
         super()._check_params()

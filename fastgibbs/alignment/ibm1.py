@@ -1,7 +1,7 @@
 """IBM Model 1."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_flag, check_integer, check_number, integer_or_auto, is_auto
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
+from fastgibbs._estimator import RunParams
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.ibm1_collapsed import auto_blocks
 from fastgibbs._inference.ibm1_passes import NULL_LINK, Passes
@@ -31,7 +30,8 @@ AUTO_PRIOR = 0.003
 AUTO_SWEEPS, AUTO_PASSES = 100, 5
 
 
-class IBM1(Aligner[IBM1Setup]):
+@dataclass(eq=False, repr=False, kw_only=True)
+class IBM1(RunParams, Aligner[IBM1Setup]):
     """IBM Model 1: each target token translates one source token, or the null word.
 
     X is a list of (source tokens, target tokens). `HMMAligner` gives far better links.
@@ -49,9 +49,9 @@ class IBM1(Aligner[IBM1Setup]):
     smooth_unmet : bool, default=True
         False gives a source word's prior only to the target words that it meets in training, as fast_align
         does.
-    prior_update : {"fixed", "optimize", "sample"}, default="fixed"
+    prior_update : {"auto", "optimize", "sample", "fixed"}, default="auto"
         Keep the prior as given, optimise its scale during burn-in, or sample that (exact samplers only).
-        Fitted to expected counts, it comes out too large for good links.
+        Fitted to expected counts, it comes out too large for good links, so "auto" keeps it.
     diagonal : bool, default=False
         Prefer links near the diagonal, as fast_align does (Dyer et al. 2013).
     tension : float, default=4.0
@@ -113,67 +113,27 @@ class IBM1(Aligner[IBM1Setup]):
         `iteration`, `objective`, `translation_prior_mean` and `tension`.
     """
 
+    inference: str = "collapsed"
+    translation_prior: ArrayLike = "auto"
+    smooth_unmet: bool = True
+    prior_update: str = "auto"
+    diagonal: bool = False
+    tension: float = 4.0
+    learn_tension: bool = True
+    null_probability: float | str | None = "auto"
+    null_weight: float = 1.0
+    init: str = "auto"
+    max_iter: int | str = "auto"
+    tol: float = 1e-6
+    burn_in: int | str = "auto"
+    thin: int | str = "auto"
+    temperature: float | tuple[float, float] = 1.0
+    batch_size: int = 1000
+    learning_decay: float = 0.7
+    n_blocks: int | str = "auto"
+
     _name_in_file = "IBM1"
     _setup_type = IBM1Setup
-
-    assignments_: NDArray[np.int32]
-    translation_prior_: float | Floats
-    tension_: float
-
-    def __init__(
-        self,
-        *,
-        inference: str = "collapsed",
-        translation_prior: ArrayLike = "auto",
-        smooth_unmet: bool = True,
-        prior_update: str = "fixed",
-        diagonal: bool = False,
-        tension: float = 4.0,
-        learn_tension: bool = True,
-        null_probability: float | str | None = "auto",
-        null_weight: float = 1.0,
-        init: str = "auto",
-        max_iter: int | str = "auto",
-        tol: float = 1e-6,
-        burn_in: int | str = "auto",
-        thin: int | str = "auto",
-        temperature: float | tuple[float, float] = 1.0,
-        batch_size: int = 1000,
-        learning_decay: float = 0.7,
-        n_init: int = 1,
-        n_blocks: int | str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        checkpoint: StrPath | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        verbose: bool | int = False,
-        callbacks: Sequence[Callback] | Callback | None = None,
-    ) -> None:
-        self.inference = inference
-        self.translation_prior = translation_prior
-        self.smooth_unmet = smooth_unmet
-        self.prior_update = prior_update
-        self.diagonal = diagonal
-        self.tension = tension
-        self.learn_tension = learn_tension
-        self.null_probability = null_probability
-        self.null_weight = null_weight
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.burn_in = burn_in
-        self.thin = thin
-        self.temperature = temperature
-        self.batch_size = batch_size
-        self.learning_decay = learning_decay
-        self.n_init = n_init
-        self.n_blocks = n_blocks
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callbacks = callbacks
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One pass of online EM over more pairs, which may have new words. It needs inference="online".

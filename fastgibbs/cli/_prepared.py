@@ -21,9 +21,9 @@ def prepared_input(
         return None
     refuse_flags(args, reading_flags, f"is for `fastgibbs prepare`, and {path} is already prepared")
     corpus = read_corpus(path, read_scratch(args.scratch))
-    if corpus.kind not in kinds:
+    if corpus.holds not in kinds:
         raise ValueError(
-            f"{path} holds {corpus.kind}, and this command takes {' or '.join(kinds)}. Prepare it with "
+            f"{path} holds {corpus.holds}, and this command takes {' or '.join(kinds)}. Prepare it with "
             "another --kind."
         )
     return corpus

@@ -1,4 +1,4 @@
-"""Saving, loading and checkpoints, for the commands that train a model of sequences."""
+"""Saving, loading and checkpoints, for the commands that take sentences or pairs."""
 
 import argparse
 from collections.abc import Iterable, Iterator
@@ -22,9 +22,12 @@ def outputs(args: argparse.Namespace) -> dict[str, str | None]:
     return {"--output": args.output, "--save": args.save, "--checkpoint": args.checkpoint}
 
 
+def refuse_training_flags(args: argparse.Namespace, names: Iterable[str]) -> None:
+    refuse_flags(args, [*names, "checkpoint"], "is for training, and a model from --load keeps its own")
+
+
 def load(args: argparse.Namespace, kinds: Iterable[str], noun: str, training_flags: Iterable[str]) -> Any:
-    flags = *training_flags, "iterations", "seed", "checkpoint"
-    refuse_flags(args, flags, "is for training, and a model from --load keeps its own")
+    refuse_training_flags(args, [*training_flags, "iterations", "seed"])
     if (kind := type(model := fastgibbs.load(args.load)).__name__) not in kinds:
         raise ValueError(f"{args.load} holds a model of another kind, {kind}, not a {noun}.")
     return model
@@ -39,6 +42,11 @@ def ready(args: argparse.Namespace, model: Any) -> Any:
     )
 
 
+def save(model: Any, path: str) -> None:
+    """The same bytes on any threads."""
+    model.set_params(n_jobs=None, verbose=False, warm_start=False, checkpoint=None).save(path)
+
+
 @contextmanager
 def saving(args: argparse.Namespace, model: Any) -> Iterator[None]:
     """At the end of the block, whatever happens in it, so that training is not lost to a closed pipe."""
@@ -46,4 +54,4 @@ def saving(args: argparse.Namespace, model: Any) -> Iterator[None]:
         yield
     finally:
         if args.save:
-            model.set_params(n_jobs=None, verbose=False, warm_start=False, checkpoint=None).save(args.save)
+            save(model, args.save)

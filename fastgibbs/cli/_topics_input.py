@@ -63,7 +63,7 @@ def _read_prepared(args: argparse.Namespace, corpus: PreparedCorpus) -> Document
     kept = corpus.other_columns if side else {}
     if side and not kept:
         raise ValueError(
-            f"{args.input} has no other columns. Prepare it with --keep-columns {' '.join(side.values())}."
+            f"{args.input} has no other columns. Prepare it with --other-columns {' '.join(side.values())}."
         )
     cells = {kind: [*kept.values()][place_of(name, list(kept), args.input)] for kind, name in side.items()}
     with refusing_damage(args.input, "corpus"):

@@ -167,7 +167,7 @@ def _choose(args: argparse.Namespace, model: Any, documents: Documents, side: di
             f"-k auto needs {FEWEST_DOCUMENTS} documents or more, to hold some out. Give a number."
         )
     X, n_jobs = documents.X, _options.threads(args)
-    choice = fastgibbs.choose_n_topics(X, model=model, n_jobs=n_jobs, verbose=has_terminal(args), **side)
+    choice = fastgibbs.choose_n_topics(X, estimator=model, n_jobs=n_jobs, verbose=has_terminal(args), **side)
     say(args, choice.summary().replace("Use n_components=", "Chose -k "))
     return choice.recommended
 

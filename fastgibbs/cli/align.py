@@ -9,7 +9,7 @@ import fastgibbs
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment._hmm_aligner_setup import Options
 from fastgibbs.alignment._hmm_aligner_training import THRESHOLD, links_alone
-from fastgibbs.cli import _options
+from fastgibbs.cli import _options, _saved
 from fastgibbs.cli._output import check_outputs, has_terminal, has_tokens, link_lines, say, tell, write
 from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.cli._spreadsheet import csv_pieces
@@ -32,8 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-s", "--source", metavar="FILE", help="with --target, a file for each side. Any file may be gzipped")
     add("-t", "--target", metavar="FILE")
     add("-o", "--output", metavar="FILE", help="for the links (default: standard output)")
-    add("--save", metavar="FILE", help="save the trained model")
-    add("--load", metavar="FILE", help="align by a saved model, without training")
     add(
         "--lexicon",
         metavar="FILE",
@@ -56,16 +54,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="words with the same first N letters share evidence; no N for whole words (default: 3 5)",
     )
     _options.add_training_flags(parser)
+    _saved.add_flags(parser, "align")
 
 
 def run(args: argparse.Namespace) -> None:
     paths = _input_paths(args)
-    if args.load and (args.keep_case or args.prefixes is not None):
-        raise ValueError(
-            "--keep-case and --prefixes apply to training, and a model from --load keeps its own."
-        )
-    outputs = {"--output": args.output, "--save": args.save, "--lexicon": args.lexicon}
-    check_outputs(outputs, [*paths, args.gold, args.load])
+    if args.load:
+        _saved.refuse_training_flags(args, ["keep_case", "prefixes"])
+    check_outputs(_saved.outputs(args) | {"--lexicon": args.lexicon}, [*paths, args.gold, args.load])
     corpus = prepared_input(args, paths[0], ("pairs",), ["target"])
     with Workers(_options.threads(args)) as workers:
         pairs = read_file_pairs(*paths, args.encoding, workers) if corpus is None else read_pairs(corpus)
@@ -75,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
             f"Read {len(pairs):,} pairs: {len(pairs.source.ids):,} and {len(pairs.target.ids):,} tokens.",
         )
         runs: Iterable[Links]
-        if not (args.load or args.save or args.lexicon or args.scheduler or corpus):
+        if not (args.load or args.save or args.checkpoint or args.lexicon or args.scheduler or corpus):
             runs = [_links_alone(args, pairs, workers)]
         elif corpus:
             model = _make_model(args) if args.load else _make_model(args).fit(pairs)
@@ -94,7 +90,7 @@ def run(args: argparse.Namespace) -> None:
         write(args.output, lines())
     finally:  # training is not lost to a closed pipe
         if args.save:
-            model.set_params(n_jobs=None, verbose=False).save(args.save)  # the same bytes on any threads
+            _saved.save(model, args.save)
         if args.lexicon:
             write(args.lexicon, _lexicon_pieces(model.lexicon(), args.lexicon))
     if gold:
@@ -152,7 +148,7 @@ def _make_model(args: argparse.Namespace) -> Any:
         raise ValueError(
             f"{args.load} holds an IBM1, which gives each token its best link and has no --threshold."
         )
-    return model.set_params(n_jobs=_options.threads(args), verbose=has_terminal(args), **_chosen_params(args))
+    return _saved.ready(args, model).set_params(**_chosen_params(args))
 
 
 def _tell_scores(links: Links, sure: Links, possible: Links) -> None:

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
 def _facts_of_corpus(path: Path) -> Iterator[tuple[str, object]]:
     corpus = fastgibbs.load_corpus(path)
     content = corpus._content
-    yield from (("corpus of", corpus.kind), ("file", f"{path.stat().st_size:,} bytes"))
+    yield from (("corpus of", corpus.holds), ("file", f"{path.stat().st_size:,} bytes"))
     yield from (("items", f"{len(corpus):,}"), ("tokens", f"{corpus.n_tokens:,}"))
     sizes = (
         [len(side.symbols) for side in content.sides] if content.counts is None else content.counts.shape[1:]

@@ -10,7 +10,7 @@ from fastgibbs.cli._output import check_outputs, has_terminal, say
 from fastgibbs.data.files import name_of
 from fastgibbs.data.formats import COUNT_FORMATS, KINDS, SENTENCE_FORMATS, TEXT_FORMATS, guess_format
 
-_FLAGS_OF_TEXT = (*_text_flags.TABLE_FLAGS, *_text_flags.WORD_FLAGS, "keep_columns", "load")
+_FLAGS_OF_TEXT = (*_text_flags.TABLE_FLAGS, *_text_flags.WORD_FLAGS, "other_columns", "load")
 _FLAGS = {
     "texts": (*_FLAGS_OF_TEXT, "format"),
     "counts": ("vocabulary", "format"),
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="for sentences: upos or xpos in CoNLL-U; otherwise a number from 2",
     )
-    add("--keep-columns", nargs="+", metavar="NAME", help="of a table, for the side data of topics")
+    add("--other-columns", nargs="+", metavar="NAME", help="of a table, for the side data of topics")
     add("--load", metavar="MODEL", help="keep the words and phrases of this topic model, to apply it")
     _options.add_encoding(parser)
     _options.add_scratch(parser)
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
     corpus = fastgibbs.prepare(
         args.input, args.output, kind=args.kind, tokenizer=tokenizer, scratch=args.scratch,
         encoding=args.encoding, format=args.format, text_column=args.text_column, id_column=args.id_column,
-        header=False if args.no_header else None, sheet=args.sheet, other_columns=args.keep_columns,
+        header=False if args.no_header else None, sheet=args.sheet, other_columns=args.other_columns,
         vocabulary=args.vocabulary, tag_column=args.tag_column, target_path=args.target,
     )  # fmt: skip
     if tokenizer and not args.load:

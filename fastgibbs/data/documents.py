@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
 from fastgibbs import _storage
-from fastgibbs._checks import INT32_MAX, check_memory, format_bytes
+from fastgibbs._checks import INT32_MAX, check_memory, format_bytes, refuse_path
 from fastgibbs.data.bags import Bags, matrix_of_bags
 from fastgibbs.data.columns import Columns, read_feature_names
 from fastgibbs.data.corpus import Corpus, CountSpool, as_matrix, column_sums, item_runs, row_sums, running_sum
@@ -135,7 +135,7 @@ def read_prepared(
     X: PreparedCorpus, fractions: bool, columns: Columns | None = None
 ) -> csr_array | Sequences:
     """Counts come in those `columns`, if there are any."""
-    if X.kind != "counts":
+    if X.holds != "counts":
         sequences = X._sequences()
         if sequences.symbols and not sequences.has_names:
             raise ValueError(
@@ -177,6 +177,7 @@ def tokens_without_vocabulary(columns: Columns) -> str:
 def read_documents(X: Any, min_documents: int = 0, fractions: bool = False) -> csr_array | TokenLists:
     """Nested numbers are counts, and become a canonical matrix: of int32, unless `fractions` are allowed and
     there are some. Tokens are strings."""
+    refuse_path(X)
     if isinstance(X, str | bytes):
         raise ValueError(f"X is one string, not a collection of documents. {_TOKENISE}")
     if isinstance(X, Mapping) and not sparse.issparse(X):
@@ -244,8 +245,12 @@ def _read_counts(X: Any, min_documents: int, takes_fractions: bool) -> csr_array
         X = _with_sound_indices(X)
     elif isinstance(X, np.matrix):  # what a sparse matrix's todense returns
         X = np.asarray(X)
-    elif hasattr(X, "columns") and len(X) and any(isinstance(cell, str) for cell in np.asarray(X[:1])[0]):
-        raise ValueError(f"X is a table that holds text, not counts. {_TOKENISE}")
+    elif hasattr(X, "columns") and len(X):
+        for name, cell in zip(X.columns, np.asarray(X[:1])[0], strict=True):
+            if isinstance(cell, list | tuple | np.ndarray):
+                raise ValueError(f"X is a table that holds lists, not counts. Pass the column, X[{name!r}].")
+        if any(isinstance(cell, str) for cell in np.asarray(X[:1])[0]):
+            raise ValueError(f"X is a table that holds text, not counts. {_TOKENISE}")
     X = check_array(X, accept_sparse=["csr", "coo"], ensure_min_samples=min_documents, input_name="X")
     if max(X.shape) > INT32_MAX:
         raise ValueError(f"X has shape {X.shape}, past the limit of {INT32_MAX:,} rows or columns.")

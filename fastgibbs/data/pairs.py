@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import INT32_MAX, warn
+from fastgibbs._checks import INT32_MAX, refuse_path, warn
 from fastgibbs.data.corpus import item_runs, running_sum
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import Sequences, number_items
@@ -79,6 +79,7 @@ def read_pairs(X: Any) -> Pairs:
 
 
 def read_sides(X: Any) -> tuple[Sequences, Sequences]:
+    refuse_path(X)
     if isinstance(X, str | bytes | Mapping | Set) or not isinstance(X, Iterable):
         raise ValueError(f"X is a {type(X).__name__}, not a list of pairs. {_TOKENISE}")
     items = list(np.asarray(X) if hasattr(X, "__array__") else X)

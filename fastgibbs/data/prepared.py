@@ -80,7 +80,7 @@ class PreparedCorpus:
         return chain.from_iterable(chunk._items() for chunk in self.chunks())
 
     def __repr__(self) -> str:
-        noun = "pairs" if self.kind == "pairs" else f"items, as {self.kind},"
+        noun = "pairs" if self.holds == "pairs" else f"items, as {self.holds},"
         return f"<PreparedCorpus of {len(self):,} {noun} with {self.n_tokens:,} tokens>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,8 +90,8 @@ class PreparedCorpus:
         return _reopen, (self._path, self._scratch, self._chosen)
 
     @property
-    def kind(self) -> str:
-        """What it holds: "tokens", "pairs" or "counts"."""
+    def holds(self) -> str:
+        """One of "tokens", "pairs" and "counts"."""
         return ("counts", "tokens", "pairs")[len(self._content.sides)]
 
     @cached_property
@@ -104,7 +104,7 @@ class PreparedCorpus:
     @property
     def words(self) -> list[Any] | None:
         """The distinct tokens, sorted; or the names of the counts' columns. None for pairs."""
-        words = self._sequences().symbols if self.kind == "tokens" else self._content.words
+        words = self._sequences().symbols if self.holds == "tokens" else self._content.words
         return None if words is None else list(words)
 
     @property
@@ -130,7 +130,7 @@ class PreparedCorpus:
     def chunks(self, n_tokens: int | None = None) -> Iterator["PreparedCorpus"]:
         """Runs of its items with about `n_tokens` each, a few million by default, for answers that would not
         all fit in memory."""
-        usual = _storage.RUN_TOKENS * (4 if self.kind == "pairs" else 1)
+        usual = _storage.RUN_TOKENS * (4 if self.holds == "pairs" else 1)
         n_tokens = usual if n_tokens is None else check_integer("n_tokens", n_tokens, 1, 2**62)
         rows, costs = self._rows(), running_sum(self._sizes() + TOKENS_FOR_ITEM)
         for first, last in pairwise(even_bounds(costs, min(-(-int(costs[-1]) // n_tokens), len(rows)) or 1)):
@@ -185,9 +185,9 @@ class PreparedCorpus:
         return spool.matrix(counts.shape[1])
 
     def _check_kind(self, kind: str) -> None:
-        if self.kind != kind:
+        if self.holds != kind:
             advice = " Prepare parallel text with --kind pairs (kind= in Python)." * (kind == "pairs")
-            raise ValueError(f"The prepared corpus holds {self.kind}, and this model takes {kind}.{advice}")
+            raise ValueError(f"The prepared corpus holds {self.holds}, and this model takes {kind}.{advice}")
 
 
 def _reopen(path: Path, scratch: Path, rows: NDArray[np.intp] | None) -> PreparedCorpus:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from fastgibbs._checks import INT32_MAX
+from fastgibbs._checks import INT32_MAX, refuse_path
 from fastgibbs.data.corpus import renumber, running_sum
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import Sequences, number_items
@@ -27,6 +27,7 @@ def read_sequences(X: Any, lengths: Any = None) -> Sequences:
             raise ValueError("A prepared corpus knows its own sequences. Leave out lengths.")
         _check_size(X.n_tokens)
         return X._sequences()
+    refuse_path(X)
     if isinstance(X, str | bytes):
         raise ValueError(f"X is one string, not a collection of sequences. {_TOKENISE}")
     if scipy.sparse.issparse(X) or isinstance(X, Mapping | Set) or not isinstance(X, Iterable):

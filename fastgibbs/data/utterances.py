@@ -11,7 +11,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from fastgibbs._checks import INT32_MAX
+from fastgibbs._checks import INT32_MAX, refuse_path
 from fastgibbs.data.corpus import Corpus, running_sum
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import number_items
@@ -89,6 +89,7 @@ def read_texts(X: Any) -> list[str]:
     if isinstance(X, PreparedCorpus):
         _check_size(X.n_tokens)
         return [" ".join(map(str, tokens)) for tokens in X._sequences().to_lists()]
+    refuse_path(X)
     if isinstance(X, str):
         raise ValueError(
             "X is one string. Pass a list with a string for each utterance, such as X.splitlines()."

@@ -17,7 +17,7 @@ def topic_coherence(
     `measure` is "npmi", from -1 to 1, or "umass", at most 0. Words occur together within a sliding `window`
     of tokens, or with None in a document. "auto" is 10 for NPMI on lists of tokens, and otherwise None.
     """
-    from fastgibbs.topics._coherence import score_word_lists  # it needs scikit-learn, a slow import
+    from fastgibbs.metrics._coherence import score_word_lists  # it needs scikit-learn, a slow import
 
     return score_word_lists(topics, X, measure, window)
 

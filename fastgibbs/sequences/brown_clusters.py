@@ -1,6 +1,5 @@
 """Word classes and their hierarchy."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
@@ -11,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import INT32_MAX, check_integer, check_memory, integer_or_auto
 from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Model, Needs
+from fastgibbs._estimator import Model, Needs, RunParams
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.word_classes import Exchange
 from fastgibbs._storage import scratch_of
@@ -29,7 +28,7 @@ BYTES_PER_TOKEN, BYTES_PER_WORD, BYTES_PER_PAIR = 60, 24, 64
 
 
 @dataclass(eq=False, repr=False)
-class BrownClusters(Model[BrownSetup]):
+class BrownClusters(RunParams, Model[BrownSetup]):
     """Word classes by a class bigram model's likelihood, and a binary tree over them (Brown et al. 1992).
 
     `X` is as for `BayesianHMM`: a list of tokens for each sentence. A word that training did not see is taken
@@ -71,13 +70,6 @@ class BrownClusters(Model[BrownSetup]):
     max_iter: int = 60
     tol: float = 1e-6
     burn_in: int | str = "auto"
-    n_init: int = 1
-    n_jobs: int | None = None
-    warm_start: bool = False
-    checkpoint: StrPath | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    verbose: bool | int = False
-    callbacks: Sequence[Callback] | Callback | None = None
 
     _name_in_file, _setup_type = "BrownClusters", BrownSetup
 
@@ -93,6 +85,11 @@ class BrownClusters(Model[BrownSetup]):
         sequences = _read(X, y, lengths, "fit_predict")
         return sequences.split(self._fit_sequences(sequences)._look_up(sequences)[0])
 
+    def fit_transform(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> list[Floats]:
+        """The same as `fit(X).transform(X)`."""
+        sequences = _read(X, y, lengths, "fit_transform")
+        return self._fit_sequences(sequences)._indicators(sequences)
+
     @in_chunks
     def predict(self, X: Any, *, lengths: ArrayLike | None = None) -> list[NDArray[np.intp]]:
         """For each sequence, an array of its tokens' classes."""
@@ -104,12 +101,7 @@ class BrownClusters(Model[BrownSetup]):
     def transform(self, X: Any, *, lengths: ArrayLike | None = None) -> list[Floats]:
         """For each sequence, a tokens x classes array with a 1 for each token's class."""
         check_is_fitted(self)
-        sequences, n_classes = read_sequences(X, lengths), self._fit.setup.n_classes
-        job = f"A table of {len(sequences.ids):,} tokens by {n_classes:,} classes"
-        check_memory(8.0 * len(sequences.ids) * n_classes, job, "Use predict, or smaller batches.")
-        table = np.zeros((len(sequences.ids), n_classes))
-        table[np.arange(len(table)), self._look_up(sequences)[0]] = 1
-        return sequences.split(table)
+        return self._indicators(read_sequences(X, lengths))
 
     @in_chunks
     def score_samples(self, X: Any, *, lengths: ArrayLike | None = None) -> Floats:
@@ -196,6 +188,14 @@ class BrownClusters(Model[BrownSetup]):
         columns = sequences.symbol_columns(setup.columns)
         columns = np.where(columns == UNSEEN, setup.columns.count, columns)[sequences.ids]
         return classes[columns], counts[columns]
+
+    def _indicators(self, sequences: Sequences) -> list[Floats]:
+        n_classes = self._fit.setup.n_classes
+        job = f"A table of {len(sequences.ids):,} tokens by {n_classes:,} classes"
+        check_memory(8.0 * len(sequences.ids) * n_classes, job, "Use predict, or smaller batches.")
+        table = np.zeros((len(sequences.ids), n_classes))
+        table[np.arange(len(table)), self._look_up(sequences)[0]] = 1
+        return sequences.split(table)
 
     def _scores(self, sequences: Sequences) -> Floats:
         setup, chain = self._fit.setup, self._fit.shown

@@ -1,7 +1,6 @@
 """A hidden Markov model whose states emit words by their features."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -12,8 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_memory, check_number, check_stored, integer_or_auto
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
+from fastgibbs._estimator import RunParams
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.hmm_features import FeatureEM, FeatureLBFGS
 from fastgibbs._inference.hmm_problem import TABLES
@@ -114,7 +112,7 @@ def _check_penalty(value: Any) -> float:
 
 
 @dataclass(eq=False, repr=False)
-class FeatureHMM(HMMFitting):
+class FeatureHMM(RunParams, HMMFitting):
     """A hidden Markov model with log-linear emissions over words' features (Berg-Kirkpatrick et al. 2010).
 
     It takes the same `X` and `y` as `BayesianHMM`, and has that model's verbs. A word that training did not
@@ -162,14 +160,7 @@ class FeatureHMM(HMMFitting):
     init: str = "auto"
     max_iter: int | str = "auto"
     tol: float = 1e-5
-    n_init: int = 1
     n_blocks: int | str = "auto"
-    n_jobs: int | None = None
-    warm_start: bool = False
-    checkpoint: StrPath | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    verbose: bool | int = False
-    callbacks: Sequence[Callback] | Callback | None = None
 
     _name_in_file, _setup_type = "FeatureHMM", FeatureSetup
     _fixed_schedule: ClassVar[dict[str, Any]] = {"temperature": 1.0, "thin": 1, "burn_in": 0}

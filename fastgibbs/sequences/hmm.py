@@ -1,17 +1,14 @@
 """The Bayesian hidden Markov model."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from fastgibbs._checks import is_auto
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
-from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._estimator import RunParams
 from fastgibbs._inference.names import POINT_ESTIMATES, check_online
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
@@ -24,7 +21,8 @@ from fastgibbs.sequences._hmm_training import grown_run
 from fastgibbs.sequences._tags import Tags
 
 
-class BayesianHMM(SampledHMM):
+@dataclass(eq=False, repr=False)
+class BayesianHMM(RunParams, SampledHMM):
     """A hidden Markov model of symbols with Dirichlet priors, by sampling, mean field or EM.
 
     `X` holds a list of string tokens, or of integers from 0, for each sequence. It may also be one flat
@@ -110,67 +108,27 @@ class BayesianHMM(SampledHMM):
         `iteration`, `objective`, `transition_prior_mean` and `emission_prior_mean`.
     """
 
+    n_components: int | None = None
+    _: KW_ONLY
+    order: int = 1
+    inference: str = "collapsed"
+    tag_dictionary: Mapping[Any, Collection[Any]] | None = None
+    features: bool = False
+    transition_prior: ArrayLike = 0.1
+    emission_prior: ArrayLike = 0.01
+    prior_update: str = "auto"
+    init: str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-6
+    burn_in: int | str = "auto"
+    thin: int | str = "auto"
+    temperature: float | tuple[float, float] = 1.0
+    batch_size: int = 128
+    learning_decay: float = 0.7
+    n_blocks: int | str = "auto"
+
     _name_in_file = "BayesianHMM"
     _setup_type = HMMSetup
-
-    states_: list[Any]
-    assignments_: NDArray[np.int32]
-    transition_prior_: float | Floats
-    emission_prior_: float | Floats
-    vocabulary_: dict[str, int] | None
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        order: int = 1,
-        inference: str = "collapsed",
-        tag_dictionary: Mapping[Any, Collection[Any]] | None = None,
-        features: bool = False,
-        transition_prior: ArrayLike = 0.1,
-        emission_prior: ArrayLike = 0.01,
-        prior_update: str = "auto",
-        init: str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-6,
-        burn_in: int | str = "auto",
-        thin: int | str = "auto",
-        temperature: float | tuple[float, float] = 1.0,
-        batch_size: int = 128,
-        learning_decay: float = 0.7,
-        n_init: int = 1,
-        n_blocks: int | str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        checkpoint: StrPath | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        verbose: bool | int = False,
-        callbacks: Sequence[Callback] | Callback | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.order = order
-        self.inference = inference
-        self.tag_dictionary = tag_dictionary
-        self.features = features
-        self.transition_prior = transition_prior
-        self.emission_prior = emission_prior
-        self.prior_update = prior_update
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.burn_in = burn_in
-        self.thin = thin
-        self.temperature = temperature
-        self.batch_size = batch_size
-        self.learning_decay = learning_decay
-        self.n_init = n_init
-        self.n_blocks = n_blocks
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callbacks = callbacks
 
     def partial_fit(self, X: Any, y: Any = None, *, lengths: ArrayLike | None = None) -> Self:
         """One pass of online EM over more sequences, which may have new words. It needs inference="online".

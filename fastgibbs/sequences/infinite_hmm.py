@@ -1,6 +1,5 @@
 """A hidden Markov model that finds its number of states."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -8,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastgibbs._checks import check_number, check_stored
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Fit
+from fastgibbs._estimator import RunParams
+from fastgibbs._growing import GrowingModel
 from fastgibbs._inference import dirichlet_process
 from fastgibbs._inference.dirichlet import Floats, Scaling, read_prior
 from fastgibbs._inference.dirichlet_process import LARGEST_CONCENTRATION, Process, Sticks
@@ -78,7 +77,11 @@ class InfiniteSetup(HMMSetup):
         changed += self.process.differences(wanted.process, "transition_concentration")
         return changed + ["stickiness"] * (self.stickiness != wanted.stickiness)
 
-    def shown(self, sums: Arrays) -> tuple[Self, Arrays, NDArray[np.intp]]:
+    def shown(self, chain: Chain) -> tuple[Self, Chain]:
+        setup, means, order = self.finite(chain.estimates)
+        return setup, replace(chain, state=dirichlet_process.renumbered(chain.state, order), estimates=means)
+
+    def finite(self, sums: Arrays) -> tuple[Self, Arrays, NDArray[np.intp]]:
         """With the states in use alone, and estimates in place of sums; and their slots."""
         order, n_sweeps = dirichlet_process.by_size(sums, "emission")
         (concentration, stickiness, scale), weights = sums["priors"], sums["weights"][order] / n_sweeps
@@ -120,7 +123,7 @@ def _check_stickiness(value: Any) -> float:
 
 
 @dataclass(eq=False, repr=False)
-class InfiniteHMM(SampledHMM):
+class InfiniteHMM(RunParams, GrowingModel, SampledHMM):
     """The infinite hidden Markov model (Beal et al. 2002), which finds its number of states.
 
     It takes the same `X` as `BayesianHMM`, but no labels, and has that model's verbs. Its beam sampler is
@@ -176,15 +179,8 @@ class InfiniteHMM(SampledHMM):
     max_iter: int = 600
     tol: float = 1e-6
     burn_in: int | str = "auto"
-    n_init: int = 1
-    n_jobs: int | None = None
-    warm_start: bool = False
-    checkpoint: StrPath | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    verbose: bool | int = False
-    callbacks: Sequence[Callback] | Callback | None = None
 
-    _name_in_file, _setup_type = "InfiniteHMM", InfiniteSetup
+    _name_in_file, _setup_type, _components_name = "InfiniteHMM", InfiniteSetup, "states"
     _fixed_schedule: ClassVar[dict[str, Any]] = {"temperature": 1.0, "thin": 1, "n_blocks": 1}
 
     def _check_params(self) -> None:
@@ -194,9 +190,6 @@ class InfiniteHMM(SampledHMM):
     def _process(self) -> Process:
         given = self.n_components, self.max_components, self.concentration, self.transition_concentration
         return Process(*given).checked(MAX_STATES, "transition_concentration")
-
-    def _prior_update(self) -> str:
-        return dirichlet_process.read_prior_update(self.prior_update)
 
     def _plan(self, setup: HMMSetup) -> Schedule:
         return replace(
@@ -223,15 +216,6 @@ class InfiniteHMM(SampledHMM):
         start = make_problem(setup.with_states(setup.process.n_start), schedule, corpus, token_sets, workers)
         return BeamSampler(start, setup.process, setup.stickiness, setup.scaling, schedule)
 
-    def _train(self, make_method: Any, setup: Any, *arguments: Any, **options: Any) -> None:
-        super()._train(make_method, setup, *arguments, **options)
-        dirichlet_process.warn_if_refused(self._fit.shown.state, setup.process, "states")
-
-    def _show(self, fit: Fit[Any]) -> None:
-        setup, means, order = fit.setup.shown(fit.shown.estimates)
-        state = dirichlet_process.renumbered(fit.shown.state, order)
-        super()._show(Fit(setup, fit.run, replace(fit.shown, state=state, estimates=means)))
-
     def _tagger_from(self, setup: Any, estimates: Arrays, workers: Workers) -> Tagger:
-        shown, means, _ = setup.shown(estimates)
+        shown, means, _ = setup.finite(estimates)
         return super()._tagger_from(shown, means, workers)

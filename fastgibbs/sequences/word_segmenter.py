@@ -1,6 +1,6 @@
 """Finds the words in unspaced text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_integer, is_auto
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Model, Needs
+from fastgibbs._estimator import Model, Needs, RunParams
 from fastgibbs._inference import dirichlet_process
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.segmentation import SegmentSampler
@@ -29,7 +28,7 @@ BYTES_PER_LETTER = 100
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class WordSegmenter(Model[SegmenterSetup]):
+class WordSegmenter(RunParams, Model[SegmenterSetup]):
     """Finds the words in unspaced text, with no dictionary (Goldwater et al. 2009).
 
     `X` has a string for each utterance, in any script. A letter is never parted from its accents. White space
@@ -88,13 +87,6 @@ class WordSegmenter(Model[SegmenterSetup]):
     burn_in: int | str = "auto"
     thin: int | str = "auto"
     temperature: float | tuple[float, float] = (3.0, 1.0)
-    n_init: int = 1
-    n_jobs: int | None = None
-    warm_start: bool = False
-    checkpoint: StrPath | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    verbose: bool | int = False
-    callbacks: Sequence[Callback] | Callback | None = None
 
     inference: ClassVar[str] = "collapsed"
     _name_in_file, _setup_type = "WordSegmenter", SegmenterSetup

@@ -1,53 +1,25 @@
-"""The verbs that belong to one kind of inference: streaming, and drawing from the posterior."""
+"""Drawing from a topic model's posterior."""
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_integer
-from fastgibbs._inference.names import check_online
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.bags import Bags
-from fastgibbs.data.documents import fingerprint, read_documents, read_training_documents
-from fastgibbs.data.prepared import PreparedCorpus
+from fastgibbs.data.documents import fingerprint, read_training_documents
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics._fitting import Data
 from fastgibbs.topics._posterior import DrawMixtures, Posterior
 from fastgibbs.topics._setup import INFERENCES
 
 
-class NotOnlineError(ValueError, AttributeError):
-    """scikit-learn asks `hasattr` whether a model can stream."""
-
-
 class BayesianTopicModel(TopicModel):
-    @available_if(lambda self: self.inference == "online")  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """One online pass over more documents. It needs inference="online", and memory for these alone.
-
-        Lists of tokens may have new words. The first call fixes the topics, the priors and the schedule.
-        """
-        self._check_params()
-        earlier = self._fit.setup if hasattr(self, "_fit") else None
-        check_online(self.inference, earlier.options.inference if earlier else None)
-        if earlier and isinstance(X, PreparedCorpus):
-            if not X.n_tokens:
-                return self
-        elif earlier:
-            documents = read_documents(X, fractions=True)
-            self._check_columns(X, documents)
-            if not (any(map(len, documents)) if isinstance(documents, list) else documents.data.any()):
-                return self
-            X = documents
-        self._take_pass(read_training_documents(X, True, earlier.columns if earlier else None), y)
-        return self
-
     def sample_posterior(
         self, X: Any, n_samples: int, thin: int = 1, **side: Any
     ) -> Iterator[NDArray[np.int32]]:
@@ -66,11 +38,6 @@ class BayesianTopicModel(TopicModel):
         data, states = self._more_states(X, n_samples, thin, "posterior", **side)
         seed = self._fit.run.schedule.seed
         return Posterior(self._fit.setup, data, states, n_samples, seed, self._draw_mixtures(data))
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "partial_fit":
-            raise NotOnlineError("partial_fit needs a model with inference='online'.")
-        return super().__getattr__(name)
 
     def _draw_mixtures(self, data: Data) -> DrawMixtures | None:
         """None where the mixtures depend on the words' assignments alone."""

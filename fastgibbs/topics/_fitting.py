@@ -15,7 +15,6 @@ from fastgibbs._inference.lda_collapsed import MAX_TOPICS, table_bytes
 from fastgibbs._inference.parted_passes import auto_parts
 from fastgibbs._training.executor import offered_cluster
 from fastgibbs._training.loop import Method
-from fastgibbs._training.run import Run
 from fastgibbs._training.schedule import MAX_BLOCKS, Schedule, auto_thin, plan
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, column_sums
@@ -175,18 +174,6 @@ class TopicFitting(Model[TopicSetup]):
 
     def _given_priors(self, documents: TrainingDocuments, n_topics: int, y: Any) -> tuple[Any, Any]:
         return self.doc_topic_prior, self.topic_word_prior
-
-    def _take_pass(self, documents: TrainingDocuments, y: Any) -> None:
-        """One online pass, which goes on from the last fit if there is one."""
-        earlier = self._fit if hasattr(self, "_fit") else None
-        setup, data = self._read_setup(documents, y, earlier.setup if earlier else None)
-        run: Run | None = setup.grown_run(earlier.run, earlier.setup) if earlier else None
-        schedule = run.schedule if run else replace(self._plan(setup), n_init=1)
-        with Workers(self.n_jobs) as workers:
-            methods = [self._method(setup, schedule, data, workers)]
-            self._train(
-                methods.pop, setup, schedule, run, max_iter=run.chain.iteration + 1 if run else 1, tol=0
-            )
 
 
 def collapsed_needs(documents: TrainingDocuments, n_topics: int, n_copies: int) -> Needs:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from fastgibbs._checks import check_integer
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.topics._coherence import score_topics
+from fastgibbs.metrics._coherence import score_topics
 
 
 class TopicQuality:

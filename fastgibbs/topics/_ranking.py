@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import check_integer
 from fastgibbs._inference.dirichlet import Floats
 
 CELLS_AT_A_TIME = 2**22
@@ -21,7 +20,7 @@ def best_places(scores: Floats, n: int) -> NDArray[np.intp]:
 
 def ranked(score: Callable[[slice], Floats], n_rows: int, labels: Sequence[Any], n: int) -> list[list[Any]]:
     """score(rows) gives those rows x labels, so that the whole table is never held."""
-    n, step = check_integer("n", n, 1), max(CELLS_AT_A_TIME // max(len(labels), 1), 1)
+    step = max(CELLS_AT_A_TIME // max(len(labels), 1), 1)
     return [
         [labels[place] for place in best_places(row, n)]
         for first in range(0, n_rows, step)

@@ -1,7 +1,7 @@
 """What LDA's relatives share: their parameters, and the way of side data through LDA's fit."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
@@ -11,8 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.utils.validation import check_is_fitted
 
 from fastgibbs._checks import check_integer, warn
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Needs
+from fastgibbs._estimator import Needs, RunParams
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import MAX_TOPICS, CollapsedLDA, auto_blocks
 from fastgibbs._inference.lda_fold_in import FoldIn
@@ -32,7 +31,7 @@ MAX_TOPICS_WITH_MATRIX = 1000
 
 
 @dataclass(eq=False, repr=False)
-class Relative(BayesianTopicModel):
+class Relative(RunParams, BayesianTopicModel):
     """The fields are the parameters, as LDA describes them. A subclass's `fit` passes its side data, by name,
     in the place of y."""
 
@@ -46,14 +45,7 @@ class Relative(BayesianTopicModel):
     tol: float = 1e-4
     burn_in: int | str = "auto"
     thin: int | str = "auto"
-    n_init: int = 1
     n_blocks: int | str = "auto"
-    n_jobs: int | None = None
-    warm_start: bool = False
-    checkpoint: StrPath | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    verbose: bool | int = False
-    callbacks: Sequence[Callback] | Callback | None = None
 
     _side_names: ClassVar[tuple[str, ...]] = ()
     _most_topics: ClassVar[int] = MAX_TOPICS

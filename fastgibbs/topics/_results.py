@@ -15,8 +15,8 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.columns import read_feature_names
 from fastgibbs.data.corpus import Corpus, column_sums, item_runs, row_sums
 from fastgibbs.data.prepared import TOKENS_FOR_ITEM, PreparedCorpus, joined
+from fastgibbs.metrics._coherence import score_topics
 from fastgibbs.topics._base import TopicModel
-from fastgibbs.topics._coherence import score_topics
 from fastgibbs.topics._side_results import Panel, panels, predictions
 
 N_TOP_WORDS = 10

@@ -85,7 +85,7 @@ def choose_n_topics(
     X: Any,
     n_components: Iterable[int] | str = "auto",
     *,
-    model: Any = None,
+    estimator: Any = None,
     X_val: Any = None,
     n_chains: int = 2,
     n_jobs: int | None = None,
@@ -93,22 +93,27 @@ def choose_n_topics(
     verbose: bool | int = False,
     **side: Any,
 ) -> TopicChoice:
-    """Fits `n_chains` copies of a topic model, `LDA()` by default, for each number of topics in
+    """Fits `n_chains` copies of `estimator`, `LDA()` by default, for each number of topics in
     `n_components`, `n_jobs` at a time. "auto" searches from 1 to 128.
 
     The models are scored on `X_val`, or else on a fifth of the documents of `X`, which they do not train on.
-    Without a `random_state`, the model's own seeds the split and the fits. Side data, such as `y=` or
+    Without a `random_state`, the estimator's own seeds the split and the fits. Side data, such as `y=` or
     `authors=`, is split with `X` and goes to `fit`; the score is of the words alone.
     """
-    model, n_chains = LDA() if model is None else model, check_integer("n_chains", n_chains, 2, 1000)
-    if not isinstance(model, TopicModel):
-        raise ValueError(f"model must be a topic model, such as LDA(max_iter=300); got {model!r:.80}.")
-    if hasattr(model, "max_components"):
+    estimator, n_chains = (
+        LDA() if estimator is None else estimator,
+        check_integer("n_chains", n_chains, 2, 1000),
+    )
+    if not isinstance(estimator, TopicModel):
         raise ValueError(
-            f"{type(model).__name__} finds its own number of topics. Fit it, and read n_components_."
+            f"estimator must be a topic model, such as LDA(max_iter=300); got {estimator!r:.80}."
+        )
+    if hasattr(estimator, "max_components"):
+        raise ValueError(
+            f"{type(estimator).__name__} finds its own number of topics. Fit it, and read n_components_."
         )
     rungs = LADDERS if is_auto(n_components) else [_read_numbers(n_components)]
-    seed = read_seed(model.random_state if random_state is None else random_state)
+    seed = read_seed(estimator.random_state if random_state is None else random_state)
     X = rereadable(X)
     n_documents = len(X) if isinstance(X, list | PreparedCorpus) else X.shape[0]
     side = {
@@ -141,7 +146,9 @@ def choose_n_topics(
     def try_all(numbers: Iterable[int]) -> None:
         numbers = sorted(numbers, reverse=True)  # the slowest first, so that the threads end together
         copies = [
-            copy.set_params(n_components=k) for k in numbers for copy in seeded_copies(model, n_chains, seed)
+            copy.set_params(n_components=k)
+            for k in numbers
+            for copy in seeded_copies(estimator, n_chains, seed)
         ]
         copies[0]._check_params()
         trials = side_by_side(fit, copies, n_jobs, verbose)

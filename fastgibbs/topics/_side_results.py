@@ -72,7 +72,7 @@ def predictions(model: Any, counts: csr_array, mixtures: Floats) -> dict[str, An
             classes = model.classes_[chances.argmax(axis=1)].tolist()
             return {"prediction": classes, "probability": chances.max(axis=1)}
         case AuthorTopic():
-            return {"likely_authors": _cells(model._rank_authors(counts, N_PREDICTED))}
+            return {"likely_authors": _cells(model._likeliest_authors(counts, N_PREDICTED))}
         case LinkLDA():
             return {"likely_links": _cells(model._likeliest("links", mixtures, N_PREDICTED))}
         case CommentLDA():

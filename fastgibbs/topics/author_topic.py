@@ -120,31 +120,35 @@ class AuthorTopic(WithLists):
         self._refuse_side_as_y(y)
         return super().fit(X, {"authors": authors}, feature_names=feature_names, tokenizer=tokenizer)
 
-    def top_authors(self, n: int = 10) -> list[list[Any]]:
+    def top_authors(self, n_authors: int = 10) -> list[list[Any]]:
         """For each topic, the authors who wrote the most of its tokens."""
         table = self._topic_authors()
-        return ranked(table.__getitem__, len(table), self._labels("authors"), n)
+        return ranked(
+            table.__getitem__, len(table), self._labels("authors"), check_integer("n_authors", n_authors, 1)
+        )
 
-    def similar_authors(self, author: Any, n: int = 10) -> list[tuple[Any, float]]:
+    def similar_authors(self, author: Any, n_authors: int = 10) -> list[tuple[Any, float]]:
         """Those with the nearest mixtures, each with its likeness from 0 to 1: the sum of sqrt(p q)."""
         names, roots = self._labels("authors"), np.sqrt(self._author_topics())
         if author not in names:
             near = difflib.get_close_matches(str(author), map(str, names), 1)
             hint = f"Did you mean {near[0]!r}?" if near else "authors_ lists them."
             raise ValueError(f"Training saw no author {author!r:.80}. {hint}")
-        own, n = names.index(author), check_integer("n", n, 1)
+        own, n = names.index(author), check_integer("n_authors", n_authors, 1)
         likeness = np.minimum((roots * roots[own]).sum(axis=1), 1)
         return [
             (names[other], float(likeness[other])) for other in best_places(likeness, n + 1) if other != own
         ][:n]
 
     @in_chunks
-    def rank_authors(self, X: Any, n: int = 10) -> list[list[Any]]:
+    def predict_authors(self, X: Any, n_authors: int = 10) -> list[list[Any]]:
         """For each document, the authors likeliest to have written it alone. Before its words are seen, their
         odds are those of their tokens in training."""
-        return self._rank_authors(self._known_counts(self._read_new(X)), n)
+        return self._likeliest_authors(
+            self._known_counts(self._read_new(X)), check_integer("n_authors", n_authors, 1)
+        )
 
-    def _rank_authors(self, counts: csr_array, n: int) -> list[list[Any]]:
+    def _likeliest_authors(self, counts: csr_array, n: int) -> list[list[Any]]:
         mixtures, word_topics = self._author_topics().T, self._word_topics()
         log_priors = np.log1p(self._fit.shown.estimates["author_sizes"])
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from fastgibbs._checks import check_integer
 from fastgibbs.data.columns import read_feature_names
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.side import Lists, Side, lists_of, read_comments, read_lists
@@ -67,24 +68,29 @@ class CommentLDA(WithViews):
         return super().fit(X, side, feature_names=feature_names, tokenizer=tokenizer)
 
     def top_comment_words(
-        self, n: int = 10, *, feature_names: Collection[Any] | None = None
+        self, n_words: int = 10, *, feature_names: Collection[Any] | None = None
     ) -> list[list[Any]]:
         """Each topic's most probable words in comments. `feature_names` names their matrices' columns."""
-        return self._named(self._top("comment_words", n), feature_names)
+        return self._named(self._top("comment_words", check_integer("n_words", n_words, 1)), feature_names)
 
-    def top_commenters(self, n: int = 10) -> list[list[Any]]:
+    def top_commenters(self, n_commenters: int = 10) -> list[list[Any]]:
         """Each topic's most frequent commenters."""
-        return self._top("commenters", n)
+        return self._top("commenters", check_integer("n_commenters", n_commenters, 1))
 
     def predict_comment_words(
-        self, X: Any, n: int = 10, *, feature_names: Collection[Any] | None = None
+        self, X: Any, n_words: int = 10, *, feature_names: Collection[Any] | None = None
     ) -> list[list[Any]]:
         """For each post, the likeliest words of its comments, from its own words alone."""
-        return self._named(self._likeliest("comment_words", self.transform(X), n), feature_names)
+        return self._named(
+            self._likeliest("comment_words", self.transform(X), check_integer("n_words", n_words, 1)),
+            feature_names,
+        )
 
-    def predict_commenters(self, X: Any, n: int = 10) -> list[list[Any]]:
+    def predict_commenters(self, X: Any, n_commenters: int = 10) -> list[list[Any]]:
         """For each post, its likeliest commenters, from its own words alone."""
-        return self._likeliest("commenters", self.transform(X), n)
+        return self._likeliest(
+            "commenters", self.transform(X), check_integer("n_commenters", n_commenters, 1)
+        )
 
     def _named(self, rankings: list[list[Any]], feature_names: Collection[Any] | None) -> list[list[Any]]:
         if feature_names is None:

@@ -1,6 +1,6 @@
 """A topic model that finds its number of topics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_stored
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Fit, labels_of
+from fastgibbs._estimator import RunParams, labels_of
+from fastgibbs._growing import GrowingModel
 from fastgibbs._inference import dirichlet_process
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.dirichlet_process import Process, Sticks
@@ -104,7 +104,7 @@ def check_shared_prior(prior: Floats) -> None:
 
 
 @dataclass(eq=False, repr=False)
-class HDP(BayesianTopicModel):
+class HDP(RunParams, GrowingModel, BayesianTopicModel):
     """The hierarchical Dirichlet process (Teh et al. 2006): a topic model that finds its number of topics.
 
     It takes the same `X` as `LDA`'s samplers, and has that model's verbs, `top_words`, quality scores and
@@ -160,35 +160,17 @@ class HDP(BayesianTopicModel):
     max_iter: int | str = "auto"
     tol: float = 1e-4
     burn_in: int | str = "auto"
-    n_init: int = 1
     n_blocks: int | str = "auto"
-    n_jobs: int | None = None
-    warm_start: bool = False
-    checkpoint: StrPath | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    verbose: bool | int = False
-    callbacks: Sequence[Callback] | Callback | None = None
 
     doc_topic_prior: ClassVar[float] = 1.0
     seed_words: ClassVar[None] = None
-    _name_in_file, _setup_type = "HDP", HDPSetup
-
-    def _train(self, *arguments: Any, **options: Any) -> None:
-        super()._train(*arguments, **options)
-        dirichlet_process.warn_if_refused(self._fit.shown.state, self._setup().process, "topics")
-
-    def _show(self, fit: Fit[Any]) -> None:
-        setup, chain = fit.setup.shown(fit.shown)
-        super()._show(Fit(setup, fit.run, chain))
+    _name_in_file, _setup_type, _components_name = "HDP", HDPSetup, "topics"
 
     def _more_states(
         self, X: Any, n_samples: int, thin: int, job: str, **side: Any
     ) -> tuple[Data, Iterator[Arrays]]:
         data, states = super()._more_states(X, n_samples, thin, job, **side)
         return data, (state | {"assignments": labels_of(state)} for state in states)
-
-    def _setup(self) -> Any:
-        return self._fit.setup
 
     def _process(self) -> Process:
         given = self.n_components, self.max_components, self.concentration, self.doc_concentration
@@ -205,9 +187,6 @@ class HDP(BayesianTopicModel):
 
     def _options(self) -> Options:
         return Options(self.inference, self._prior_update() != "fixed")
-
-    def _prior_update(self) -> str:
-        return dirichlet_process.read_prior_update(self.prior_update)
 
     def _plan(self, setup: TopicSetup) -> Schedule:
         n_blocks = auto_blocks(setup.n_tokens, max(setup.n_topics, USUAL_TOPICS))

@@ -1,18 +1,17 @@
 """Latent Dirichlet allocation."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_flag, check_integer, check_memory, is_auto
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
+from fastgibbs._estimator import RunParams
 from fastgibbs._inference import lda_left_to_right
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import CollapsedLDA, auto_blocks
@@ -29,6 +28,7 @@ from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments, token_m
 from fastgibbs.data.prepared import in_chunks
 from fastgibbs.topics._bayesian import BayesianTopicModel
 from fastgibbs.topics._fitting import Data, collapsed_needs
+from fastgibbs.topics._online import OnlineTopicModel
 from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup
 
 AUTO_MAX_ITER = {"collapsed": 600, "uncollapsed": 1000, "variational": 60, "online": 10, "em": 100}
@@ -39,7 +39,8 @@ _BATCH_METHODS: dict[str, Any] = {
 }
 
 
-class LDA(BayesianTopicModel):
+@dataclass(eq=False, repr=False)
+class LDA(RunParams, OnlineTopicModel, BayesianTopicModel):
     """Latent Dirichlet allocation, by exact Gibbs sampling, mean field or EM.
 
     `X` is a matrix of counts (any SciPy sparse format, an array or a DataFrame), a list of string
@@ -128,59 +129,25 @@ class LDA(BayesianTopicModel):
         Only after fitting a DataFrame whose columns have names.
     """
 
+    n_components: int = 10
+    _: KW_ONLY
+    inference: str = "collapsed"
+    doc_topic_prior: ArrayLike = 0.1
+    topic_word_prior: ArrayLike = 0.01
+    seed_words: Mapping[int, Collection[str | int]] | None = None
+    prior_update: str = "auto"
+    inflate_priors: bool | str = "auto"
+    batch_size: int = 512
+    learning_decay: float = 0.6
+    max_iter: int | str = "auto"
+    tol: float = 1e-4
+    burn_in: int | str = "auto"
+    thin: int | str = "auto"
+    temperature: float | tuple[float, float] = 1.0
+    n_blocks: int | str = "auto"
+
     _name_in_file = "LDA"
     _setup_type = TopicSetup
-
-    assignments_: NDArray[np.int32]
-
-    def __init__(
-        self,
-        n_components: int = 10,
-        *,
-        inference: str = "collapsed",
-        doc_topic_prior: ArrayLike = 0.1,
-        topic_word_prior: ArrayLike = 0.01,
-        seed_words: Mapping[int, Collection[str | int]] | None = None,
-        prior_update: str = "auto",
-        inflate_priors: bool | str = "auto",
-        batch_size: int = 512,
-        learning_decay: float = 0.6,
-        max_iter: int | str = "auto",
-        tol: float = 1e-4,
-        burn_in: int | str = "auto",
-        thin: int | str = "auto",
-        temperature: float | tuple[float, float] = 1.0,
-        n_init: int = 1,
-        n_blocks: int | str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        checkpoint: StrPath | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        verbose: bool | int = False,
-        callbacks: Sequence[Callback] | Callback | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.inference = inference
-        self.doc_topic_prior = doc_topic_prior
-        self.topic_word_prior = topic_word_prior
-        self.seed_words = seed_words
-        self.prior_update = prior_update
-        self.inflate_priors = inflate_priors
-        self.batch_size = batch_size
-        self.learning_decay = learning_decay
-        self.max_iter = max_iter
-        self.tol = tol
-        self.burn_in = burn_in
-        self.thin = thin
-        self.temperature = temperature
-        self.n_init = n_init
-        self.n_blocks = n_blocks
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callbacks = callbacks
 
     @in_chunks
     def transform_tokens(self, X: Any) -> list[Floats]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from fastgibbs._checks import check_integer
 from fastgibbs.data.side import Side, read_lists
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._explaining import WithViews
@@ -57,13 +58,13 @@ class LinkLDA(WithViews):
         self._refuse_side_as_y(y)
         return super().fit(X, {"links": links}, feature_names=feature_names, tokenizer=tokenizer)
 
-    def top_links(self, n: int = 10) -> list[list[Any]]:
+    def top_links(self, n_links: int = 10) -> list[list[Any]]:
         """Each topic's most cited works, the most cited first."""
-        return self._top("links", n)
+        return self._top("links", check_integer("n_links", n_links, 1))
 
-    def recommend_links(self, X: Any, n: int = 10) -> list[list[Any]]:
+    def predict_links(self, X: Any, n_links: int = 10) -> list[list[Any]]:
         """For each document, the works that it is likeliest to cite, from its words alone."""
-        return self._likeliest("links", self.transform(X), n)
+        return self._likeliest("links", self.transform(X), check_integer("n_links", n_links, 1))
 
     def _read_side(self, n_documents: int, **side: Any) -> Side:
         return Side({"links": read_lists("links", side["links"], n_documents)})

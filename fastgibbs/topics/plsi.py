@@ -1,14 +1,14 @@
 """Probabilistic latent semantic indexing."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback
+from fastgibbs._estimator import RunParams
 from fastgibbs._inference.admixture import Admixture
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_fold_in import rows_of_words
@@ -27,7 +27,8 @@ AUTO_MAX_ITER = 300
 LEAST_SHARE = 1e-12
 
 
-class PLSI(TopicModel):
+@dataclass(eq=False, repr=False)
+class PLSI(RunParams, TopicModel):
     """Hofmann's (1999) aspect model: point estimates of the topics and of each document's mixture, by EM.
 
     `X` is as for `LDA`, and may hold fractional weights. New documents are folded in: their mixtures are
@@ -58,47 +59,20 @@ class PLSI(TopicModel):
         Its `objective` is the log-likelihood, plus the pseudo-counts' own.
     """
 
+    n_components: int = 10
+    _: KW_ONLY
+    inference: str = "em"
+    doc_topic_prior: ArrayLike = 0.1
+    topic_word_prior: ArrayLike = 0.01
+    seed_words: Mapping[int, Collection[str | int]] | None = None
+    max_iter: int | str = "auto"
+    tol: float = 1e-5
+    burn_in: int | str = "auto"
+    temperature: float | tuple[float, float] = 1.0
+    n_blocks: int | str = "auto"
+
     _name_in_file = "PLSI"
     _setup_type = PLSISetup
-
-    def __init__(
-        self,
-        n_components: int = 10,
-        *,
-        inference: str = "em",
-        doc_topic_prior: ArrayLike = 0.1,
-        topic_word_prior: ArrayLike = 0.01,
-        seed_words: Mapping[int, Collection[str | int]] | None = None,
-        max_iter: int | str = "auto",
-        tol: float = 1e-5,
-        burn_in: int | str = "auto",
-        temperature: float | tuple[float, float] = 1.0,
-        n_init: int = 1,
-        n_blocks: int | str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        checkpoint: StrPath | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        verbose: bool | int = False,
-        callbacks: Sequence[Callback] | Callback | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.inference = inference
-        self.doc_topic_prior = doc_topic_prior
-        self.topic_word_prior = topic_word_prior
-        self.seed_words = seed_words
-        self.max_iter = max_iter
-        self.tol = tol
-        self.burn_in = burn_in
-        self.temperature = temperature
-        self.n_init = n_init
-        self.n_blocks = n_blocks
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callbacks = callbacks
 
     def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
         prior, word_topics = self._doc_prior(may_be_zero=True), self._word_topics()

@@ -1,7 +1,7 @@
 """A mixture of unigram models: one topic for each document."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_stored
-from fastgibbs._drafts import StrPath
-from fastgibbs._estimator import Callback, Needs
+from fastgibbs._estimator import Needs, RunParams
 from fastgibbs._inference import passes
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_fold_in import rows_of_words
@@ -26,6 +25,7 @@ from fastgibbs.data.prepared import in_chunks
 from fastgibbs.topics._bayesian import BayesianTopicModel
 from fastgibbs.topics._fitting import Data
 from fastgibbs.topics._mixture_setup import MixtureSetup, name_topics, topics_of
+from fastgibbs.topics._online import OnlineTopicModel
 from fastgibbs.topics._setup import ALMOST_ONE, TopicSetup
 
 DEFAULT_TOPICS = 10
@@ -33,7 +33,8 @@ AUTO_MAX_ITER, AUTO_ONLINE_PASSES = 100, 10
 _METHODS: dict[str, Any] = passes.BY_NAME | {"collapsed": CollapsedMixture}
 
 
-class UnigramMixture(BayesianTopicModel):
+@dataclass(eq=False, repr=False)
+class UnigramMixture(RunParams, OnlineTopicModel, BayesianTopicModel):
     """All words of a document come from one topic (Nigam et al. 2000). It is the model for short texts.
 
     `X` is as for `LDA`. In `fit(X, y)`, `y` holds a string or a whole number for each document whose topic is
@@ -71,59 +72,24 @@ class UnigramMixture(BayesianTopicModel):
     tokenizer_ : Tokenizer or None
     """
 
+    n_components: int | None = None
+    _: KW_ONLY
+    inference: str = "collapsed"
+    doc_topic_prior: ArrayLike = 1.0
+    topic_word_prior: ArrayLike = 0.1
+    seed_words: Mapping[int, Collection[str | int]] | None = None
+    prior_update: str = "auto"
+    batch_size: int = 512
+    learning_decay: float = 0.6
+    max_iter: int | str = "auto"
+    tol: float = 1e-5
+    burn_in: int | str = "auto"
+    thin: int | str = "auto"
+    temperature: float | tuple[float, float] = 1.0
+    n_blocks: int | str = "auto"
+
     _name_in_file = "UnigramMixture"
     _setup_type = MixtureSetup
-
-    weights_: Floats
-    classes_: NDArray[Any]
-    assignments_: NDArray[np.int32]
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        inference: str = "collapsed",
-        doc_topic_prior: ArrayLike = 1.0,
-        topic_word_prior: ArrayLike = 0.1,
-        seed_words: Mapping[int, Collection[str | int]] | None = None,
-        prior_update: str = "auto",
-        batch_size: int = 512,
-        learning_decay: float = 0.6,
-        max_iter: int | str = "auto",
-        tol: float = 1e-5,
-        burn_in: int | str = "auto",
-        thin: int | str = "auto",
-        temperature: float | tuple[float, float] = 1.0,
-        n_init: int = 1,
-        n_blocks: int | str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        checkpoint: StrPath | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        verbose: bool | int = False,
-        callbacks: Sequence[Callback] | Callback | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.inference = inference
-        self.doc_topic_prior = doc_topic_prior
-        self.topic_word_prior = topic_word_prior
-        self.seed_words = seed_words
-        self.prior_update = prior_update
-        self.batch_size = batch_size
-        self.learning_decay = learning_decay
-        self.max_iter = max_iter
-        self.tol = tol
-        self.burn_in = burn_in
-        self.thin = thin
-        self.temperature = temperature
-        self.n_init = n_init
-        self.n_blocks = n_blocks
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-        self.callbacks = callbacks
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each document's likeliest topic."""

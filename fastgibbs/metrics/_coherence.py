@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 
 from fastgibbs import _storage
 from fastgibbs._checks import check_choice, check_integer, is_auto, is_integer, warn
-from fastgibbs._inference.dirichlet import Floats
 from fastgibbs.data.corpus import Corpus, even_bounds, running_sum
 from fastgibbs.data.documents import distinct_tokens, frame_names, read_documents, read_prepared
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import Sequences
+
+Floats = NDArray[np.float64]
 
 AUTO_WINDOW = 10
 
