@@ -1,19 +1,49 @@
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 MALLET_HOME ?= .peers/mallet
-export MALLET_HOME
+export MALLET_HOME := $(abspath $(MALLET_HOME))
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+PYTEST = pytest --numprocesses 2 --dist loadgroup $(ARGS)
+TREE := fastgibbs tests docs LICENSE README.md pyproject.toml setup.py
 KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.c')
 
-.PHONY: demo test lint manual mallet bench clean
+.PHONY: demo test test-bounds test-sanitizers test-races test-arm fuzz lint manual mallet bench clean
 
 demo: .venv/built
 	$(BIN)/fastgibbs demo
 
 test: .venv/built
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/python -m $(PYTEST)
+
+# A sanitizer's library must load first, and neither Chromium nor Java starts with one.
+SANITIZE = FASTGIBBS_CFLAGS='-O1 -g1 -fno-wrapv -fno-sanitize-recover=all -fsanitize=$(1)'
+PRELOAD = LD_PRELOAD="$$(gcc -print-file-name=$(1).so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	MALLET_HOME=none PYTEST_ADDOPTS='--capture=sys --ignore=tests/test_report.py'
+
+test-bounds: BUILD = FASTGIBBS_CHECK_BOUNDS=1
+test-sanitizers: BUILD = CC=gcc $(call SANITIZE,address -fsanitize=undefined)
+test-sanitizers: RUN = $(call PRELOAD,libasan) ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+test-races: BUILD = CC=gcc $(call SANITIZE,thread)
+test-races: RUN = $(call PRELOAD,libtsan) TSAN_OPTIONS=halt_on_error=1 OPENBLAS_NUM_THREADS=1 setarch -R
+test-races: ARGS ?= -k 'thread and not dask'
+
+# Each is built in a copy of the tree.
+test-bounds test-sanitizers test-races: .venv/checkers
+	mkdir -p build/$@
+	tar -c --exclude='*.so' $(TREE) | tar -x -C build/$@
+	cd build/$@ && $(BUILD) $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
+	cd build/$@ && PYTHONPATH="$$PWD" $(RUN) $(abspath $(BIN))/python -m $(PYTEST)
+
+test-arm: .venv/checkers
+	.ci/arm $(abspath $(BIN))/python $(TREE)
+
+fuzz: ARGS ?= -max_total_time=600
+fuzz: .venv/checkers
+	$(INSTALL) atheris
+	mkdir -p build/fuzz
+	$(BIN)/python -m tests.fuzz build/fuzz -artifact_prefix=build/ -timeout=20 -rss_limit_mb=2000 $(ARGS)
 
 # cython-lint looks for pycodestyle on the PATH.
 lint: .venv/linters
@@ -46,10 +76,14 @@ $(BIN)/python:
 	$(INSTALL) --group lint --group docs
 	@touch $@
 
+.venv/checkers: pyproject.toml | .venv/built
+	$(INSTALL) --upgrade setuptools Cython
+	@touch $@
+
 .venv/peers: Makefile | .venv/built
 	$(INSTALL) tomotopy hmmlearn eflomal sil-thot
 	@touch $@
 
 $(MALLET_HOME):
 	@test -n "$(CONDA)" || { echo "Install micromamba or conda, or set MALLET_HOME to MALLET 2.0.8."; exit 1; }
-	$(CONDA) create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge mallet
+	$(CONDA) create --yes --quiet --prefix $@ --override-channels --channel conda-forge mallet

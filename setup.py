@@ -1,6 +1,7 @@
 """Builds the kernels. Everything else about the package is in pyproject.toml."""
 
 import os
+import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +18,10 @@ FLAGS = (
     if sys.platform == "win32"
     else ["-O3", "-g0", "-ffp-contract=off"]
 )
+
+# For a checked build. They come last, so that they overrule those above and Python's own.
+MORE_FLAGS = shlex.split(os.environ.get("FASTGIBBS_CFLAGS", ""))
+OPTIONS = {"extra_compile_args": FLAGS + MORE_FLAGS, "extra_link_args": MORE_FLAGS}
 
 CHECK_BOUNDS = os.environ.get("FASTGIBBS_CHECK_BOUNDS") == "1"
 DIRECTIVES = {
@@ -35,7 +40,7 @@ def kernel(source: Path) -> Extension:
         [path.as_posix() for path in (source, *vector_routines)],
         include_dirs=[KERNELS.as_posix()],
         depends=[path.as_posix() for path in sorted(KERNELS.rglob("*.h"))],
-        extra_compile_args=FLAGS,
+        **OPTIONS,
     )
 
 
@@ -60,7 +65,7 @@ setup(
     ext_modules=cythonize(
         [
             *(kernel(source) for source in sorted(KERNELS.glob("*.pyx"))),
-            Extension(SHARED, [], extra_compile_args=FLAGS),
+            Extension(SHARED, [], **OPTIONS),
         ],
         shared_utility_qualified_name=SHARED,
         build_dir="build/checked" if CHECK_BOUNDS else "build/cython",

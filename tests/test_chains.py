@@ -186,7 +186,7 @@ def test_a_choice_is_scored_on_the_given_documents():
         (lambda: choose_n_topics(small_counts(), [0]), "Each of n_components"),
         (lambda: choose_n_topics(small_counts(), estimator=BayesianHMM()), "topic model"),
         (lambda: choose_n_topics(COUNTS), "3 documents"),
-        (lambda: run_chains(LDA, COUNTS), "model must be"),
+        (lambda: run_chains(LDA, COUNTS), "estimator must be"),
         (lambda: run_chains(LDA(), COUNTS, n_chains=1), "n_chains"),
         (lambda: run_chains(LDA(), -COUNTS, n_jobs=2), "[Nn]egative"),
     ],

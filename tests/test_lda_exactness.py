@@ -15,7 +15,7 @@ PRIORS = {
     "scalar": (0.7, 0.4),
     "matrix": (np.array([0.4, 1.1]), np.array([[0.3, 1.2, 0.5], [0.9, 0.2, 0.6]])),
 }
-N_SAMPLES, THIN = 4000, 2
+N_SAMPLES, THIN = 6000, 2
 
 
 def fixed_prior_model(n_topics, alpha, beta, **params):

@@ -271,3 +271,8 @@ def test_fitted_attributes_changed_by_the_user_cannot_reach_a_kernel():
     for call in (lambda: model.fit(COUNTS), lambda: next(model.sample_posterior(COUNTS, 1))):
         with pytest.raises(ValueError, match="assignments_"):
             call()
+
+
+def test_a_table_of_token_lists_is_told_to_pass_the_column():
+    with pytest.raises(ValueError, match=r"Pass the column, X\['tokens'\]"):
+        LDA().fit(pd.DataFrame({"id": ["a"], "tokens": [["tea", "milk"]]}))

@@ -263,7 +263,7 @@ def test_help_does_not_wait_for_slow_imports(words, slow):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(Path(__file__).with_name("saved").iterdir()), ids=lambda path: path.stem
+    "path", sorted(Path(__file__).with_name("saved").glob("*.fgm")), ids=lambda path: path.stem
 )
 def test_info_describes_any_model(run, path):
     model, lines = load(path), run(f"info '{path}'")[0].splitlines()

@@ -1,0 +1,108 @@
+"""Coverage-guided fuzzing of the readers and loaders: `python -m tests.fuzz FOLDER [libFuzzer's flags]`.
+
+An input's first byte chooses what reads the rest. It may be refused by a ValueError, or by a MemoryError of
+our own. libFuzzer reports anything else, and whatever takes too long or too much memory.
+"""
+
+import hashlib
+import sys
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["fastgibbs"], enable_loader_override=False):
+    import fastgibbs._loading
+    from fastgibbs import _checks, _model_file, alignment, interop, load_corpus, prepare, readers
+    from fastgibbs.data import corpus_file
+    from fastgibbs.data.sentence_files import read_tag_dictionary
+
+from tests.cases import CASES
+from tests.test_common import answers
+from tests.test_properties import short
+
+MEMORY = 2 * 10**8  # bytes, past which a job must be refused
+
+_WORD = "\t_\tNOUN\tNN" + "\t_" * 5 + "\n"
+TEXTS = [
+    (readers.read_texts, "a.csv", 'Posts\n\nid;text\n1;"tea, and\n""milk"""\n2;a car\n'),
+    (readers.read_texts, "a.tsv", "id\ttext\n1\ttea and milk\n2\ta car\n"),
+    (readers.read_texts, "a.jsonl", '{"id": 1, "text": "tea"}\n{"id": "b", "text": null}\n'),
+    (readers.read_texts, "a.txt", "tea and milk\r\n\r\na café\n"),
+    (readers.read_texts, "a.conllu", f"# newdoc id = a\n1\ttea{_WORD}\n1-2\tdu{_WORD}1\tde{_WORD}"),
+    (readers.read_counts, "a.ldac", "2 0:1 7:3\n0\n1 2:1.5\n"),
+    (readers.read_counts, "docword.a.txt", "2\n3\n2\n1 1 4\n2 3 1\n"),
+    (readers.read_counts, "a.mtx", "%%MatrixMarket matrix coordinate real general\n2 3 2\n1 1 4\n2 3 1\n"),
+    (readers.read_counts, "a.mtx", "%%MatrixMarket matrix array integer symmetric\n2 2\n1\n4\n0\n"),
+    (readers.read_sentences, "a.tsv", "word\ttag\ntea\tN\nis\tV\n\nmilk\t_\n"),
+    (readers.read_sentences, "a.conllu", f"# text\n1\ttea{_WORD}2\tis{_WORD}\n1\tmilk{_WORD}"),
+    (readers.read_sentences, "a.txt", "tea is hot\n\nmilk\n"),
+    (partial(read_tag_dictionary, encoding="utf-8"), "a.tsv", "tea\tN V\nis\tV\n"),
+    (alignment.read_bitext, "a", "the tea ||| le thé\n\n ||| lait\n"),
+    (alignment.read_links, "a", "0-0 1p2\n\n3?1 2-2\n"),
+    (interop.read_mallet_state, "a", "#alpha : 0.1 0.2 \n#beta : 0.01\n0 NA 0 0 tea 1\n2 NA 0 1 car 0\n"),
+]
+
+
+def read_file(read, name, content):
+    (path := Path(SCRATCH.name, name)).write_bytes(content)
+    return read(path)
+
+
+def read_sealed(read, content):
+    """With a right checksum."""
+    return read_file(read, "sealed", content + hashlib.sha256(content).digest())
+
+
+def use_model(case, path):
+    model = fastgibbs.load(path, warm_start=True, checkpoint=None, verbose=False, callbacks=lambda *_: True)
+    answers(model, [*case.items()[:2], case.unseen_item])
+    case.train(model.set_params(max_iter=model.n_iter_ + 1), case.items()[:4])
+
+
+def use_corpus(case, path):
+    corpus = load_corpus(path)
+    assert len(list(corpus)) == len(corpus.ids)
+    repr((corpus, corpus.words, corpus.tags, corpus.other_columns))
+    short(case).fit(corpus).predict(corpus[::2])
+
+
+def targets():
+    """Each function of an input, and one that it takes."""
+    for read, name, text in TEXTS:
+        yield partial(read_file, read, name), text.encode()
+    path = Path(SCRATCH.name, "seed")
+    for case in CASES.values():
+        if (case.params.get("n_components") or 0) < 10:
+            case.train(short(case), case.items()[:4]).save(path)
+            yield partial(read_sealed, partial(use_model, case)), path.read_bytes()[:-32]
+    for name, items in [("lda", [[1, 0, 2], [0, 3, 1]]), ("lda", None), ("hmm-em", None), ("ibm1-em", None)]:
+        case = CASES[name]
+        prepare(items or case.items()[1:4], path, kind=case.model._kind_of_items)
+        yield partial(read_sealed, partial(use_corpus, case)), path.read_bytes()[:-32]
+
+
+def try_input(reads, data):
+    try:
+        if data and data[0] < len(reads):
+            reads[data[0]](data[1:])
+    except ValueError:
+        pass
+    except MemoryError as error:
+        if "needs about" not in str(error):
+            raise
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for module in (_checks, _model_file, corpus_file):
+        module.machine_memory = lambda: MEMORY
+    with (SCRATCH := tempfile.TemporaryDirectory()):
+        reads, seeds = zip(*targets(), strict=True)
+        for number, (read, seed) in enumerate(zip(reads, seeds, strict=True)):
+            read(seed)
+            Path(sys.argv[1], f"seed-{number}").write_bytes(bytes([number]) + seed)
+        atheris.Setup(sys.argv, partial(try_input, reads))
+        atheris.Fuzz()
