@@ -10,7 +10,7 @@ from fastgibbs import _chains
 from fastgibbs._chains import Chains
 from fastgibbs._estimator import Model
 from fastgibbs._preparing import collect
-from fastgibbs._training.cluster import Cluster, distributed
+from fastgibbs._training.cluster import SPAN, Cluster, distributed
 from fastgibbs._training.executor import offering
 from fastgibbs.data.prepared import PreparedCorpus
 
@@ -50,5 +50,5 @@ def _on_cluster(estimator: Any, X: Any, client: Any) -> Iterator[Any]:
         scratch = Path(tempfile.gettempdir())
         with client.as_current():
             X = PreparedCorpus(collect(X, estimator._kind_of_items, scratch, None), scratch)
-    with offering(Cluster(client)):
+    with distributed.span(SPAN), offering(Cluster(client)):
         yield X

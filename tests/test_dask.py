@@ -158,10 +158,14 @@ def test_the_scheduler_forgets_old_sweeps_and_at_the_end_all(client, monkeypatch
     monkeypatch.setattr(cluster_loops, "ITERATIONS_IN_LINEAGE", 4)
     monkeypatch.setattr(cluster_loops, "WORK_FOR_EACH_SAVE", 0)
     scheduler, n_tasks = client.cluster.scheduler, []
-    params = {"max_iter": 24, "n_blocks": 2, "burn_in": 1}
+    params, spans = {"max_iter": 24, "n_blocks": 2, "burn_in": 1}, scheduler.extensions["spans"].spans
+    earlier = set(spans)
     model = spread(CASES["lda"], client, callbacks=lambda *_: n_tasks.append(len(scheduler.tasks)), **params)
     assert_same_fit(alone(CASES["lda"], **params), model)
     assert max(n_tasks[12:]) <= 1.3 * max(n_tasks[:12])
+    (span,) = (spans[name] for name in set(spans) - earlier)
+    (group,) = span.groups
+    assert len(span.metadata["collections"]) < sum(group.states.values()) / 4
     gc.collect()
     deadline = time.monotonic() + 10
     while scheduler.tasks and time.monotonic() < deadline:

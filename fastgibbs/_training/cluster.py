@@ -3,9 +3,11 @@
 import copy
 import math
 import time
+import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from functools import partial
+from itertools import count
 from operator import itemgetter
 from typing import Any
 
@@ -25,6 +27,10 @@ PATIENCE, LONGEST_WAIT = 1.0, 600.0
 MOST_LOSSES = 5  # in a row
 MESSAGE_BYTES = 2**26
 
+# A scheduler keeps a record of every span and group of tasks for good. Left to itself it would open a span
+# for each sweep and a group for each task, so a run has one of each.
+SPAN = "fastgibbs"
+
 
 class LostError(RuntimeError):
     """A worker has gone, with values that were sent to it. Dask cannot compute those again."""
@@ -36,6 +42,7 @@ class Cluster(Executor):
     def __init__(self, client: Any) -> None:
         super().__init__()
         self._client, self.is_claimed = client, False
+        self._group, self._numbers = f"{SPAN}-{uuid.uuid4().hex}", count()
         self.start_afresh()
 
     @property
@@ -60,6 +67,9 @@ class Cluster(Executor):
                     f"The cluster has had no worker for {LONGEST_WAIT:.0f} seconds. Start some."
                 ) from None
         self._workers: dict[str, int] = dict(sorted(workers.items()))
+
+    def drop_records(self) -> None:
+        self._client.run_on_scheduler(_drop_records)
 
     def surviving(self, job: Callable[[], Any], recover: Callable[[], object] = lambda: None) -> Any:
         """Returns job(). After a loss, `recover` is to rebuild the references that it needs."""
@@ -101,7 +111,7 @@ class Cluster(Executor):
         worker, deadline = self._worker(place), time.monotonic() + LONGEST_WAIT
         while True:
             try:
-                (sent,) = self._client.scatter([value], [worker], hash=False, timeout=PATIENCE)
+                (sent,) = self._client.scatter({self._key(): value}, [worker], timeout=PATIENCE).values()
                 break
             except (KeyError, OSError) as error:  # the worker has gone, is paused, or does not answer
                 if worker not in self._client.nthreads():
@@ -126,7 +136,7 @@ class Cluster(Executor):
     ) -> Reference:
         where = {"workers": [self._worker(place)], "allow_other_workers": not is_tied}
         try:
-            return self._client.submit(task, *references, pure=False, **where)
+            return self._client.submit(task, *references, key=self._key(), **where)
         except CancelledError as error:
             raise LostError from error
 
@@ -150,6 +160,9 @@ class Cluster(Executor):
         except TimeoutError:
             return False
         return True
+
+    def _key(self) -> tuple[str, int]:
+        return self._group, next(self._numbers)
 
     def _worker(self, place: float) -> str:
         return list(self._workers)[int(place * self.n_workers)]
@@ -190,6 +203,14 @@ class _RemotePieces(Pieces):
         cuts = (slice(first, first + step) for first in range(0, len(numbers) or 1, step))
         runs = ((own, numbers[own]) for own in cuts)
         return [(own, slice(run.start, run.stop) if isinstance(run, range) else run) for own, run in runs]
+
+
+def _drop_records(dask_scheduler: Any) -> None:
+    """The span still notes every submission."""
+    spans = dask_scheduler.extensions.get("spans")
+    for span in spans.find_by_tags(SPAN) if spans else ():
+        if span.metadata:
+            span.metadata["collections"].clear()
 
 
 def _join(*runs: NDArray[Any]) -> NDArray[Any]:

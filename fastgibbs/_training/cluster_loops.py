@@ -50,6 +50,7 @@ class SpreadLoop(Loop[State]):
             if has_changed:
                 self._cluster.start_afresh()
             self._resume(chain)
+            self._cluster.drop_records()
             self._sent_until = began + (1 + WORK_FOR_EACH_SAVE) * (time.monotonic() - began)
         self.between_iterations = False
         self._surviving(super()._iterate)
