@@ -312,7 +312,7 @@ def test_a_paused_worker_is_waited_for(client, monkeypatch):
 
 def test_whole_jobs_go_to_all_workers_even_if_one_has_threads_to_spare():
     options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "set_as_default": False}
-    with Client(n_workers=2, threads_per_worker=4, **options) as client:
+    with Client(n_workers=2, threads_per_worker=4, protocol="tcp://", **options) as client:
         assert len(set(Cluster(client).each("shared", [lambda _: get_worker().address] * 2))) == 2
 
 

@@ -67,6 +67,24 @@ def test_every_part_of_a_wide_row_is_drawn_rightly(n_topics, among):
     assert misfit(samples, *reference.enumerate_posterior(counts, n_topics, alpha, beta, among=among)) < 1
 
 
+@pytest.mark.parametrize("kernel", ["many-dense", "many-mixed"], indirect=True)
+@pytest.mark.parametrize(
+    ("own_priors", "others_prior"),
+    [
+        pytest.param([[0.4, 9000], [1.0, 30_000]], [1, 1], id="loose bounds"),
+        pytest.param([[0.05, 0.9], [3.0, 60]], [1, 1000], id="a factor that outgrows its level"),
+    ],
+)
+def test_bounds_on_spans_change_no_probability(kernel, own_priors, others_prior):
+    """Two topics in different spans. The largest factor scales the levels, even if its topic is ruled out."""
+    counts, among = np.array([[2, 0], [2, 0], [2, 0]]), [3, 70]
+    alpha, beta = np.full(130, 1e-14), np.tile([1.0, 1e9], (130, 1))
+    alpha[among], beta[among], beta[100] = (0.9, 0.4), own_priors, others_prior
+    model = fixed_prior_model(130, alpha, beta, n_blocks=1, max_iter=500).fit(counts)
+    samples = on_every_set(lambda: model.sample_posterior(counts, 3000, 6))
+    assert misfit(samples, *reference.enumerate_posterior(counts, 130, alpha, beta, among=among)) < 1
+
+
 @pytest.mark.parametrize(
     ("kernel", "n_blocks"),
     [("few", 1), ("many-lists", 1), ("many-lists", 3), ("many-dense", 3)],

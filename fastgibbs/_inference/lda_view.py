@@ -20,7 +20,7 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 
 # From this many topics, the kernel for many is the faster.
-MANY_TOPICS = 450
+MANY_TOPICS = 420
 # In that kernel, a row is a list until it has this many tokens for each topic.
 DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = 1 / 6, 1 / 8
 
@@ -44,8 +44,8 @@ class Kernel:
     def choose(cls, n_topics: int, must_be_dense: bool) -> "Kernel":
         if must_be_dense or n_topics < MANY_TOPICS:
             return cls(round_up(n_topics, dispatch.LANES))
-        # A token sums a few spans in full and one vector for each span; this balances the two.
-        span_shift = min(round(math.log2(9 * n_topics) / 2), 9)
+        # A token weighs one span in full and bounds them all; this balances the two.
+        span_shift = max(round(math.log2(4 * n_topics) / 2), 6)
         return cls(
             round_up(n_topics, 2**span_shift),
             span_shift,

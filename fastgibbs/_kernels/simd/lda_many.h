@@ -1,16 +1,91 @@
-/* The LDA kernel for many topics: a token's cost follows its document, not the number of topics.
+/* The LDA kernel for many topics, which weighs one span of them for a token, and not all.
 
-   The topics are cut into spans, and the weights of each span are kept summed down the lanes.
-   From one token to the next only two spans change, as long as the word and the row of document
-   counts stay the same. A short document has no such row: its spans hold the prior's share
-   alone, alpha[k] * factor[k], which serves every short document, and each of its other tokens
-   adds factor[that token's topic]. */
+   It draws the span by upper bounds on the spans' weights, and keeps it with probability weight / bound.
+   Failing that, it draws afresh by the weights themselves. Either way the topic has its true probability.
+
+   A bound is the prior's share, the sum of alpha[k] * factor[k], plus the document's:
+     dense  the counts times the factors, which are rounded up to 16-bit levels, as a processor
+            multiplies and adds those several times as fast as floats
+     list   none; instead each of its other tokens stands for its own topic, with that factor
+   A token that moves changes one term of one span, so the bounds last as long as the word and the row. */
 #include "lda_task.h"
 
 /* Only a row's start: fetching all of a long one would hold up the loads that are needed now. */
 #define PREFETCHED_CELLS 128
 
-FG_INLINE void many_load_word(const fg_lda_round *round, lda_task *task) {
+/* A level, and the tokens of a document that uses them, are at most this; so their products sum to an int32.
+ */
+#define TOP_LEVEL INT16_MAX
+/* Of the largest factor, which leaves it room to grow. */
+#define PEAK_LEVEL 8192
+
+/* More than all rounding in a span's sum, so that it stays a bound when its largest term is taken out. */
+#define BOUND_SLACK (1 + 0x1p-18f)
+
+#define NO_SPAN (-1)
+
+FG_INLINE int32_t dot_product(const int16_t *a, const int16_t *b, int n) {
+    int32_t sum = 0;
+    for (int k = 0; k < n; k++) sum += a[k] * b[k];
+    return sum;
+}
+
+FG_INLINE int64_t span_vectors(int64_t width, int shift) {
+    return ((width >> shift) + FG_LANES - 1) / FG_LANES;
+}
+
+FG_INLINE void sum_prior_shares(const fg_lda_round *round, lda_task *task, int shift) {
+    const float *prior = round->doc_prior, *factors = task->factors;
+    float *bounds = task->prior_bounds;
+    for (int64_t span = 0, n_spans = round->width >> shift; span < n_spans; span++) {
+        vec sum = vec_mul(vec_load(prior), vec_load(factors));
+        for (int k = FG_LANES; k < 1 << shift; k += FG_LANES)
+            sum = vec_add(sum, vec_mul(vec_load(prior + k), vec_load(factors + k)));
+        bounds[span] = vec_sum(sum);
+        prior += 1 << shift, factors += 1 << shift;
+    }
+}
+
+static void sum_doc_shares(const fg_lda_round *round, lda_task *task) {
+    const int shift = round->span_shift;
+    const uint16_t *counts = task->doc_counts;
+    for (int64_t span = 0; span < round->width >> shift; span++) {
+        vec sum = vec_splat(0);
+        for (int64_t k = span << shift; k < (span + 1) << shift; k += FG_LANES)
+            sum =
+                vec_add(sum, vec_mul(load_counts(counts, task->doc_is_wide, k), vec_load(task->factors + k)));
+        task->doc_bounds[span] = vec_sum(sum);
+    }
+}
+
+static void round_up_factors(lda_task *task, int width) {
+    const float *restrict factors = task->factors, peak = largest_weight(factors, width);
+    const float scale = task->level_scale = PEAK_LEVEL / (peak > 1e-30f ? peak : 1e-30f);
+    int16_t *restrict levels = task->levels;
+    task->level_unit = 1 / scale;
+    for (int k = 0; k < width; k++) levels[k] = (int16_t)((int32_t)(factors[k] * scale) + 1);
+}
+
+FG_INLINE void bound_doc_shares(const fg_lda_round *round, lda_task *task, int shift) {
+    if (FG_RARELY(task->doc_is_long)) {
+        sum_doc_shares(round, task);
+        return;
+    }
+    if (task->level_scale == 0) round_up_factors(task, round->width);
+    const int16_t *counts = (const int16_t *)task->doc_counts, *levels = task->levels;
+    const float unit = task->level_unit;
+    float *bounds = task->doc_bounds;
+    for (int64_t span = 0, n_spans = round->width >> shift; span < n_spans; span++) {
+        bounds[span] =
+            (float)dot_product(counts + (span << shift), levels + (span << shift), 1 << shift) * unit;
+    }
+}
+
+FG_INLINE void swap_term(float *bound, float old_term, float new_term) {
+    *bound = (*bound + new_term) * BOUND_SLACK - old_term;
+}
+
+FG_INLINE void many_load_word(const fg_lda_round *round, lda_task *task, int shift) {
     const fg_rows *rows = &round->word_rows;
     int32_t word = round->segment_words[++task->segment], length = rows->lengths[word];
     uint16_t *counts = rows->cells + rows->starts[word];
@@ -22,7 +97,9 @@ FG_INLINE void many_load_word(const fg_lda_round *round, lda_task *task) {
         for (int32_t i = 0; i < length; i++) counts[list[i]]++;
     }
     load_word(round, task, word, counts, round->width);
-    task->summed_counts = NULL;
+    sum_prior_shares(round, task, shift);
+    task->bounded_counts = NULL;
+    task->level_scale = 0;
 }
 
 FG_INLINE void many_store_word(const fg_lda_round *round, const lda_task *task) {
@@ -33,119 +110,140 @@ FG_INLINE void many_store_word(const fg_lda_round *round, const lda_task *task) 
     for (int32_t i = 0; i < n; i++) entries[i] = round->topics[first + i];
 }
 
-FG_INLINE void many_take(const fg_lda_round *round, lda_task *task) {
+FG_INLINE void many_count(const fg_lda_round *round, lda_task *task, int64_t topic, int32_t change,
+                          int shift) {
+    const float old_factor = task->factors[topic], factor = count_word(task, topic, change);
+    const float prior = round->doc_prior[topic], level = factor * task->level_scale;
+    swap_term(task->prior_bounds + (topic >> shift), prior * old_factor, prior * factor);
+    if (FG_RARELY(level >= TOP_LEVEL))
+        task->level_scale = 0;
+    else
+        task->levels[topic] = (int16_t)((int32_t)level + 1);
+    if (task->doc_list) return;
+    const int32_t count = fg_add_count(task->doc_counts, task->doc_is_wide, topic, change);
+    swap_term(task->doc_bounds + (topic >> shift), (float)(count - change) * old_factor,
+              (float)count * factor);
+}
+
+FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, int shift) {
     const fg_rows *rows = &round->doc_rows;
-    if (task->token == task->segment_end) many_load_word(round, task);
+    if (task->token == task->segment_end) many_load_word(round, task, shift);
     const int32_t *docs = round->docs + task->token;
-    int32_t doc = docs[0], topic = task->old_topic = round->topics[task->token];
+    const int32_t doc = docs[0], length = rows->lengths[doc];
     uint16_t *row = rows->cells + rows->starts[doc];
     prefetch_tokens(round, task->token);
     FG_PREFETCH(rows->starts + docs[FG_LOOK_AHEAD]);
     FG_PREFETCH(rows->lengths + docs[FG_LOOK_AHEAD]);
     FG_PREFETCH(rows->cursors + docs[FG_LOOK_AHEAD]);
     prefetch_cells(rows->cells + rows->starts[docs[2]], PREFETCHED_CELLS);
-    task->doc_is_wide = rows->lengths[doc] > FG_NARROW_MAX;
-    if (rows->lengths[doc] < rows->dense_from) {
-        task->doc_counts = task->unpacked; /* never read: it names the one row of all lists */
+    if (length < rows->dense_from) {
+        task->bounded_counts = NULL;
         task->doc_list = row;
-        task->n_listed = rows->lengths[doc];
+        task->n_listed = length;
         task->doc_entry = fg_next_entries(rows, doc, 1);
         *task->doc_entry = (uint16_t)round->width; /* whose factor is zero */
     } else {
         task->doc_counts = row;
         task->doc_list = NULL;
-        task->n_listed = 0;
-        fg_add_count(row, task->doc_is_wide, topic, -1);
+        task->doc_is_wide = length > FG_NARROW_MAX;
+        task->doc_is_long = length > TOP_LEVEL;
     }
-    count_word(task, topic, -1);
+    many_count(round, task, round->topics[task->token], -1, shift);
 }
 
-enum { NO_COUNTS, NARROW_COUNTS, WIDE_COUNTS };
-
-/* Calls a function with the form of the document's counts as a constant first argument. */
-#define FOR_FORM(task, function, ...)                                      \
-    ((task)->doc_list                 ? function(NO_COUNTS, __VA_ARGS__)   \
-     : FG_RARELY((task)->doc_is_wide) ? function(WIDE_COUNTS, __VA_ARGS__) \
-                                      : function(NARROW_COUNTS, __VA_ARGS__))
-
-typedef struct {
-    const uint16_t *counts;
-    const float *prior, *factors;
-} span_inputs;
-
-/* The weights of one span, summed down the lanes. `sums`, unless NULL, gets the running sums. */
-FG_INLINE vec sum_span(int form, span_inputs in, int64_t span, int shift, float *sums) {
-    const int64_t first = span << shift;
-    const uint16_t *counts = in.counts + (form == NO_COUNTS ? 0 : form == WIDE_COUNTS ? 2 * first : first);
-    const float *prior = in.prior + first, *factors = in.factors + first;
-    vec sum = vec_splat(0);
-    for (int k = 0; k < 1 << shift; k += FG_LANES) {
-        vec weights = form == NO_COUNTS ? vec_mul(vec_load(prior + k), vec_load(factors + k))
-                                        : weigh(counts, form == WIDE_COUNTS, prior, factors, k);
-        sum = k ? vec_add(sum, weights) : weights;
-        if (sums) vec_store(sums + k, sum);
-    }
-    return sum;
-}
-
-FG_INLINE void weigh_document(int form, const fg_lda_round *round, lda_task *task, int shift) {
-    const span_inputs in = {task->doc_counts, round->doc_prior, task->factors};
-    const int64_t n_spans = round->width >> shift;
-    float *span_sums = task->span_sums, *sums = task->sums;
-    vec sum = vec_splat(0);
-    int64_t n = 0;
-    if (in.counts == task->summed_counts) {
-        int64_t added = task->topic >> shift, removed = task->old_topic >> shift;
-        vec_store(span_sums + added * FG_LANES, sum_span(form, in, added, shift, NULL));
-        vec_store(span_sums + removed * FG_LANES, sum_span(form, in, removed, shift, NULL));
-        for (; n < n_spans; n++) {
-            sum = vec_add(sum, vec_load(span_sums + n * FG_LANES));
-            vec_store(sums + n * FG_LANES, sum);
-        }
-    } else {
-        task->summed_counts = in.counts;
-        for (; n < n_spans; n++) {
-            vec span_sum = sum_span(form, in, n, shift, NULL);
-            vec_store(span_sums + n * FG_LANES, span_sum);
-            sum = vec_add(sum, span_sum);
-            vec_store(sums + n * FG_LANES, sum);
-        }
-    }
-    if (form == NO_COUNTS) {
-        const uint16_t *list = task->doc_list, *end = list + task->n_listed;
-        for (; list < end; list += FG_LANES, n++) {
-            sum = vec_add(sum, vec_gather(in.factors, list));
-            vec_store(sums + n * FG_LANES, sum);
-        }
-    }
-    task->n_sums = (int32_t)n;
-}
-
-FG_INLINE void many_weigh(const fg_lda_round *round, lda_task *task, int shift) {
-    FOR_FORM(task, weigh_document, round, task, shift);
-}
-
-FG_INLINE void many_search(const fg_lda_round *round, lda_task *task, int shift) {
-    const int n_spans = round->width >> shift, lane = task->lane;
+/* Running sums down the lanes: of the spans' bounds, and then of a list's tokens. */
+FG_INLINE void sum_bounds(const fg_lda_round *round, lda_task *task, int shift) {
+    const float *prior_bounds = task->prior_bounds, *doc_bounds = task->doc_bounds, *factors = task->factors;
+    const uint16_t *list = task->doc_list;
+    const int64_t n_bounds = span_vectors(round->width, shift) * FG_LANES;
     float *sums = task->sums;
-    int span = draw_down_lane(sums + lane, task->n_sums, fg_fraction(task->bits >> 40));
-    if (span >= n_spans) {
-        choose_topic(round, task, task->doc_list[(span - n_spans) * FG_LANES + lane]);
+    vec sum = vec_splat(0);
+    int64_t k = 0;
+    if (list) {
+        for (; k < n_bounds; k += FG_LANES)
+            vec_store(sums + k, sum = vec_add(sum, vec_load(prior_bounds + k)));
+        for (const uint16_t *end = list + task->n_listed; list < end; list += FG_LANES, k += FG_LANES)
+            vec_store(sums + k, sum = vec_add(sum, vec_gather(factors, list)));
+    } else {
+        for (; k < n_bounds; k += FG_LANES) {
+            sum = vec_add(sum, vec_add(vec_load(prior_bounds + k), vec_load(doc_bounds + k)));
+            vec_store(sums + k, sum);
+        }
+    }
+    task->n_sums = (int32_t)(k / FG_LANES);
+}
+
+FG_INLINE void many_bound(const fg_lda_round *round, lda_task *task, int shift) {
+    if (task->doc_list || task->doc_counts == task->bounded_counts) return;
+    bound_doc_shares(round, task, shift);
+    task->bounded_counts = task->doc_counts;
+}
+
+/* Leaves the span's running sums in task->sums; or chooses a token's topic, and no span. */
+FG_INLINE void choose_span(const fg_lda_round *round, lda_task *task, int shift) {
+    const int64_t n_bounds = span_vectors(round->width, shift) * FG_LANES;
+    float *sums = task->sums;
+    const int64_t row = draw_down_lane(sums + task->lane, task->n_sums, fg_fraction(task->bits >> 40));
+    const int64_t span = row * FG_LANES + task->lane, first = span << shift;
+    if (first >= round->width) {
+        task->span = NO_SPAN;
+        choose_topic(round, task, span >= n_bounds ? task->doc_list[span - n_bounds] : round->width);
         return;
     }
-    const span_inputs in = {task->doc_counts, round->doc_prior, task->factors};
-    FOR_FORM(task, sum_span, in, span, shift, sums);
-    int row = draw_down_lane(sums + lane, (1 << shift) / FG_LANES, fg_fraction(fg_next(&task->stream)));
-    choose_topic(round, task, (span << shift) + row * FG_LANES + lane);
+    task->span = (int32_t)span;
+    const float *prior = round->doc_prior + first, *factors = task->factors + first;
+    vec sum = vec_splat(0);
+    if (task->doc_list) {
+        task->span_bound = task->prior_bounds[span];
+        for (int k = 0; k < 1 << shift; k += FG_LANES) {
+            const vec weights = vec_mul(vec_load(prior + k), vec_load(factors + k));
+            vec_store(sums + k, sum = k ? vec_add(sum, weights) : weights);
+        }
+        return;
+    }
+    const int wide = task->doc_is_wide;
+    const uint16_t *counts = task->doc_counts + (first << wide);
+    task->span_bound = task->prior_bounds[span] + task->doc_bounds[span];
+    for (int k = 0; k < 1 << shift; k += FG_LANES) {
+        const vec weights =
+            FG_RARELY(wide) ? weigh(counts, 1, prior, factors, k) : weigh(counts, 0, prior, factors, k);
+        vec_store(sums + k, sum = k ? vec_add(sum, weights) : weights);
+    }
 }
 
-FG_INLINE void many_put(const fg_lda_round *round, lda_task *task) {
+/* The bounds become the weights themselves, so this draw is always kept. */
+static void draw_without_bounds(const fg_lda_round *round, lda_task *task) {
+    const int shift = round->span_shift;
+    sum_prior_shares(round, task, shift);
+    if (!task->doc_list) sum_doc_shares(round, task);
+    sum_bounds(round, task, shift);
+    choose_lane(task, task->n_sums);
+    choose_span(round, task, shift);
+    if (task->span == NO_SPAN) return;
+    choose_lane(task, (1 << shift) / FG_LANES);
+    const int row =
+        draw_down_lane(task->sums + task->lane, (1 << shift) / FG_LANES, fg_fraction(task->bits >> 40));
+    choose_topic(round, task, (task->span << shift) + row * FG_LANES + task->lane);
+}
+
+/* A point under the bound chooses a lane, or lies past them all. */
+FG_INLINE void search_span(const fg_lda_round *round, lda_task *task, int shift) {
+    if (task->span == NO_SPAN) return;
+    const uint64_t bits = fg_next(&task->stream);
+    const vec lanes = vec_scan(vec_load(task->sums + (1 << shift) - FG_LANES));
+    const int lane = vec_count_at_most(lanes, vec_splat(task->span_bound * fg_fraction(bits)));
+    if (FG_RARELY(lane == FG_LANES)) {
+        draw_without_bounds(round, task);
+        return;
+    }
+    const int row = draw_down_lane(task->sums + lane, (1 << shift) / FG_LANES, fg_fraction(bits >> 40));
+    choose_topic(round, task, (task->span << shift) + row * FG_LANES + lane);
+}
+
+FG_INLINE void many_put(const fg_lda_round *round, lda_task *task, int shift) {
     int32_t topic = task->topic;
     round->topics[task->token++] = (uint16_t)topic;
-    if (task->doc_list)
-        *task->doc_entry = (uint16_t)topic;
-    else
-        fg_add_count(task->doc_counts, task->doc_is_wide, topic, 1);
-    count_word(task, topic, 1);
+    if (task->doc_list) *task->doc_entry = (uint16_t)topic;
+    many_count(round, task, topic, 1, shift);
     if (task->token == task->segment_end) many_store_word(round, task);
 }

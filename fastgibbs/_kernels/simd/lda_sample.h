@@ -8,7 +8,7 @@
 #include "lda_response.h"
 
 /* How many tasks a thread runs together. Wide ones would push each other out of the cache. */
-static int slots_for(int32_t width) { return width <= 256 ? MAX_SLOTS : width <= 2048 ? 4 : 1; }
+static int slots_for(int32_t width) { return width <= 160 ? MAX_SLOTS : width <= 4096 ? 4 : 1; }
 
 /* The callers pass constants for `width` or `shift`, and for `form`, so each gets its own
    unrolled copy. */
@@ -17,18 +17,35 @@ FG_INLINE void sample_tokens(const fg_lda_round *round, lda_task *tasks, int n_t
     lda_task *end = tasks + n_tasks, *task;
 #define EACH_TASK for (task = tasks; task < end; task++)
     while (n_tokens--) {
-        EACH_TASK
-            shift ? many_take(round, task) : few_take(round, task, width, form);
-        EACH_TASK
-            shift ? many_weigh(round, task, shift) : few_weigh(round, task, width, form);
-        EACH_TASK
-            choose_lane(task, shift ? task->n_sums : width / FG_LANES);
-        EACH_TASK
-            shift ? many_search(round, task, shift) : few_search(round, task, width);
-        if (round->has_closed) EACH_TASK stay_if_closed(round, task);
+        if (shift) {
+            EACH_TASK
+                many_take(round, task, shift);
+            EACH_TASK
+                many_bound(round, task, shift);
+            EACH_TASK
+                sum_bounds(round, task, shift);
+            EACH_TASK
+                choose_lane(task, task->n_sums);
+            EACH_TASK
+                choose_span(round, task, shift);
+            EACH_TASK
+                search_span(round, task, shift);
+        } else {
+            EACH_TASK
+                few_take(round, task, width, form);
+            EACH_TASK
+                few_weigh(round, task, width, form);
+            EACH_TASK
+                choose_lane(task, width / FG_LANES);
+            EACH_TASK
+                few_search(round, task, width);
+        }
+        if (round->has_closed)
+            EACH_TASK
+                stay_if_closed(round, task);
         if (round->responses) respond(round, tasks, n_tasks);
         EACH_TASK
-            shift ? many_put(round, task) : few_put(round, task, form);
+            shift ? many_put(round, task, shift) : few_put(round, task, form);
     }
 }
 
@@ -63,12 +80,15 @@ FG_INLINE void *carve(char *base, size_t *used, size_t bytes) {
 
 static size_t carve_task(const fg_lda_round *round, char *base, lda_task *task) {
     size_t used = 0, row = round->width * sizeof(float);
-    size_t spans = round->span_shift ? (row >> round->span_shift) * FG_LANES : 0;
+    size_t spans =
+        round->span_shift ? span_vectors(round->width, round->span_shift) * FG_LANES * sizeof(float) : 0;
     task->totals = carve(base, &used, round->width * sizeof(topic_total));
     task->rates = carve(base, &used, row);
     task->factors = carve(base, &used, row + FG_LANES * sizeof(float));
     task->sums = carve(base, &used, spans + row + (round->doc_rows.dense_from + FG_LANES) * sizeof(float));
-    task->span_sums = carve(base, &used, spans);
+    task->prior_bounds = carve(base, &used, spans);
+    task->doc_bounds = carve(base, &used, spans);
+    task->levels = carve(base, &used, spans ? round->width * sizeof(int16_t) : 0);
     task->unpacked = carve(base, &used, spans ? round->width * sizeof(uint16_t) : 0);
     return used;
 }

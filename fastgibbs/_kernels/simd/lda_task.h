@@ -35,30 +35,36 @@ typedef struct {
     float *sums;         /* running sums down the lanes, for the token at hand */
 
     /* For many topics only. */
-    int32_t n_sums, n_listed, old_topic;
-    uint16_t *doc_list, *doc_entry; /* doc_list is NULL for a document with dense counts */
-    uint16_t *unpacked;             /* (width) the counts of a word that is kept as a list */
-    float *span_sums;               /* (spans, FG_LANES) */
-    const uint16_t *summed_counts;  /* the document row that span_sums hold for this word */
+    int32_t n_sums, n_listed, span, doc_is_long;
+    float span_bound, level_unit, level_scale; /* the scale is 0 until the levels are worked out */
+    uint16_t *doc_list, *doc_entry;            /* doc_list is NULL for a document with dense counts */
+    uint16_t *unpacked;                        /* (width) the counts of a word that is kept as a list */
+    int16_t *levels;                           /* (width) above factors * level_scale */
+    float *prior_bounds, *doc_bounds;          /* (spans) padded with zeros to whole vectors */
+    const uint16_t *bounded_counts;            /* the row that doc_bounds hold for this word */
 } lda_task;
 
 FG_INLINE float topic_rate(const topic_total *total) {
     return total->mass / ((float)total->tokens + total->prior);
 }
 
-FG_INLINE void count_word(lda_task *task, int64_t topic, int32_t change) {
+/* Returns the new factor. */
+FG_INLINE float count_word(lda_task *task, int64_t topic, int32_t change) {
     topic_total *total = task->totals + topic;
     total->tokens += change;
     int32_t count = fg_add_count(task->word_counts, task->word_is_wide, topic, change);
     float rate = topic_rate(total), factor = ((float)count + task->word_prior[topic]) * rate;
     task->rates[topic] = rate;
-    task->factors[topic] = factor;
+    return task->factors[topic] = factor;
+}
+
+FG_INLINE vec load_counts(const uint16_t *counts, int wide, int64_t k) {
+    return wide ? vec_load_wide((const int32_t *)counts + k) : vec_load_narrow(counts + k);
 }
 
 /* (counts + prior) * factors, for the vector of topics from k. */
 FG_INLINE vec weigh(const uint16_t *counts, int wide, const float *prior, const float *factors, int k) {
-    vec tokens = wide ? vec_load_wide((const int32_t *)counts + k) : vec_load_narrow(counts + k);
-    return vec_mul(vec_add(tokens, vec_load(prior + k)), vec_load(factors + k));
+    return vec_mul(vec_add(load_counts(counts, wide, k), vec_load(prior + k)), vec_load(factors + k));
 }
 
 /* A thread reads more streams at once than the processor's own prefetcher follows. */
@@ -67,7 +73,9 @@ FG_INLINE void prefetch_tokens(const fg_lda_round *round, int64_t token) {
     FG_PREFETCH_AHEAD(round->topics + token, 128);
 }
 
-FG_INLINE void prefetch_segments(const fg_lda_round *round, int64_t segment, int32_t word) {
+FG_INLINE void begin_segment(const fg_lda_round *round, lda_task *task, int32_t word) {
+    const int64_t segment = task->segment;
+    task->segment_end = round->segment_starts[segment + 1];
     FG_PREFETCH_AHEAD(round->segment_starts + segment, 192);
     FG_PREFETCH_AHEAD(round->segment_words + segment, 128);
     FG_PREFETCH_AHEAD(round->word_prior_rows + word, 128);
@@ -77,14 +85,13 @@ FG_INLINE void prefetch_segments(const fg_lda_round *round, int64_t segment, int
 
 FG_INLINE void load_word(const fg_lda_round *round, lda_task *task, int32_t word, uint16_t *counts,
                          int width) {
-    prefetch_segments(round, task->segment, word);
+    begin_segment(round, task, word);
     const float *prior = round->word_priors + (int64_t)round->word_prior_rows[word] * width;
     const float *rates = task->rates;
     float *factors = task->factors;
     task->word_counts = counts;
     task->word_prior = prior;
     task->word_is_wide = round->word_rows.lengths[word] > FG_NARROW_MAX;
-    task->segment_end = round->segment_starts[task->segment + 1];
     if (FG_RARELY(task->word_is_wide))
         for (int k = 0; k < width; k += FG_LANES) vec_store(factors + k, weigh(counts, 1, prior, rates, k));
     else
