@@ -87,7 +87,12 @@ def test_many_distinct_words_are_all_told_apart(tmp_path):
     assert read_bitext(tmp_path / "bitext") == pairs
 
 
-@pytest.mark.parametrize("text", [TEXT, "\n\n\na b c d e f g h i j k l m n o p\n", "\n" * 9, "a\n"])
+SAME_HASH = "+WsjkS'`} #I/87M{A%\n"
+
+
+@pytest.mark.parametrize(
+    "text", [TEXT, SAME_HASH, "\n\n\na b c d e f g h i j k l m n o p\n", "\n" * 9, "a\n"]
+)
 def test_threads_read_the_same_tokens(text, monkeypatch):
     monkeypatch.setattr(tokenizer, "PART_BYTES", 1)
     monkeypatch.setattr(tokenizer, "FIRST_ROOM", 1)

@@ -219,9 +219,9 @@ def test_priors_at_their_limits(name, alpha, beta):
 
 
 def test_rows_too_long_for_sixteen_bits_equal_a_recount(kernel):
-    counts = np.array([[70_000, 65_535, 3], [66_000, 0, 5], [2, 0, 1]])
+    counts = np.array([[70_000, 65_535, 3], [66_000, 0, 5], [2, 0, 1], [0, 0, 65_535], [1, 0, 65_535]])
     model = LDA(
-        3, doc_topic_prior=[1e9, 1, 1], prior_update="fixed", max_iter=40, burn_in=39, n_blocks=2, thin=1
+        3, doc_topic_prior=[1e9, 1, 1], prior_update="fixed", max_iter=10, burn_in=9, n_blocks=2, thin=1
     ).fit(counts)
     topic_word = reference.count_tables(counts, model.assignments_, 3)[1]
     assert topic_word.max() > 65_535

@@ -69,17 +69,18 @@ def test_every_part_of_a_wide_row_is_drawn_rightly(n_topics, among):
 
 @pytest.mark.parametrize("kernel", ["many-dense", "many-mixed"], indirect=True)
 @pytest.mark.parametrize(
-    ("own_priors", "others_prior"),
+    ("doc_priors", "word_priors"),
     [
-        pytest.param([[0.4, 9000], [1.0, 30_000]], [1, 1], id="loose bounds"),
-        pytest.param([[0.05, 0.9], [3.0, 60]], [1, 1000], id="a factor that outgrows its level"),
+        pytest.param([0.9, 0.4], [[0.4, 0.7, 9000], [1, 1.5, 30_000], [1, 0.9, 0.1]], id="loose"),
+        pytest.param([0.6, 0.4], [[2, 3, 2e5], [3, 2, 2e5], [1, 0.9, 0.1]], id="under the first level"),
+        pytest.param([0.2, 4], [[0.05, 0.3, 2], [2, 2, 150], [1, 1, 1000]], id="outgrown"),
     ],
 )
-def test_bounds_on_spans_change_no_probability(kernel, own_priors, others_prior):
-    """Two topics in different spans. The largest factor scales the levels, even if its topic is ruled out."""
-    counts, among = np.array([[2, 0], [2, 0], [2, 0]]), [3, 70]
-    alpha, beta = np.full(130, 1e-14), np.tile([1.0, 1e9], (130, 1))
-    alpha[among], beta[among], beta[100] = (0.9, 0.4), own_priors, others_prior
+def test_bounds_on_spans_change_no_probability(kernel, doc_priors, word_priors):
+    """Two topics in different spans, and a third that is ruled out, but whose factor may scale the levels."""
+    counts, among = np.array([[1, 1, 0]] * 3), [3, 70]
+    alpha, beta = np.full(130, 1e-16), np.tile([1, 1, 1e9], (130, 1))
+    alpha[among], beta[[*among, 100]] = doc_priors, word_priors
     model = fixed_prior_model(130, alpha, beta, n_blocks=1, max_iter=500).fit(counts)
     samples = on_every_set(lambda: model.sample_posterior(counts, 3000, 6))
     assert misfit(samples, *reference.enumerate_posterior(counts, 130, alpha, beta, among=among)) < 1
@@ -99,6 +100,23 @@ def test_a_long_document_is_drawn_rightly(kernel, n_blocks):
     mean = alpha / 10
     np.testing.assert_allclose(shares.mean(axis=0), mean, atol=0.02)
     np.testing.assert_allclose(shares.var(axis=0), mean * (1 - mean) * 60 / (50 * 11), rtol=0.2)
+
+
+@pytest.mark.parametrize("kernel", ["many-dense"], indirect=True)
+@pytest.mark.parametrize("length", [32_767, 60_000, 90_000])
+def test_a_document_too_long_for_levels_is_drawn_rightly(kernel, length):
+    alpha = np.full(130, 1e-14)
+    alpha[[3, 70]] = 9e4, 1e4
+    model = fixed_prior_model(130, alpha, 1e9, max_iter=25, n_blocks=1).fit(np.array([[length]]))
+    assert np.mean(model.assignments_ == 3) == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize("kernel", ["many-dense", "many-lists"], indirect=True)
+def test_a_bound_keeps_its_small_terms_when_its_large_one_is_taken_out(kernel):
+    """A token's own count is a billion times the prior, which is all that is left without it."""
+    model = fixed_prior_model(130, 1.0, [1e-9, 1e6], n_blocks=1).fit(counts := np.array([[1, 0]]))
+    topics = np.concatenate(list(model.sample_posterior(counts, 1000)))
+    assert np.mean(topics[1:] // 64 == topics[:-1] // 64) == pytest.approx(0.485, abs=0.06)
 
 
 @pytest.mark.parametrize("temperature", [0.7, 2.0])

@@ -11,7 +11,6 @@ import numpy as np
 import openpyxl
 import pytest
 import scipy.io
-from gensim.corpora import BleiCorpus, MmCorpus, UciCorpus
 from scipy.sparse import csr_array
 
 from fastgibbs.readers import read_counts, read_sentences, read_texts
@@ -175,9 +174,10 @@ BAGS = [[(word, int(count)) for word, count in enumerate(row) if count] for row 
 
 
 @pytest.mark.parametrize(
-    ("writer", "name", "width"), [(BleiCorpus, "c.lda-c", 4), (UciCorpus, "c.uci", 3), (MmCorpus, "c.mm", 4)]
+    ("writer", "name", "width"), [("Blei", "c.lda-c", 4), ("Uci", "c.uci", 3), ("Mm", "c.mm", 4)]
 )
 def test_counts_as_gensim_writes_them_and_as_windows_saves_them(saved, tmp_path, writer, name, width):
+    writer = getattr(pytest.importorskip("gensim.corpora"), f"{writer}Corpus")  # which is late to new Pythons
     writer.serialize(str(tmp_path / name), BAGS, dict(enumerate(WORDS)))
     saved(f"{name}.vocab", "\ufeff" + "\r\n".join(WORDS) + "\r\n\r\n")
     saved(f"{name}.gz", "\ufeff" + (tmp_path / name).read_text().replace("\n", " \r\n\r\n"))

@@ -20,6 +20,7 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from tests.cases import planted_corpus
 from tests.misfit import misfit
+from tests.reference import lda as lda_reference
 from tests.reference import relatives as reference
 
 ALPHA, BETA = np.array([0.4, 1.1]), 0.5
@@ -218,6 +219,22 @@ def test_gewekes_test_passes(name):
 @pytest.mark.parametrize("kernel", ["many-lists"], indirect=True)
 def test_responses_are_right_in_the_kernel_for_many_topics(kernel):
     assert geweke_score("regression") < 4
+
+
+def test_topics_match_the_enumerated_posterior_given_a_class_and_its_coefficients():
+    counts, coefs = np.array([[2, 2]]), np.array([[0.0, 0], [9, 0], [5, 0]])
+    corpus = Corpus(np.array([0, 0, 1, 1], np.int32), np.array([0, 4]), 2)
+    family = responses.Classes(np.ones(1, np.int32), 2, COEF_SCALE)
+    arguments = lda_arguments(np.zeros(1, int), np.random.default_rng(0))[1:]
+    method = CollapsedSupervised(family, np.zeros(1, np.intp), corpus, *arguments)
+    state, samples = method.init(Step(0, 0, 0)), []
+    state.more["coefs"] = coefs
+    for sweep in range(18_000):
+        method.step(state, Step(0, 0, sweep * DRAW_EVERY))
+        samples.append(method.export(state)["assignments"])
+    states, chances = lda_reference.enumerate_posterior(counts, 3, PRIOR, BETA)
+    chances *= softmax(coefs[states].mean(axis=1), axis=1)[:, 1]
+    assert misfit(samples[::3], states, chances / chances.sum()) < 1
 
 
 @pytest.mark.parametrize("name", ["regression", "classification"])

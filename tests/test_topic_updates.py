@@ -10,8 +10,10 @@ from scipy.sparse import csr_array
 from sklearn.base import clone
 
 from fastgibbs import LDA, PLSI, UnigramMixture
-from fastgibbs._inference import admixture
+from fastgibbs._inference import admixture, updates
+from fastgibbs._inference.table import DenseTable
 from fastgibbs._kernels import special
+from fastgibbs._training.workers import Workers
 from tests.cases import small_counts
 from tests.reference import admixture as reference
 from tests.reference import lda as lda_reference
@@ -76,6 +78,19 @@ def test_an_online_update_equals_the_reference(precise, inflates):
     weights = np.exp(logs - scipy.special.digamma(shapes.sum(axis=1, keepdims=True)))
     wanted = (1 - step_size) * shapes + step_size * (reference.settle(X, weights, ALPHA)[1] + BETA)
     np.testing.assert_allclose(one_more(model, X).components_, wanted, rtol=1e-3)
+
+
+def test_running_counts_outlast_the_range_of_a_float():
+    """Steps this large fade the first counts by 1e-400."""
+    table = DenseTable(np.full((1, 2), 0.1), np.ones((1, 2), bool), np.zeros(3, np.int32), 0, Workers(1))
+    rng, plain = np.random.default_rng(0), np.ones((3, 2))
+    blend = updates.Blend(table, plain.copy(), np.ones(1))
+    for _ in range(750):
+        rows, counts = rng.permutation(3)[:2], rng.random((2, 2))
+        plain *= 1 - 2**-0.5
+        plain[rows] += 2**-0.5 * 3 * counts
+        blend.add(rows, counts, 3, n_updates=0, decay=0.5)
+        np.testing.assert_allclose(blend.weights(np.arange(3)), reference.normalize(plain.T + 0.1).T)
 
 
 def test_minibatches_stand_for_the_whole_corpus():
