@@ -2,30 +2,12 @@
 
 from typing import Any
 
+import fastgibbs
 from fastgibbs._drafts import StrPath
 from fastgibbs._estimator import Model, read_model
-from fastgibbs.alignment.hmm_aligner import HMMAligner
-from fastgibbs.alignment.ibm1 import IBM1
-from fastgibbs.sequences.brown_clusters import BrownClusters
-from fastgibbs.sequences.feature_hmm import FeatureHMM
-from fastgibbs.sequences.hmm import BayesianHMM
-from fastgibbs.sequences.infinite_hmm import InfiniteHMM
-from fastgibbs.sequences.word_segmenter import WordSegmenter
-from fastgibbs.topics.author_topic import AuthorTopic
-from fastgibbs.topics.comment_lda import CommentLDA
-from fastgibbs.topics.correlated_topics import CorrelatedTopics
-from fastgibbs.topics.hdp import HDP
-from fastgibbs.topics.lda import LDA
-from fastgibbs.topics.link_lda import LinkLDA
-from fastgibbs.topics.plsi import PLSI
-from fastgibbs.topics.supervised_lda import SupervisedLDA, SupervisedLDAClassifier
-from fastgibbs.topics.unigram_mixture import UnigramMixture
 
-MODELS: list[type[Model[Any]]] = [
-    LDA, UnigramMixture, PLSI, SupervisedLDA, SupervisedLDAClassifier, AuthorTopic, LinkLDA, CommentLDA,
-    CorrelatedTopics, HDP, BayesianHMM, InfiniteHMM, FeatureHMM, BrownClusters, WordSegmenter, IBM1,
-    HMMAligner,
-]  # fmt: skip
+_CLASSES = [getattr(fastgibbs, name) for name in fastgibbs.__all__ if name[0].isupper()]
+MODELS: list[type[Model[Any]]] = [exported for exported in _CLASSES if issubclass(exported, Model)]
 
 
 def load(path: StrPath, **params: Any) -> Any:

@@ -36,6 +36,8 @@ from tests.reference import ibm1 as ibm1_reference
 from tests.reference import lda as lda_reference
 from tests.reference import unigram_mixture as mixture_reference
 
+VERBS = ("transform", "predict", "score_samples")
+
 
 def planted_corpus(n_documents, n_words, alpha, beta, length, seed=0):
     """Counts drawn from LDA with a topic for each entry of `alpha`; and the topics and mixtures."""

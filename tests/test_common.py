@@ -13,9 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 import fastgibbs
 from fastgibbs._kernels import dispatch
-from tests.cases import CASES, assert_same_fit, fitted
-
-VERBS = ("transform", "predict", "score_samples")
+from tests.cases import CASES, VERBS, assert_same_fit, fitted
 
 # For what the estimator does alike whatever its method.
 EACH_MODEL = pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """What a release promises: its names and its files. And the one way that imports go."""
 
 import ast
-import json
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +8,10 @@ import pytest
 
 import fastgibbs
 from fastgibbs._loading import MODELS
-from tests import interface
+from tests.cases import VERBS
+from tests.promises import ANSWERS, PAGE, SAVED, page
 
 PACKAGE = Path(fastgibbs.__file__).parent
-SAVED = Path(__file__).parent / "saved"
 
 # A module may import those of its own package, and of the layers above it here.
 LAYERS = [
@@ -24,16 +23,17 @@ LAYERS = [
     "_estimator _convergence _preparing",
     "_chains _growing",
     "topics sequences alignment",
-    "_loading report plots tables dask",
+    "report plots tables dask",
     "interop",
+    "_loading",
     "cli",
     "__main__",
 ]
 
 
 def test_the_public_surface_is_the_one_listed():
-    """A new name is a new row: `python -m tests.interface`. A row that changes or goes breaks programs."""
-    assert interface.page().splitlines() == interface.PAGE.read_text("utf-8").splitlines()
+    """A new name is a new row: `python -m tests.promises`. A row that changes or goes breaks programs."""
+    assert page().splitlines() == PAGE.read_text("utf-8").splitlines()
 
 
 def imported_parts(source):
@@ -62,9 +62,6 @@ def test_imports_go_one_way():
     ]
 
 
-ANSWERS = json.loads((SAVED / "answers.json").read_text("utf-8"))
-
-
 def test_every_model_has_a_saved_file_and_every_file_its_answers():
     assert set(ANSWERS) == {path.name for path in SAVED.glob("*.fgm")}
     assert {type(fastgibbs.load(SAVED / name)) for name in ANSWERS} == set(MODELS)
@@ -74,7 +71,7 @@ def test_every_model_has_a_saved_file_and_every_file_its_answers():
 def test_a_saved_model_gives_the_answers_that_it_gave(name):
     model, expected = fastgibbs.load(SAVED / name), ANSWERS[name]
     assert model.n_iter_ == expected["n_iter_"]
-    for verb in ("transform", "predict", "score_samples"):
+    for verb in VERBS:
         for ours, theirs in zip(getattr(model, verb)(expected["X"]), expected[verb], strict=True):
             if np.asarray(theirs).dtype.kind == "f":
                 np.testing.assert_allclose(ours, theirs, atol=2e-3)

@@ -10,8 +10,8 @@ import pytest
 
 import fastgibbs
 from fastgibbs import _model_file
-from tests.cases import assert_same_fit, fitted, small_pairs, small_utterances
-from tests.test_common import EACH_MODEL, VERBS, answers
+from tests.cases import VERBS, assert_same_fit, fitted, small_pairs, small_utterances
+from tests.test_common import EACH_MODEL, answers
 
 SHORT = {"max_iter": 4, "burn_in": 2, "thin": 1}
 

@@ -19,6 +19,14 @@ PRIOR_UPDATES = ("optimize", "sample", "fixed")
 RECORD_EVERY = 10
 TUNE_EVERY = 10
 
+_WHERE_ABSENT = {
+    "temperature": 1.0,
+    "prior_update": "fixed",
+    "burn_in": "auto",
+    "thin": "auto",
+    "n_blocks": "auto",
+}
+
 
 @dataclass(frozen=True)
 class Step:
@@ -115,6 +123,7 @@ def auto_thin(n_tokens: int, n_cells: int) -> int:
 
 def plan(params: dict[str, Any], *, auto_blocks: int, auto_thin: int, is_sampler: bool = True) -> Schedule:
     """The schedule that an estimator's parameters ask for, with the model's choices for "auto"."""
+    params = _WHERE_ABSENT | params
     max_iter = check_integer("max_iter", params["max_iter"], 1)
     start, end = _read_temperature(params["temperature"])
     prior_update = check_choice("prior_update", params["prior_update"], PRIOR_UPDATES)

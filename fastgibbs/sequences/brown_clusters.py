@@ -173,9 +173,8 @@ class BrownClusters(RunParams, Model[BrownSetup]):
         Workers(self.n_jobs)
 
     def _plan(self) -> Schedule:
-        fixed = {"temperature": 1.0, "prior_update": "fixed", "n_blocks": 1, "thin": 1}
         burn_in = integer_or_auto("burn_in", self.burn_in, self._max_iter() * 4 // 5, 0)
-        params = self.get_params(deep=False) | fixed | {"burn_in": burn_in}
+        params = self.get_params(deep=False) | {"burn_in": burn_in}
         return plan(params, auto_blocks=1, auto_thin=1, is_sampler=False)
 
     def _look_up(self, sequences: Sequences) -> tuple[NDArray[np.intp], NDArray[np.int64]]:

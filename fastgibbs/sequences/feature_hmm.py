@@ -163,7 +163,7 @@ class FeatureHMM(RunParams, HMMFitting):
     n_blocks: int | str = "auto"
 
     _name_in_file, _setup_type = "FeatureHMM", FeatureSetup
-    _fixed_schedule: ClassVar[dict[str, Any]] = {"temperature": 1.0, "thin": 1, "burn_in": 0}
+    _fixed_schedule: ClassVar[dict[str, Any]] = {"thin": 1, "burn_in": 0}
 
     def _check_params(self) -> None:
         super()._check_params()

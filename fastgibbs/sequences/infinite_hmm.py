@@ -181,7 +181,7 @@ class InfiniteHMM(RunParams, GrowingModel, SampledHMM):
     burn_in: int | str = "auto"
 
     _name_in_file, _setup_type, _components_name = "InfiniteHMM", InfiniteSetup, "states"
-    _fixed_schedule: ClassVar[dict[str, Any]] = {"temperature": 1.0, "thin": 1, "n_blocks": 1}
+    _fixed_schedule: ClassVar[dict[str, Any]] = {"thin": 1, "n_blocks": 1}
 
     def _check_params(self) -> None:
         super()._check_params()

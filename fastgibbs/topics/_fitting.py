@@ -32,6 +32,8 @@ from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup, read_doc_pr
 
 Data = Corpus | csr_array  # tokens for the methods that assign each one, and otherwise counts
 
+SWEEPS = 600  # of a collapsed sampler, by default
+
 # About the most that a method with passes holds at once: for an entry of the matrix, and a cell of a table.
 BYTES_PER_ENTRY, BYTES_PER_CELL = 48, 64
 
@@ -69,8 +71,8 @@ class TopicFitting(Model[TopicSetup]):
     @abstractmethod
     def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]: ...
 
-    @abstractmethod
-    def _auto_max_iter(self) -> int: ...
+    def _auto_max_iter(self) -> int:
+        return SWEEPS
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -87,12 +89,12 @@ class TopicFitting(Model[TopicSetup]):
         return integer_or_auto("max_iter", self.max_iter, self._auto_max_iter(), 1)
 
     def _options(self) -> Options:
-        return Options(self.inference, self._prior_update() != "fixed", self.batch_size, self.learning_decay)
+        return Options(self.inference, self._prior_update() != "fixed")
 
     def _prior_update(self) -> str:
-        if is_auto(self.prior_update):
+        prior_update: str = getattr(self, "prior_update", "fixed")
+        if is_auto(prior_update):
             return "optimize" if self.inference in INFERENCES.exact_samplers else "fixed"
-        prior_update: str = self.prior_update
         return prior_update
 
     def _plan(self, setup: TopicSetup) -> Schedule:
@@ -107,7 +109,7 @@ class TopicFitting(Model[TopicSetup]):
     def _schedule(self, setup: TopicSetup, auto_blocks: int = 1, **params: Any) -> Schedule:
         resolved = {"max_iter": self._max_iter(), "prior_update": self._prior_update()}
         return plan(
-            {"n_blocks": "auto", "thin": "auto"} | self.get_params(deep=False) | resolved | params,
+            self.get_params(deep=False) | resolved | params,
             auto_blocks=auto_blocks,
             auto_thin=auto_thin(setup.n_tokens, (setup.n_documents + setup.columns.count) * setup.n_topics),
             is_sampler=INFERENCES.is_sampler(self.inference),
@@ -166,7 +168,7 @@ class TopicFitting(Model[TopicSetup]):
             may_be_zero = self._setup_type.pseudo_counts(options)
             given = self._given_priors(documents, n_topics, y)
             word_prior = read_word_prior(given[1], n_topics, columns.count, may_be_zero[1])
-            if self.seed_words is not None:
+            if getattr(self, "seed_words", None) is not None:
                 word_prior = seeded_prior(word_prior, self.seed_words, n_topics, columns, word_counts)
             priors = read_doc_prior(given[0], n_topics, may_be_zero[0]), word_prior
         tokenizer = earlier.tokenizer if earlier else None

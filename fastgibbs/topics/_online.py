@@ -11,6 +11,7 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.documents import TrainingDocuments, read_documents, read_training_documents
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.topics._base import TopicModel
+from fastgibbs.topics._setup import Options
 
 
 class NotOnlineError(ValueError, AttributeError):
@@ -43,6 +44,9 @@ class OnlineTopicModel(TopicModel):
         if name == "partial_fit":
             raise NotOnlineError("partial_fit needs a model with inference='online'.")
         return super().__getattr__(name)
+
+    def _options(self) -> Options:
+        return replace(super()._options(), batch_size=self.batch_size, learning_decay=self.learning_decay)
 
     def _take_pass(self, documents: TrainingDocuments, y: Any) -> None:
         """One online pass, which goes on from the last fit if there is one."""

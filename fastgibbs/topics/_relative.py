@@ -24,7 +24,7 @@ from fastgibbs.topics._bayesian import BayesianTopicModel
 from fastgibbs.topics._fitting import BYTES_PER_CELL, BYTES_PER_ENTRY, Data
 from fastgibbs.topics._posterior import DrawMixtures
 from fastgibbs.topics._relative_setup import RelativeSetup, SideCorpus, check_side_prior, with_side
-from fastgibbs.topics._setup import Options, TopicSetup
+from fastgibbs.topics._setup import TopicSetup
 
 # A model with a K x K matrix spends K^3 on it in a sweep.
 MAX_TOPICS_WITH_MATRIX = 1000
@@ -92,14 +92,8 @@ class Relative(RunParams, BayesianTopicModel):
             raise ValueError(f"{name} must be finite, and have shape {shape}.")
         return table
 
-    def _auto_max_iter(self) -> int:
-        return 600
-
     def _n_topics(self) -> int:
         return check_integer("n_components", self.n_components, 1, self._most_topics)
-
-    def _options(self) -> Options:
-        return Options(self.inference, self._prior_update() != "fixed")
 
     def _inflates(self) -> bool | str:
         return "auto" if self.inference == "collapsed" else False
@@ -108,7 +102,7 @@ class Relative(RunParams, BayesianTopicModel):
         n_blocks = self._auto_parts(setup.n_tokens, setup.columns.count)
         if self.inference == "collapsed":
             n_blocks = auto_blocks(setup.n_tokens, setup.n_topics)
-        return self._schedule(setup, n_blocks, temperature=1.0, inflate_priors=self._inflates())
+        return self._schedule(setup, n_blocks, inflate_priors=self._inflates())
 
     def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
         """`_read_setup` has checked the room, with the side data."""

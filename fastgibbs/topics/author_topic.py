@@ -33,12 +33,12 @@ from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.side import Side, read_lists
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._explaining import ByKind, WithLists
-from fastgibbs.topics._fitting import Data
+from fastgibbs.topics._fitting import SWEEPS, Data
 from fastgibbs.topics._ranking import CELLS_AT_A_TIME, best_places, ranked
 from fastgibbs.topics._relative_setup import RelativeSetup, SideCounts
 from fastgibbs.topics._setup import ALMOST_ONE, TopicSetup
 
-AUTO_MAX_ITER = {"em": 50, "collapsed": 600}
+AUTO_MAX_ITER = {"em": 50, "collapsed": SWEEPS}
 
 # EM's pseudo-counts for a cell of each table, unless in all they would be more than this share of the tokens.
 AUTHOR_SMOOTHING, WORD_SMOOTHING, MOST_SMOOTHING = 2.0, 0.05, 0.2

@@ -17,12 +17,12 @@ from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.side import Side
 from fastgibbs.text.tokenizer import Tokenizer
-from fastgibbs.topics._fitting import Data
+from fastgibbs.topics._fitting import SWEEPS, Data
 from fastgibbs.topics._relative import MAX_TOPICS_WITH_MATRIX, Relative
 from fastgibbs.topics._relative_setup import RelativeSetup
 from fastgibbs.topics._setup import TopicSetup
 
-AUTO_MAX_ITER = {"collapsed": 600, "variational": 100}
+AUTO_MAX_ITER = {"collapsed": SWEEPS, "variational": 100}
 LARGEST_LOGIT = 1e6
 
 

@@ -25,7 +25,7 @@ from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import TrainingDocuments
 from fastgibbs.topics._bayesian import BayesianTopicModel
 from fastgibbs.topics._fitting import Data, collapsed_needs
-from fastgibbs.topics._setup import Options, TopicSetup
+from fastgibbs.topics._setup import TopicSetup
 
 USUAL_TOPICS = 200  # to choose the blocks by, before the number is known
 
@@ -163,7 +163,6 @@ class HDP(RunParams, GrowingModel, BayesianTopicModel):
     n_blocks: int | str = "auto"
 
     doc_topic_prior: ClassVar[float] = 1.0
-    seed_words: ClassVar[None] = None
     _name_in_file, _setup_type, _components_name = "HDP", HDPSetup, "topics"
 
     def _more_states(
@@ -182,16 +181,10 @@ class HDP(RunParams, GrowingModel, BayesianTopicModel):
     def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
         return FoldIn(counts, self._word_topics(), self._doc_prior(), workers).mixtures()
 
-    def _auto_max_iter(self) -> int:
-        return 600
-
-    def _options(self) -> Options:
-        return Options(self.inference, self._prior_update() != "fixed")
-
     def _plan(self, setup: TopicSetup) -> Schedule:
         n_blocks = auto_blocks(setup.n_tokens, max(setup.n_topics, USUAL_TOPICS))
         burn_in = dirichlet_process.read_burn_in(self.burn_in, self._max_iter())
-        return self._schedule(setup, n_blocks, temperature=1.0, burn_in=burn_in, thin=1)
+        return self._schedule(setup, n_blocks, burn_in=burn_in, thin=1)
 
     def _data(self, documents: TrainingDocuments, inference: str, n_topics: int, n_copies: int) -> Data:
         needs = collapsed_needs(documents, n_topics, n_copies + 1)

@@ -27,11 +27,11 @@ from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import BYTES_PER_TOKEN, TrainingDocuments, token_matrix
 from fastgibbs.data.prepared import in_chunks
 from fastgibbs.topics._bayesian import BayesianTopicModel
-from fastgibbs.topics._fitting import Data, collapsed_needs
+from fastgibbs.topics._fitting import SWEEPS, Data, collapsed_needs
 from fastgibbs.topics._online import OnlineTopicModel
 from fastgibbs.topics._setup import INFERENCES, Options, TopicSetup
 
-AUTO_MAX_ITER = {"collapsed": 600, "uncollapsed": 1000, "variational": 60, "online": 10, "em": 100}
+AUTO_MAX_ITER = {"collapsed": SWEEPS, "uncollapsed": 1000, "variational": 60, "online": 10, "em": 100}
 _BATCH_METHODS: dict[str, Any] = {
     "uncollapsed": Uncollapsed,
     "variational": VariationalLDA,

@@ -19,7 +19,7 @@ from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.topics._base import TopicModel
 from fastgibbs.topics._fitting import Data
-from fastgibbs.topics._setup import Options, PLSISetup, TopicSetup
+from fastgibbs.topics._setup import PLSISetup, TopicSetup
 
 AUTO_MAX_ITER = 300
 
@@ -89,12 +89,6 @@ class PLSI(RunParams, TopicModel):
 
     def _auto_max_iter(self) -> int:
         return AUTO_MAX_ITER
-
-    def _prior_update(self) -> str:
-        return "fixed"
-
-    def _options(self) -> Options:
-        return Options(self.inference, learns_priors=False)
 
     def _method(self, setup: TopicSetup, schedule: Schedule, data: Data, workers: Workers) -> Method[Any]:
         assert isinstance(data, csr_array)

@@ -1,23 +1,29 @@
-"""The public surface, as a table. `python -m tests.interface` writes it to docs/interface.md."""
+"""What is promised. `python -m tests.promises` saves a file of any new model with its answers, and writes the
+public surface to docs/interface.md."""
 
 import argparse
 import dataclasses
 import inspect
+import json
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
+
+import numpy as np
 
 import fastgibbs
 import fastgibbs.dask
 from fastgibbs._chains import Chains
 from fastgibbs._loading import MODELS
+from fastgibbs._model_file import FORMAT_VERSION
 from fastgibbs.cli import COMMANDS
 from fastgibbs.topics._posterior import Interval, Posterior
 from fastgibbs.topics._selection import TopicChoice
-from tests.cases import fitted
+from tests.cases import CASES, VERBS, fitted
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/interface.md"
+PAGE, SAVED = ROOT / "docs/interface.md", ROOT / "tests/saved"
+ANSWERS = json.loads((SAVED / "answers.json").read_text("utf-8"))
 INTRODUCTION = """# Every public name
 
 A program that uses only these keeps working in every later release. [The API](api.md) and each command's
@@ -67,7 +73,7 @@ def entries():
         for parameter in () if owner in RESULTS else inspect.signature(owner).parameters.values():
             assert (parameter.kind == parameter.KEYWORD_ONLY) == (parameter.name != "n_components")
             yield "parameter", f"{parameter.name}={parameter.default!r}", owner.__name__
-    for model in [*map(fastgibbs.load, ROOT.glob("tests/saved/*.fgm")), fastgibbs.Tokenizer().fit(["tea"])]:
+    for model in [*map(fastgibbs.load, SAVED.glob("*.fgm")), fastgibbs.Tokenizer().fit(["tea"])]:
         yield from (("attribute", name, type(model).__name__) for name in fitted(model))
     for command in COMMANDS:
         parser = argparse.ArgumentParser(add_help=False)
@@ -92,5 +98,17 @@ def page():
     return INTRODUCTION + "\n".join(rows) + "\n"
 
 
+def save_new_models():
+    for name, case in CASES.items():
+        if case.model not in {type(fastgibbs.load(SAVED / known)) for known in ANSWERS}:
+            model, X = case.train(case.make(), case.items()[1:6]), [case.items()[1], case.unseen_item]
+            model.save(path := SAVED / f"{name}-format-{FORMAT_VERSION}.fgm")
+            answers = {verb: [np.asarray(row).tolist() for row in getattr(model, verb)(X)] for verb in VERBS}
+            ANSWERS[path.name] = {"n_iter_": model.n_iter_, "X": X, **answers}
+            lines = (f"{json.dumps(file)}: {json.dumps(entry)}" for file, entry in ANSWERS.items())
+            (SAVED / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+
+
 if __name__ == "__main__":
+    save_new_models()
     PAGE.write_text(page(), "utf-8")
