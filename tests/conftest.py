@@ -5,11 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from fastgibbs import _storage
 from fastgibbs._inference.count_rows import round_up
 from fastgibbs._inference.lda_view import Kernel
 from fastgibbs._kernels import dispatch
 from fastgibbs.cli import main
 from tests.cases import CASES
+
+if "libasan" in os.environ.get("LD_PRELOAD", ""):
+    _storage.CACHE_LINE = 8  # the spare bytes that align an array would hide an overrun
 
 # The product keeps the kernel for many topics for problems too large to enumerate. These settings run it
 # on small ones: with every row a list, every row dense, and some of each.
