@@ -107,4 +107,5 @@ def test_set_output(kind):
         assert list(table) == [f"{kind.__name__.lower()}{topic}" for topic in range(2)]
         np.testing.assert_array_equal(table, plain)
         np.testing.assert_array_equal(model.predict(X), plain.argmax(axis=1))
-    assert model.transform(X).index[0] == 100
+    frame = pd.DataFrame(counts.toarray(), range(100, 160))
+    assert model.fit(frame).transform(frame).index[0] == 100

@@ -155,12 +155,13 @@ def with_bad_index(form, index):
         ([{"a": 2}], "Document 0"),
         ({"first": ["a"]}, "mapping"),
         (pd.DataFrame({"text": ["one text", "another"]}), "CountVectorizer"),
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "(?i)same|unique"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "(?i)same|unique|2 features"),
         (with_bad_index(sparse.csr_array, 10**8), "not a valid sparse"),
         (with_bad_index(sparse.csc_array, -(10**8)), "not a valid sparse"),
         (with_bad_index(sparse.coo_array, 10**8), "not a valid sparse"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:X has feature names")
 def test_bad_data_is_named_and_loses_nothing(X, message):
     model = fit(COUNTS)
     for call in (model.fit, model.transform):

@@ -4,6 +4,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -178,7 +179,7 @@ def _read_matrix_market(lines: Lines, source: str, entries: Entries) -> tuple[in
     n_read = 0
     for block in [list(rest)] if layout == "array" else _blocks(rest):
         sizes = header[1] if layout == "array" else (header[1][0], f"{n_rows} {n_columns} {len(block)}")
-        matrix = coo_array(parse(scipy.io.mmread, [header[0], sizes, *block]))
+        matrix = coo_array(parse(partial(scipy.io.mmread, spmatrix=False), [header[0], sizes, *block]))
         entries.add(matrix.coords[0], matrix.coords[1], matrix.data)
         n_read += len(block)
     if layout != "array" and n_read != n_entries:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from fastgibbs import _storage
@@ -17,6 +16,9 @@ from fastgibbs._checks import check_integer, is_integer
 from fastgibbs._storage import Scratch, Spool
 from fastgibbs.data.corpus import CountSpool, even_bounds, item_runs, running_sum
 from fastgibbs.data.sequences import Sequences
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
 
@@ -41,7 +43,7 @@ class Content:
     """It has either sides or counts."""
 
     sides: Sequence[Sequences] = ()  # one, or a source and a target
-    counts: "scipy.sparse.csr_array | None" = None  # canonical, with no stored zero
+    counts: "csr_array | None" = None  # canonical, with no stored zero
     words: list[str] | None = None  # of the counts' columns
     has_open_width: bool = False  # whether the counts are only as wide as the last word that they have
     tags: Sequences | None = None  # of each token; "" is none
@@ -172,7 +174,7 @@ class PreparedCorpus:
         self._check_kind("pairs")
         return list(map(self._taken, self._content.sides))
 
-    def _counts(self) -> "scipy.sparse.csr_array":
+    def _counts(self) -> "csr_array":
         self._check_kind("counts")
         counts = self._content.counts
         assert counts is not None
