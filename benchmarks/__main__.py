@@ -13,6 +13,7 @@ from benchmarks import (
     corpora,
     hmm,
     lda,
+    limits,
     peers,
     relatives,
     scale,
@@ -33,6 +34,7 @@ MODELS = {
     "structure": structure.MEASURES,
     "alignment": alignment.MEASURES,
     "scale": scale.MEASURES,
+    "limits": limits.MEASURES,
 }
 
 

@@ -87,7 +87,7 @@ def command(name: str, repeats: int) -> Iterator[Row]:
     yield Row.error_rate(
         "`fastgibbs align` against eflomal: error rate", error, their_error, ERROR_TARGETS[name]
     )
-    yield Row.speedup("The same: CPU time", seconds, their_seconds, "s", 6 if is_hansards else None)
+    yield Row.speedup("The same: CPU time", seconds, their_seconds, "s", 10)
     sizes = f"{peak / 1e6:,.0f} MB", f"{their_peak / 1e6:,.0f} MB"
     yield Row("The same: peak memory", *sizes, sizes[0], "< 1,000 MB" * is_hansards, peak < 1e9)
 

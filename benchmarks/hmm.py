@@ -52,7 +52,7 @@ def speed(name: str, repeats: int) -> Iterator[Row]:
     times += [[fit_seconds(model, sentences) for model in models] for _ in range(repeats)]
     unit = 1e9 / (N_PASSES * len(words))
     labels = {
-        "An EM pass": 40,
+        "An EM pass": 60,
         "An EM pass with the default priors": 40,
         "A collapsed sweep, order 1,": 150,
         "A collapsed sweep, order 2,": 60,

@@ -27,7 +27,7 @@ def tomotopy_seconds(documents: csr_array, n_topics: int, n_sweeps: int) -> floa
 
 def sweeps(name: str, repeats: int) -> Iterator[Row]:
     X = corpora.counts(name)
-    for n_topics, n_sweeps, target in ((20, 200, 2.5), (100, 200, 3), (1000, 60, 8)):
+    for n_topics, n_sweeps in ((20, 200), (100, 200), (1000, 60)):
         seconds = medians(
             repeats,
             partial(tomotopy_seconds, X, n_topics, n_sweeps),
@@ -35,8 +35,14 @@ def sweeps(name: str, repeats: int) -> Iterator[Row]:
             partial(peers.mallet_seconds, X, n_topics, n_sweeps),
         )
         tomotopy, ours, mallet = np.array(seconds) * 1e9 / (n_sweeps * X.sum())
-        yield Row.speedup(f"Sweeps against tomotopy, K={n_topics}", ours, tomotopy, "ns a token", target)
-        yield Row.speedup(f"Sweeps against MALLET, K={n_topics}", ours, mallet, "ns a token", 2)
+        yield Row.speedup(
+            f"Sweeps against tomotopy, K={n_topics}",
+            ours,
+            tomotopy,
+            "ns a token",
+            8 if n_topics == 1000 else 4,
+        )
+        yield Row.speedup(f"Sweeps against MALLET, K={n_topics}", ours, mallet, "ns a token", 4)
 
 
 def threads(name: str, repeats: int) -> Iterator[Row]:
@@ -59,15 +65,15 @@ def log_joint(name: str, repeats: int) -> Iterator[Row]:
         seconds, reached = fit_seconds(model, X), score(model.assignments_)
         if reached >= goal:
             seconds = median([seconds, *(fit_seconds(model, X) for _ in range(repeats - 1))])
-            row = Row.speedup(f"{measure} ({n_sweeps:,} sweeps)", seconds, peer_seconds, "s", 8)
+            row = Row.speedup(f"{measure} ({n_sweeps:,} sweeps)", seconds, peer_seconds, "s", 15)
             break
-        if seconds <= peer_seconds / 8:
+        if seconds <= peer_seconds / 15:
             in_time = n_sweeps, reached
     else:
-        row = Row(measure, "", f"{peer_seconds:.0f} s", "not reached", "8x", False)
+        row = Row(measure, "", f"{peer_seconds:.0f} s", "not reached", "15x", False)
     yield row
     if in_time and not row.is_met:
-        measure = f"For comparison, the log joint within an eighth of that time ({in_time[0]} sweeps)"
+        measure = f"For comparison, the log joint within a fifteenth of that time ({in_time[0]} sweeps)"
         yield Row(measure, f"{in_time[1]:.3f}", f"{goal:.3f}", "", "", True)
 
 

@@ -1,0 +1,137 @@
+"""The limits of docs/limits.md under a cap on memory and time, and each model at ten times its usual size."""
+
+import resource
+import signal
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array, vstack
+
+import fastgibbs as fg
+from benchmarks import corpora
+from benchmarks.memory import peak_bytes
+from benchmarks.table import Row
+from fastgibbs import _checks
+
+MEMORY, SECONDS, SECONDS_TO_REFUSE = 4 * 10**9, 120, 5
+SHORT = {"max_iter": 2, "random_state": 0}
+
+
+def _texts(n_texts: int, length: int, n_words: int) -> list[list[str]]:
+    """Every word has a token before any has two."""
+    words = np.random.default_rng(0).permutation(n_texts * length) % n_words
+    return words.reshape(n_texts, length).astype(str).tolist()
+
+
+def _use(model: Any, *shape: int, y: Any = None) -> None:
+    model.set_params(**SHORT).fit(X := _texts(*shape), y).transform(X[:2])
+
+
+def _report(n_topics: int) -> None:
+    X = _texts(1000, 60, 60_000)
+    with NamedTemporaryFile() as page:
+        fg.write_report(fg.LDA(n_topics, **SHORT).fit(X), X, page.name)
+
+
+def _align(model: Any, n_pairs: int, length: int) -> None:
+    texts = _texts(n_pairs, length, n_pairs * length)
+    if not model.fit([(["a"], ["b"]), *zip(texts, texts, strict=True)]).score([(texts[0], texts[0])]):
+        raise ValueError("left out")
+
+
+# A job of some size; the size at its limit, or None if memory ends sooner; and one past the limit.
+JOBS: dict[str, tuple[Callable[[Any], object], Any, Any]] = {
+    "Topics": (lambda n: _use(fg.LDA(n), 100, 100, 500), 65_000, 65_001),
+    "Topics of `HDP`": (lambda n: _use(fg.HDP(n, max_components=n), 50, 50, 200), 65_000, 65_001),
+    "Correlated topics": (lambda n: _use(fg.CorrelatedTopics(n), 100, 100, 500), 1000, 1001),
+    "Supervised topics": (lambda n: _use(fg.SupervisedLDA(n), 99, 99, 500, y=range(99)), 1000, 1001),
+    "Classes": (lambda n: _use(fg.SupervisedLDAClassifier(), 3 * n, 9, 99, y=[*range(n)] * 3), 1000, 1001),
+    "Tokens of a word": (lambda n: fg.LDA(**SHORT).fit(np.array([[n]])), 10**8, 2**31 - 1),
+    "Documents": (lambda n: fg.LDA(2, **SHORT).fit(coo_array(([1], ([0], [0])), (n, 2))), 10**7, 2**31 - 1),
+    "Words": (lambda n: fg.LDA(2, **SHORT).fit(csr_array(([1], [0], [0, 1]), (1, n))), 10**7, 2**31 - 1),
+    "Tokens for `log_likelihood`": (
+        lambda n: fg.LDA(**SHORT).fit(X := _texts(1, n, 500)).log_likelihood(X),
+        10_000,
+        10_001,
+    ),
+    "Topics in a report": (_report, 600, 65_000),
+    "States, by EM": (lambda n: _use(fg.BayesianHMM(n, inference="em"), 9, 20, 99), 4096, 4097),
+    "States, collapsed": (lambda n: _use(fg.BayesianHMM(n), 9, 20, 99), 4096, 4097),
+    "States in order 2": (lambda n: _use(fg.BayesianHMM(n, order=2), 9, 20, 99), 300, 4096),
+    "States of `InfiniteHMM`": (lambda n: _use(fg.InfiniteHMM(n, max_components=n), 9, 20, 99), 4096, 4097),
+    "Brown's classes": (lambda n: _use(fg.BrownClusters(n), 2000, 20, 5000), 4096, 4097),
+    "Letters of a word": (
+        lambda n: fg.WordSegmenter(max_word_length=n, **SHORT).fit_predict(["ab" * 10**5]),
+        32,
+        33,
+    ),
+    "Characters": (lambda n: fg.WordSegmenter(**SHORT).fit(["ab" * (n // 2)]), None, 2**28),
+    "Tokens of a side, `HMMAligner`": (lambda n: _align(fg.HMMAligner(), 2, n), 2000, 2001),
+    "Tokens of a side, `IBM1`": (lambda n: _align(fg.IBM1(**SHORT), 2, n), 2000, 2001),
+    "Pairs of 4 million entries": (lambda n: _align(fg.HMMAligner(), n, 2000), 10, 300),
+}
+
+
+def _capped(name: str, size: Any) -> tuple[str, float]:
+    """The cap on addresses leaves a gigabyte for the interpreter. The alarm ends the process."""
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY + 10**9,) * 2)
+    _checks.machine_memory = lambda: MEMORY
+    signal.alarm(SECONDS)
+    warnings.simplefilter("ignore")
+    start, outcome = time.process_time(), "done"
+    try:
+        JOBS[name][0](size)
+    except (ValueError, MemoryError) as error:
+        is_ours = type(error) is ValueError or "needs about" in str(error)
+        outcome = "refused" if is_ours else "ran out of memory"
+    return outcome, time.process_time() - start
+
+
+def at_and_past(name: str, repeats: int) -> Iterator[Row]:
+    for measure, (_, *sizes) in JOBS.items():
+        for size, wanted, most in zip(sizes, ("done", "refused"), (SECONDS, SECONDS_TO_REFUSE), strict=True):
+            if size:
+                peak, (outcome, seconds) = peak_bytes(_capped, measure, size)
+                cost, is_met = f"{seconds:.1f} s, {peak / 1e6:,.0f} MB", outcome == wanted and seconds < most
+                yield Row(f"{measure}: {size:,}", cost, "", outcome, wanted, is_met)
+
+
+def _fit_seconds(model: Any, X: Any, side: dict[str, Any]) -> float:
+    start = time.process_time()
+    model.fit(X, **side)
+    return time.process_time() - start
+
+
+def _usual_jobs() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+    """Of the models whose own tables do not have a row for this."""
+    short = {"max_iter": 6, "random_state": 0}
+    for model, name in (
+        (fg.SupervisedLDA, "reviews"), (fg.SupervisedLDAClassifier, "20news"), (fg.AuthorTopic, "nips"),
+        (fg.LinkLDA, "cora"), (fg.CommentLDA, "blog"),
+    ):  # fmt: skip
+        yield model(20, **short), *corpora.with_side_data(name)
+    for model in (fg.CorrelatedTopics, fg.HDP):
+        yield model(20, **short), corpora.counts("20news"), {}
+    for model in (fg.InfiniteHMM, fg.FeatureHMM, fg.BrownClusters):
+        yield model(20, **short), corpora.tagged_sentences("wsj")[0], {}
+    yield fg.WordSegmenter(**short), list(map("".join, corpora.segmented_utterances("br-phono"))), {}
+    yield fg.IBM1(**short), corpora.pairs("czech"), {}
+
+
+def ten_times(name: str, repeats: int) -> Iterator[Row]:
+    for model, X, side in _usual_jobs():
+        larger = X * 10 if isinstance(X, list) else vstack([X] * 10, format="csr")
+        more_side = {kind: [*entries] * 10 for kind, entries in side.items()}
+        small, large = (
+            peak_bytes(_fit_seconds, model, X, side),
+            peak_bytes(_fit_seconds, model, larger, more_side),
+        )
+        yield Row.at_most(f"`{type(model).__name__}`, ten times the items: time", large[1], small[1], "s", 11)
+        yield Row.at_most("The same: memory", large[0] / 1e6, small[0] / 1e6, "MB", 11)
+
+
+MEASURES = {at_and_past: ["made up"], ten_times: ["usual"]}
