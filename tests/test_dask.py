@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import dask.array
@@ -314,6 +315,12 @@ def test_whole_jobs_go_to_all_workers_even_if_one_has_threads_to_spare():
     options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "set_as_default": False}
     with Client(n_workers=2, threads_per_worker=4, protocol="tcp://", **options) as client:
         assert len(set(Cluster(client).each("shared", [lambda _: get_worker().address] * 2))) == 2
+
+
+def test_arrays_are_aligned_however_they_reach_a_task(client):
+    cluster, arrays = Cluster(client), [(length * "x", np.ones(100)) for length in range(8)]
+    task = partial(lambda own, moved: all(array.flags.aligned for _, array in own + moved), arrays)
+    assert cluster.fetch([cluster.call(task, cluster.send(arrays, 0), place=0.9)]) == [True]
 
 
 def test_mistakes_are_named(client):

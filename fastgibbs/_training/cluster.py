@@ -2,10 +2,12 @@
 
 import copy
 import math
+import pickle
 import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import is_dataclass
 from functools import partial
 from itertools import count
 from operator import itemgetter
@@ -20,6 +22,7 @@ from fastgibbs._training.executor import Executor, Pieces, Reference, Rows, plac
 from fastgibbs._training.workers import Workers
 
 distributed = import_extra("distributed", "dask", "Training on a cluster")
+cloudpickle = import_extra("cloudpickle", "dask", "Training on a cluster")
 
 # In seconds: how often a wait looks for workers that have gone, and how long it waits for one to take work.
 PATIENCE, LONGEST_WAIT = 1.0, 600.0
@@ -91,9 +94,14 @@ class Cluster(Executor):
         results: dict[int, Any] = {}
 
         def run_the_rest() -> None:
-            sent = self.keep(shared, lambda: self.send(shared))
+            sent = self.keep(shared, lambda: self.send(cloudpickle.dumps(shared)))
             futures = {
-                n: self.call(job, sent, place=place_of(n % self.n_workers, self.n_workers), is_tied=False)
+                n: self.call(
+                    partial(_run_unpickled, job),
+                    sent,
+                    place=place_of(n % self.n_workers, self.n_workers),
+                    is_tied=False,
+                )
                 for n, job in enumerate(jobs)
                 if n not in results
             }
@@ -136,7 +144,7 @@ class Cluster(Executor):
     ) -> Reference:
         where = {"workers": [self._worker(place)], "allow_other_workers": not is_tied}
         try:
-            return self._client.submit(task, *references, key=self._key(), **where)
+            return self._client.submit(partial(_run_aligned, task), *references, key=self._key(), **where)
         except CancelledError as error:
             raise LostError from error
 
@@ -203,6 +211,23 @@ class _RemotePieces(Pieces):
         cuts = (slice(first, first + step) for first in range(0, len(numbers) or 1, step))
         runs = ((own, numbers[own]) for own in cuts)
         return [(own, slice(run.start, run.stop) if isinstance(run, range) else run) for own, run in runs]
+
+
+def _run_aligned(task: Callable[..., Any], *values: Any) -> Any:
+    """No kernel may read a misaligned array, as the task's own may be, or one from another worker."""
+    return copy.deepcopy(task)(*(value if _is_aligned(value) else copy.deepcopy(value) for value in values))
+
+
+def _run_unpickled(job: Callable[[Any], Any], shared: bytes) -> Any:
+    """Arrays that come out of one string of bytes are aligned, even those in a closure."""
+    return job(pickle.loads(shared))
+
+
+def _is_aligned(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.flags.aligned
+    parts = vars(value).values() if is_dataclass(value) else value if isinstance(value, tuple | list) else ()
+    return all(map(_is_aligned, parts))
 
 
 def _drop_records(dask_scheduler: Any) -> None:

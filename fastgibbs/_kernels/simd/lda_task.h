@@ -14,8 +14,10 @@
 /* The most tasks that a thread runs together. */
 #define MAX_SLOTS 8
 
-/* Masses are scaled so that products of the smallest priors allowed stay normal floats. */
+/* Masses are scaled so that products of small priors stay normal floats. */
 #define MASS_SCALE 0x1p40
+/* A topic with no token in the block often draws less. That counts as 0, as denormals are slow. */
+#define SMALLEST_MASS 1e-30
 
 typedef struct {
     int64_t tokens;
@@ -130,7 +132,9 @@ static int begin_task(const fg_lda_round *round, lda_task *task, int32_t group) 
 
     int64_t row = (int64_t)task->block * round->n_topics;
     for (int k = 0; k < round->n_topics; k++) {
-        const float mass = round->doc_prior[k] > 0 ? (float)(round->masses[row + k] * MASS_SCALE) : 0;
+        const int is_open =
+            round->doc_prior[k] > 0 && (round->totals[row + k] || round->masses[row + k] > SMALLEST_MASS);
+        const float mass = is_open ? (float)(round->masses[row + k] * MASS_SCALE) : 0;
         task->totals[k] = (topic_total){round->totals[row + k], mass, (float)round->block_priors[row + k]};
         task->rates[k] = topic_rate(task->totals + k);
     }
