@@ -18,6 +18,9 @@ from fastgibbs.data.corpus import Corpus
 
 START_BOUNDARIES = 0.3  # the share of places
 
+# The most for one pair of words. A draw goes through a pair's tables, so one a token would be quadratic.
+START_TABLES = 32
+
 # One token seldom leaves a frequent word, right or wrong. So burn-in also moves them all.
 RECUT_EVERY = 5
 
@@ -50,7 +53,16 @@ class SegmentSampler:
     def init(self, step: Step) -> State:
         ends = np.random.default_rng(step.key("start")).random(len(self._letters)) < START_BOUNDARIES
         seats = np.arange(len(ends) + len(self._offsets) - 1, dtype=np.int32)
-        return State(self._allowed(ends), seats, self._given.copy())
+        state = State(self._allowed(ends), seats, self._given.copy())
+        if self._base.order == 2:
+            stops = np.flatnonzero(state.ends)
+            words, lasts = self._count(state).words[stops].astype(np.int64), self._offsets[1:] - 1
+            befores = np.roll(np.where(np.isin(stops, lasts), 0, words), 1)
+            pairs = np.append(befores << 32 | words, words[np.searchsorted(stops, lasts)] << 32)
+            places = np.append(stops, seats[len(ends) :])
+            tables = np.unique(pairs, return_inverse=True)[1] * START_TABLES + places % START_TABLES
+            seats[places] = np.unique(tables, return_inverse=True)[1]
+        return state
 
     def step(self, state: State, step: Step) -> None:
         text = self._letters, self._offsets

@@ -116,10 +116,13 @@ cdef inline int32_t draw_table(
     cdef double target = fg_uniform(stream) * (tokens + lexicon.pair_concentration * alone(lexicon, word))
     if target >= tokens:
         return open_table(lexicon, pair)
-    cdef int32_t guest = <int32_t>target
+    cdef int32_t guest = <int32_t>target, ahead = 0
     while guest >= lexicon.tables[table].size:
         guest -= lexicon.tables[table].size
-        table = lexicon.tables[table].next
+        ahead, table = table, lexicon.tables[table].next
+    if ahead:  # to the front, so that the large tables are met first and the empty ones never
+        lexicon.tables[ahead].next = lexicon.tables[table].next
+        lexicon.tables[table].next, lexicon.pairs[pair].first_table = lexicon.pairs[pair].first_table, table
     return table
 
 
