@@ -13,8 +13,7 @@
 /* Only a row's start: fetching all of a long one would hold up the loads that are needed now. */
 #define PREFETCHED_CELLS 128
 
-/* A level, and the tokens of a document that uses them, are at most this; so their products sum to an int32.
- */
+/* A level, and the tokens of a document that uses them, are at most this, so a span's sum is an int32. */
 #define TOP_LEVEL INT16_MAX
 /* Of the largest factor, which leaves it room to grow. */
 #define PEAK_LEVEL 8192
