@@ -55,13 +55,7 @@ class SegmentSampler:
         seats = np.arange(len(ends) + len(self._offsets) - 1, dtype=np.int32)
         state = State(self._allowed(ends), seats, self._given.copy())
         if self._base.order == 2:
-            stops = np.flatnonzero(state.ends)
-            words, lasts = self._count(state).words[stops].astype(np.int64), self._offsets[1:] - 1
-            befores = np.roll(np.where(np.isin(stops, lasts), 0, words), 1)
-            pairs = np.append(befores << 32 | words, words[np.searchsorted(stops, lasts)] << 32)
-            places = np.append(stops, seats[len(ends) :])
-            tables = np.unique(pairs, return_inverse=True)[1] * START_TABLES + places % START_TABLES
-            seats[places] = np.unique(tables, return_inverse=True)[1]
+            self._share_tables(state)
         return state
 
     def step(self, state: State, step: Step) -> None:
@@ -132,6 +126,16 @@ class SegmentSampler:
     def restore(self, arrays: Arrays) -> State:
         ends = self._allowed(arrays["assignments"] > 0)
         return State(ends, arrays["seats"].copy(), arrays["concentrations"].copy())
+
+    def _share_tables(self, state: State) -> None:
+        """Seats the tokens of each pair of words at a few tables. In a pair, 0 is an utterance's edge."""
+        stops, lasts = np.flatnonzero(state.ends), self._offsets[1:] - 1
+        words = self._count(state).words[stops].astype(np.int64)
+        befores = np.roll(np.where(np.isin(stops, lasts), 0, words), 1)
+        pairs = np.append(befores << 32 | words, words[np.searchsorted(stops, lasts)] << 32)
+        places = np.concatenate([stops, np.arange(len(state.ends), len(state.seats))])
+        tables = np.unique(pairs, return_inverse=True)[1] * START_TABLES + places % START_TABLES
+        state.seats[places] = np.unique(tables, return_inverse=True)[1]
 
     def _allowed(self, ends: NDArray[np.bool_]) -> NDArray[np.uint8]:
         """With more ends where an utterance has none, or a word would be too long."""
