@@ -212,6 +212,7 @@ BANNER = "%%MatrixMarket matrix coordinate real general\n"
         ("a.mtx", BANNER + "1 2 2\n1 1 1\n", "not a valid Matrix Market"),
         ("a.mtx", BANNER + "1 2 1\n1 3 1\n", "not a valid Matrix Market"),
         ("a.mtx", BANNER + "1 2 99999999999999\n1 1 1\n", "header says"),
+        ("a.mtx", "%%MatrixMarket matrix array integer symmetric\n1 2\n1\n4\n0\n", "cannot be symmetric"),
         ("a.mtx", "1 2 1\n1 1 1\n", "not a valid Matrix Market"),
         ("a.txt", "1 0:1\n", "does not tell its format"),
     ],

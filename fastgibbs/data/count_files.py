@@ -171,9 +171,12 @@ def _read_matrix_market(lines: Lines, source: str, entries: Entries) -> tuple[in
 
     rest, invalid = checked(), f"{source} is not a valid Matrix Market file"
     header = [next(rest), *islice(dropwhile(lambda line: line[1].startswith("%"), rest), 1)]
-    n_rows, n_columns, n_entries, layout, field, _ = parse(scipy.io.mminfo, header)
+    n_rows, n_columns, n_entries, layout, field, symmetry = parse(scipy.io.mminfo, header)
     if field == "complex" or not n_rows * n_columns:
         raise ValueError(f"{invalid}: it holds no counts.")
+    if symmetry != "general" and (symmetry != "symmetric" or n_rows != n_columns):
+        # SciPy would write past the end of its array.
+        raise ValueError(f"{invalid}: counts of {n_rows:,} x {n_columns:,} cannot be {symmetry}.")
     if layout == "array":
         check_memory(32 * n_entries, f"{source}, with {n_entries:,} entries,", "Check its header.")
     n_read = 0
