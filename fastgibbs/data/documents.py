@@ -246,10 +246,11 @@ def _read_counts(X: Any, min_documents: int, takes_fractions: bool) -> csr_array
     elif isinstance(X, np.matrix):  # what a sparse matrix's todense returns
         X = np.asarray(X)
     elif hasattr(X, "columns") and len(X):
-        for name, cell in zip(X.columns, np.asarray(X[:1])[0], strict=True):
+        first_row = np.asarray(X[:1])[0]
+        for name, cell in zip(X.columns, first_row, strict=True):
             if isinstance(cell, list | tuple | np.ndarray):
                 raise ValueError(f"X is a table that holds lists, not counts. Pass the column, X[{name!r}].")
-        if any(isinstance(cell, str) for cell in np.asarray(X[:1])[0]):
+        if any(isinstance(cell, str) for cell in first_row):
             raise ValueError(f"X is a table that holds text, not counts. {_TOKENISE}")
     X = check_array(X, accept_sparse=["csr", "coo"], ensure_min_samples=min_documents, input_name="X")
     if max(X.shape) > INT32_MAX:

@@ -100,10 +100,8 @@ def choose_n_topics(
     Without a `random_state`, the estimator's own seeds the split and the fits. Side data, such as `y=` or
     `authors=`, is split with `X` and goes to `fit`; the score is of the words alone.
     """
-    estimator, n_chains = (
-        LDA() if estimator is None else estimator,
-        check_integer("n_chains", n_chains, 2, 1000),
-    )
+    estimator = LDA() if estimator is None else estimator
+    n_chains = check_integer("n_chains", n_chains, 2, 1000)
     if not isinstance(estimator, TopicModel):
         raise ValueError(
             f"estimator must be a topic model, such as LDA(max_iter=300); got {estimator!r:.80}."
