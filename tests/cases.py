@@ -9,6 +9,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy.special import gammaln, logsumexp
 
 from fastgibbs import (
@@ -37,6 +38,7 @@ from tests.reference import lda as lda_reference
 from tests.reference import unigram_mixture as mixture_reference
 
 VERBS = ("transform", "predict", "score_samples")
+IS_OLDEST_SKLEARN = sklearn.__version__.startswith("1.6.")
 
 
 def planted_corpus(n_documents, n_words, alpha, beta, length, seed=0):
