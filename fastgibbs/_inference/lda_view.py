@@ -101,9 +101,9 @@ def sweep_tasks(
     workers: Workers,
 ) -> None:
     instruction_set, n_blocks = dispatch.chosen(), tasks.n_blocks
-    shape = n_blocks, kernel.width, kernel.span_shift, kernel.dense_documents_from
-    scratch = aligned_zeros((lda.scratch_bytes(instruction_set, *shape),), np.uint8)
     n_threads = min(workers.n_threads, n_blocks)
+    shape = n_threads, kernel.width, kernel.span_shift, kernel.dense_documents_from
+    scratch = aligned_zeros((lda.scratch_bytes(instruction_set, *shape),), np.uint8)
     progress = aligned_zeros((n_blocks, 1 + n_threads, lda.PROGRESS_BYTES), np.uint8)
     sweep = partial(
         lda.sweep, instruction_set, tasks, state, kernel.span_shift, *documents, words.priors,

@@ -6,10 +6,12 @@
 
 #if defined(__GNUC__)
 #define FG_INLINE static inline __attribute__((always_inline))
+#define FG_OUT_OF_LINE static __attribute__((noinline))
 #define FG_PREFETCH(address) __builtin_prefetch(address)
 #define FG_RARELY(condition) __builtin_expect(!!(condition), 0)
 #else
 #define FG_INLINE static __forceinline
+#define FG_OUT_OF_LINE static __declspec(noinline)
 #define FG_PREFETCH(address) ((void)0)
 #define FG_RARELY(condition) (condition)
 #endif
@@ -25,11 +27,14 @@
 #define FG_TARGET_END
 #endif
 
-/* Before a short loop, so that arrays which it indexes can live in registers. */
+/* Before a short loop: FG_UNROLL so that arrays which it indexes can live in registers, and FG_KEEP_ROLLED
+   so that it is vectorised, which GCC no longer tries once it has unrolled it. */
 #if defined(__GNUC__)
 #define FG_UNROLL FG_PRAGMA(GCC unroll 16)
+#define FG_KEEP_ROLLED FG_PRAGMA(GCC unroll 1)
 #else
 #define FG_UNROLL
+#define FG_KEEP_ROLLED
 #endif
 
 /* In integers, as the address may lie past the array, where a pointer may not point. */

@@ -27,7 +27,9 @@ typedef struct {
 /* Returns the new count. */
 FG_INLINE int32_t fg_add_count(uint16_t *row, int wide, int64_t topic, int32_t change) {
     if (FG_RARELY(wide)) return ((int32_t *)row)[topic] += change;
-    return row[topic] = (uint16_t)(row[topic] + change);
+    const int32_t count = row[topic] + change;
+    row[topic] = (uint16_t)count;
+    return count;
 }
 
 /* The entries of a list for its next `n` tokens. */

@@ -195,7 +195,7 @@ cdef extern from "simd/routines.h" nogil:
         double* log_weights
 
     ctypedef struct fg_routines:
-        size_t (*lda_scratch_bytes)(const fg_lda_round*) noexcept nogil
+        size_t (*lda_scratch_bytes)(const fg_lda_round*, int32_t) noexcept nogil
         void (*lda_sample)(const fg_lda_round*, fg_progress*, char*, int32_t, int32_t) noexcept nogil
         void (*lda_fold_in)(const fg_lda_document*) noexcept nogil
         size_t (*lattice_scratch_floats)(const fg_lattice*, int64_t) noexcept nogil

@@ -41,7 +41,7 @@ def add_counts(
     word_sums: NDArray[np.float64],
 ) -> None: ...
 def scratch_bytes(
-    instruction_set: str, n_blocks: int, width: int, span_shift: int, dense_from: int
+    instruction_set: str, n_threads: int, width: int, span_shift: int, dense_from: int
 ) -> int: ...
 def sweep(
     instruction_set: str,

@@ -72,13 +72,13 @@ def add_counts(
 
 
 def scratch_bytes(
-    str instruction_set, int32_t n_blocks, int32_t width, int32_t span_shift, int32_t dense_from
+    str instruction_set, int32_t n_threads, int32_t width, int32_t span_shift, int32_t dense_from
 ):
     """The scratch space that `sweep` needs. Document rows are dense from `dense_from` tokens."""
     cdef fg_lda_round work
-    work.n_blocks, work.width, work.span_shift = n_blocks, width, span_shift
+    work.width, work.span_shift = width, span_shift
     work.doc_rows.dense_from = dense_from
-    return routines(instruction_set).lda_scratch_bytes(&work)
+    return routines(instruction_set).lda_scratch_bytes(&work, n_threads)
 
 
 def sweep(

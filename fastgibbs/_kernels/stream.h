@@ -28,4 +28,24 @@ FG_INLINE double fg_uniform(uint64_t *stream) {
    less than that float, so a search for the product cannot pass the last sum. */
 FG_INLINE float fg_fraction(uint64_t bits) { return (float)(int32_t)(bits & 0xffffff) * 0x1p-24f; }
 
+#define FG_MAX_SOURCES 8
+
+/* Where SplitMix's 64-bit products would be much of the work: streams of xoshiro128+ (Blackman and Vigna
+   2021) side by side, which a compiler steps as one vector. */
+typedef struct {
+    uint32_t words[4][FG_MAX_SOURCES];
+} fg_sources;
+
+/* The next fraction of each of the first `n` sources. */
+FG_INLINE void fg_fractions(fg_sources *sources, int n, float *restrict fractions) {
+    uint32_t(*s)[FG_MAX_SOURCES] = sources->words;
+    FG_KEEP_ROLLED
+    for (int i = 0; i < n; i++) {
+        const uint32_t shifted = s[1][i] << 9;
+        fractions[i] = fg_fraction((s[0][i] + s[3][i]) >> 8);
+        s[2][i] ^= s[0][i], s[3][i] ^= s[1][i], s[1][i] ^= s[2][i], s[0][i] ^= s[3][i];
+        s[2][i] ^= shifted, s[3][i] = s[3][i] << 11 | s[3][i] >> 21;
+    }
+}
+
 #endif

@@ -23,14 +23,18 @@ FG_INLINE int draw_lane(vec lane_totals, float fraction) {
 
 /* `lane` points at the first of its `n` running sums. Floats that are not negative are ordered
    as their bits are, which moves the comparisons to the idle integer units. */
-FG_INLINE int draw_down_lane(const float *lane, int n, float fraction) {
-    int32_t target = float_bits(lane[(n - 1) * FG_LANES] * fraction);
-    int found = 0;
+FG_INLINE int64_t draw_with_stride(const float *lane, int stride, int n, float fraction) {
+    const uint32_t target = float_bits(lane[(n - 1) * stride] * fraction);
+    int64_t found = 0;
     for (int half = n / 2; n > 8; n -= half, half = n / 2)
-        found += half & -(float_bits(lane[(found + half - 1) * FG_LANES]) <= target);
-    lane += found * FG_LANES;
-    for (int i = 0; i < n - 1; i++) found += (uint32_t)float_bits(lane[i * FG_LANES]) <= (uint32_t)target;
+        found += half & -((uint32_t)float_bits(lane[(found + half - 1) * stride]) <= target);
+    lane += found * stride;
+    for (int i = 0; i < n - 1; i++) found += (uint32_t)float_bits(lane[i * stride]) <= target;
     return found;
+}
+
+FG_INLINE int draw_down_lane(const float *lane, int n, float fraction) {
+    return (int)draw_with_stride(lane, FG_LANES, n, fraction);
 }
 
 /* A place in `weights`, which become running sums. */

@@ -8,7 +8,7 @@
             multiplies and adds those several times as fast as floats
      list   none; instead each of its other tokens stands for its own topic, with that factor
    A token that moves changes one term of one span, so the bounds last as long as the word and the row. */
-#include "lda_task.h"
+#include "lda_response.h"
 
 /* Only a row's start: fetching all of a long one would hold up the loads that are needed now. */
 #define PREFETCHED_CELLS 128
@@ -34,7 +34,7 @@ FG_INLINE int64_t span_vectors(int64_t width, int shift) {
 }
 
 FG_INLINE void sum_prior_shares(const fg_lda_round *round, lda_task *task, int shift) {
-    const float *prior = round->doc_prior, *factors = task->factors;
+    const float *prior = round->doc_prior, *factors = task_row(task, FACTORS, round->width);
     float *bounds = task->prior_bounds;
     for (int64_t span = 0, n_spans = round->width >> shift; span < n_spans; span++) {
         vec sum = vec_mul(vec_load(prior), vec_load(factors));
@@ -51,14 +51,14 @@ static void sum_doc_shares(const fg_lda_round *round, lda_task *task) {
     for (int64_t span = 0; span < round->width >> shift; span++) {
         vec sum = vec_splat(0);
         for (int64_t k = span << shift; k < (span + 1) << shift; k += FG_LANES)
-            sum =
-                vec_add(sum, vec_mul(load_counts(counts, task->doc_is_wide, k), vec_load(task->factors + k)));
+            sum = vec_add(sum, vec_mul(load_counts(counts, task->doc_is_wide, k),
+                                       vec_load(task_row(task, FACTORS, round->width) + k)));
         task->doc_bounds[span] = vec_sum(sum);
     }
 }
 
 static void round_up_factors(lda_task *task, int width) {
-    const float *restrict factors = task->factors, peak = largest_weight(factors, width);
+    const float *restrict factors = task_row(task, FACTORS, width), peak = largest_weight(factors, width);
     const float scale = task->level_scale = PEAK_LEVEL / (peak > 1e-30f ? peak : 1e-30f);
     int16_t *restrict levels = task->levels;
     task->level_unit = 1 / scale;
@@ -111,7 +111,8 @@ FG_INLINE void many_store_word(const fg_lda_round *round, const lda_task *task) 
 
 FG_INLINE void many_count(const fg_lda_round *round, lda_task *task, int64_t topic, int32_t change,
                           int shift) {
-    const float old_factor = task->factors[topic], factor = count_word(task, topic, change);
+    const float old_factor = task_row(task, FACTORS, round->width)[topic],
+                factor = count_word(task, topic, change, round->width);
     const float prior = round->doc_prior[topic], level = factor * task->level_scale;
     swap_term(task->prior_bounds + (topic >> shift), prior * old_factor, prior * factor);
     if (FG_RARELY(level >= TOP_LEVEL))
@@ -130,7 +131,6 @@ FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, int shift) {
     const int32_t *docs = round->docs + task->token;
     const int32_t doc = docs[0], length = rows->lengths[doc];
     uint16_t *row = rows->cells + rows->starts[doc];
-    prefetch_tokens(round, task->token);
     FG_PREFETCH(rows->starts + docs[FG_LOOK_AHEAD]);
     FG_PREFETCH(rows->lengths + docs[FG_LOOK_AHEAD]);
     FG_PREFETCH(rows->cursors + docs[FG_LOOK_AHEAD]);
@@ -152,10 +152,11 @@ FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, int shift) {
 
 /* Running sums down the lanes: of the spans' bounds, and then of a list's tokens. */
 FG_INLINE void sum_bounds(const fg_lda_round *round, lda_task *task, int shift) {
-    const float *prior_bounds = task->prior_bounds, *doc_bounds = task->doc_bounds, *factors = task->factors;
+    const float *prior_bounds = task->prior_bounds, *doc_bounds = task->doc_bounds,
+                *factors = task_row(task, FACTORS, round->width);
     const uint16_t *list = task->doc_list;
     const int64_t n_bounds = span_vectors(round->width, shift) * FG_LANES;
-    float *sums = task->sums;
+    float *sums = task_row(task, SUMS, round->width);
     vec sum = vec_splat(0);
     int64_t k = 0;
     if (list) {
@@ -178,19 +179,25 @@ FG_INLINE void many_bound(const fg_lda_round *round, lda_task *task, int shift) 
     task->bounded_counts = task->doc_counts;
 }
 
-/* Leaves the span's running sums in task->sums; or chooses a token's topic, and no span. */
+FG_INLINE void choose_lane(const fg_lda_round *round, lda_task *task, int64_t n_sums) {
+    const float *last_sums = task_row(task, SUMS, round->width) + (n_sums - 1) * FG_LANES;
+    task->bits = fg_next(&task->stream);
+    task->lane = draw_lane(vec_load(last_sums), fg_fraction(task->bits));
+}
+
+/* Leaves the span's running sums; or chooses a token's topic, and no span. */
 FG_INLINE void choose_span(const fg_lda_round *round, lda_task *task, int shift) {
     const int64_t n_bounds = span_vectors(round->width, shift) * FG_LANES;
-    float *sums = task->sums;
+    float *sums = task_row(task, SUMS, round->width);
     const int64_t row = draw_down_lane(sums + task->lane, task->n_sums, fg_fraction(task->bits >> 40));
     const int64_t span = row * FG_LANES + task->lane, first = span << shift;
     if (first >= round->width) {
         task->span = NO_SPAN;
-        choose_topic(round, task, span >= n_bounds ? task->doc_list[span - n_bounds] : round->width);
+        task->topic = span >= n_bounds ? task->doc_list[span - n_bounds] : round->width;
         return;
     }
     task->span = (int32_t)span;
-    const float *prior = round->doc_prior + first, *factors = task->factors + first;
+    const float *prior = round->doc_prior + first, *factors = task_row(task, FACTORS, round->width) + first;
     vec sum = vec_splat(0);
     if (task->doc_list) {
         task->span_bound = task->prior_bounds[span];
@@ -216,33 +223,58 @@ static void draw_without_bounds(const fg_lda_round *round, lda_task *task) {
     sum_prior_shares(round, task, shift);
     if (!task->doc_list) sum_doc_shares(round, task);
     sum_bounds(round, task, shift);
-    choose_lane(task, task->n_sums);
+    choose_lane(round, task, task->n_sums);
     choose_span(round, task, shift);
     if (task->span == NO_SPAN) return;
-    choose_lane(task, (1 << shift) / FG_LANES);
-    const int row =
-        draw_down_lane(task->sums + task->lane, (1 << shift) / FG_LANES, fg_fraction(task->bits >> 40));
-    choose_topic(round, task, (task->span << shift) + row * FG_LANES + task->lane);
+    choose_lane(round, task, (1 << shift) / FG_LANES);
+    const int row = draw_down_lane(task_row(task, SUMS, round->width) + task->lane, (1 << shift) / FG_LANES,
+                                   fg_fraction(task->bits >> 40));
+    task->topic = (task->span << shift) + row * FG_LANES + task->lane;
 }
 
 /* A point under the bound chooses a lane, or lies past them all. */
 FG_INLINE void search_span(const fg_lda_round *round, lda_task *task, int shift) {
     if (task->span == NO_SPAN) return;
     const uint64_t bits = fg_next(&task->stream);
-    const vec lanes = vec_scan(vec_load(task->sums + (1 << shift) - FG_LANES));
+    const vec lanes = vec_scan(vec_load(task_row(task, SUMS, round->width) + (1 << shift) - FG_LANES));
     const int lane = vec_count_at_most(lanes, vec_splat(task->span_bound * fg_fraction(bits)));
     if (FG_RARELY(lane == FG_LANES)) {
         draw_without_bounds(round, task);
         return;
     }
-    const int row = draw_down_lane(task->sums + lane, (1 << shift) / FG_LANES, fg_fraction(bits >> 40));
-    choose_topic(round, task, (task->span << shift) + row * FG_LANES + lane);
+    const int row = draw_down_lane(task_row(task, SUMS, round->width) + lane, (1 << shift) / FG_LANES,
+                                   fg_fraction(bits >> 40));
+    task->topic = (task->span << shift) + row * FG_LANES + lane;
 }
 
 FG_INLINE void many_put(const fg_lda_round *round, lda_task *task, int shift) {
-    int32_t topic = task->topic;
+    if (FG_RARELY(task->topic >= first_to_review(round))) review_draw(round, task);
+    const int64_t topic = task->topic;
     round->topics[task->token++] = (uint16_t)topic;
     if (task->doc_list) *task->doc_entry = (uint16_t)topic;
     many_count(round, task, topic, 1, shift);
     if (task->token == task->segment_end) many_store_word(round, task);
+}
+
+/* Each step is taken for all tasks in turn, so that their chains of dependent instructions overlap. */
+FG_INLINE void many_sample(const fg_lda_round *round, lda_task *tasks, size_t task_bytes, int n_tasks,
+                           int64_t n_tokens, int shift) {
+    lda_task *end = task_at(tasks, n_tasks, task_bytes), *task;
+#define EACH_TASK for (task = tasks; task < end; task = task_at(task, 1, task_bytes))
+    while (n_tokens--) {
+        EACH_TASK
+            many_take(round, task, shift);
+        EACH_TASK
+            many_bound(round, task, shift);
+        EACH_TASK
+            sum_bounds(round, task, shift);
+        EACH_TASK
+            choose_lane(round, task, task->n_sums);
+        EACH_TASK
+            choose_span(round, task, shift);
+        EACH_TASK
+            search_span(round, task, shift);
+        EACH_TASK
+            many_put(round, task, shift);
+    }
 }

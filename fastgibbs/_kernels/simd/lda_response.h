@@ -3,6 +3,9 @@
    LDA's conditional proposes the topic, and does not depend on the token's old one. So the proposal is
    kept with probability min(1, p(response | new) / p(response | old)). A token moves the scores by one part
    in the document's length, so nearly all are kept, and the cost does not grow with the topics. */
+#ifndef FG_LDA_RESPONSE_H
+#define FG_LDA_RESPONSE_H
+
 #include "lda_task.h"
 
 FG_INLINE float log2_uniform(lda_task *task) {
@@ -65,21 +68,26 @@ static void respond_with_class(const fg_lda_round *round, lda_task *task) {
     for (int k = 0; k < width; k += FG_LANES) vec_store(scores + k, moved_scores(move, k));
 }
 
-static void respond(const fg_lda_round *round, lda_task *tasks, int n_tasks) {
+/* A drawn topic below this number is the token's at once. */
+FG_INLINE int64_t first_to_review(const fg_lda_round *round) {
+    return round->has_closed || round->responses ? 0 : round->n_topics;
+}
+
+/* Keeps task->topic, or puts the token's old one back. */
+FG_OUT_OF_LINE void review_draw(const fg_lda_round *round, lda_task *task) {
+    const int32_t old = round->topics[task->token];
+    /* Only weights that all underflow could lead into the padding. */
+    if (task->topic >= round->n_topics || round->doc_prior[old] == 0) task->topic = old;
+    if (!round->responses) return;
     const int64_t width = round->responses->width;
     if (width == 1) {
-        for (int i = 0; i < n_tasks; i++) respond_with_number(round, tasks + i);
+        respond_with_number(round, task);
         return;
     }
-    /* Most tokens keep their topic. Listing the others first spares a branch that cannot be predicted. */
-    lda_task *moved[MAX_SLOTS];
-    int n_moved = 0;
-    for (lda_task *task = tasks; task < tasks + n_tasks; task++) {
-        const float *ahead = round->responses->scores + round->docs[task->token + 1] * width;
-        FG_PREFETCH(ahead);
-        FG_PREFETCH_AHEAD(ahead, 64);
-        moved[n_moved] = task;
-        n_moved += task->topic != round->topics[task->token];
-    }
-    for (int i = 0; i < n_moved; i++) respond_with_class(round, moved[i]);
+    const float *ahead = round->responses->scores + round->docs[task->token + 1] * width;
+    FG_PREFETCH(ahead);
+    FG_PREFETCH_AHEAD(ahead, 64);
+    if (task->topic != old) respond_with_class(round, task);
 }
+
+#endif

@@ -273,7 +273,7 @@ typedef struct {
 } fg_alignment;
 
 typedef struct {
-    size_t (*lda_scratch_bytes)(const fg_lda_round *round);
+    size_t (*lda_scratch_bytes)(const fg_lda_round *round, int32_t n_threads);
     /* Called by up to `n_threads` threads at once; returns when every task of the round is done.
        `progress` is the round's, then one for each thread's share of it.
        `scratch` is aligned to 64 bytes, and zero before its first round. */

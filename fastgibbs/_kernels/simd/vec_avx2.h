@@ -1,4 +1,5 @@
 /* Sixteen float lanes in two AVX2 registers. vec_baseline.h defines each operation. */
+#include "half_x86.h"
 #include "routines.h"
 
 typedef struct {
@@ -11,15 +12,9 @@ typedef struct {
 FG_INLINE __m256i half_widen(const uint16_t *p) {
     return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)p));
 }
-FG_INLINE __m256 half_last(__m256 a) { return _mm256_permutevar8x32_ps(a, _mm256_set1_epi32(7)); }
 
-FG_INLINE __m256 half_scan(__m256 a) {
-    a = _mm256_add_ps(a, _mm256_castsi256_ps(_mm256_slli_epi64(_mm256_castps_si256(a), 32)));
-    a = _mm256_add_ps(a, _mm256_shuffle_ps(_mm256_setzero_ps(), a, 0x50));
-    __m256 fourth = _mm256_permute_ps(a, 0xff);
-    return _mm256_add_ps(a, _mm256_permute2f128_ps(fourth, fourth, 0x08));
-}
-
+FG_INLINE half_vec vec_low(vec a) { return a.low; }
+FG_INLINE half_vec vec_high(vec a) { return a.high; }
 FG_INLINE vec vec_splat(float x) { return (vec){_mm256_set1_ps(x), _mm256_set1_ps(x)}; }
 FG_INLINE vec vec_load(const float *p) { return (vec){_mm256_loadu_ps(p), _mm256_loadu_ps(p + 8)}; }
 FG_INLINE vec vec_add(vec a, vec b) { VEC_OF(_mm256_add_ps); }

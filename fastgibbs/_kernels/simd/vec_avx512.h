@@ -1,4 +1,5 @@
 /* Sixteen float lanes in one AVX-512 register. vec_baseline.h defines each operation. */
+#include "half_x86.h"
 #include "routines.h"
 
 typedef __m512 vec;
@@ -17,6 +18,11 @@ FG_INLINE vec vec_max(vec a, vec b) { return _mm512_max_ps(a, b); }
 FG_INLINE void vec_store(float *p, vec a) { _mm512_storeu_ps(p, a); }
 FG_INLINE vec vec_last(vec a) { return _mm512_permutexvar_ps(_mm512_set1_epi32(15), a); }
 FG_INLINE float vec_first(vec a) { return _mm512_cvtss_f32(a); }
+
+FG_INLINE half_vec vec_low(vec a) { return _mm512_castps512_ps256(a); }
+FG_INLINE half_vec vec_high(vec a) {
+    return _mm256_castpd_ps(_mm512_extractf64x4_pd(_mm512_castps_pd(a), 1));
+}
 
 FG_INLINE vec vec_load_narrow(const uint16_t *p) {
     return _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)p)));
@@ -43,8 +49,7 @@ FG_INLINE vec vec_scan(vec a) {
 }
 
 FG_INLINE float vec_sum(vec a) {
-    const __m256 upper = _mm256_castpd_ps(_mm512_extractf64x4_pd(_mm512_castps_pd(a), 1));
-    const __m256 half = _mm256_add_ps(_mm512_castps512_ps256(a), upper);
+    const __m256 half = half_add(vec_low(a), vec_high(a));
     __m128 quad = _mm_add_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1));
     quad = _mm_add_ps(quad, _mm_movehl_ps(quad, quad));
     return _mm_cvtss_f32(_mm_add_ss(quad, _mm_movehdup_ps(quad)));

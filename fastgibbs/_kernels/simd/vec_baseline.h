@@ -1,6 +1,8 @@
 /* Sixteen float lanes in plain C: the definition that the other vec_*.h files match bit for bit. */
 #include "routines.h"
 
+#define VEC_IS_PLAIN_C
+
 typedef struct {
     float lane[FG_LANES];
 } vec;
@@ -74,4 +76,35 @@ FG_INLINE int vec_first_at_least(vec a, vec limit) {
     int i = 0;
     while (i < FG_LANES && !(a.lane[i] >= limit.lane[i])) i++;
     return i;
+}
+
+/* Half as many lanes, for rows so short that a scan across all would be most of the work. */
+typedef struct {
+    float lane[FG_LANES / 2];
+} half_vec;
+
+FG_INLINE half_vec half_load(const float *p) {
+    half_vec result;
+    for (int i = 0; i < FG_LANES / 2; i++) result.lane[i] = p[i];
+    return result;
+}
+
+FG_INLINE half_vec vec_low(vec a) { return half_load(a.lane); }
+FG_INLINE half_vec vec_high(vec a) { return half_load(a.lane + FG_LANES / 2); }
+
+FG_INLINE half_vec half_add(half_vec a, half_vec b) {
+    for (int i = 0; i < FG_LANES / 2; i++) a.lane[i] += b.lane[i];
+    return a;
+}
+
+FG_INLINE void half_store(float *p, half_vec a) {
+    for (int i = 0; i < FG_LANES / 2; i++) p[i] = a.lane[i];
+}
+
+/* The first of eight weights whose running sum, in vec_scan's order, is above `fraction` of them all. */
+FG_INLINE int half_draw(const float *weights, float fraction) {
+    vec sums = vec_splat(0);
+    for (int i = 0; i < FG_LANES / 2; i++) sums.lane[i] = weights[i];
+    sums = vec_scan(sums);
+    return vec_count_at_most(sums, vec_splat(sums.lane[7] * fraction)) & 7;
 }

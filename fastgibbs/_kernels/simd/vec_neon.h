@@ -18,6 +18,11 @@ FG_INLINE float32x4_t quad_add_last(float32x4_t a, float32x4_t lower) {
     return vaddq_f32(a, vdupq_laneq_f32(lower, 3));
 }
 
+FG_INLINE float32x4_t quad_scan(float32x4_t a) {
+    const float32x4_t pairs = vaddq_f32(a, vtrn1q_f32(vdupq_n_f32(0), a));
+    return vaddq_f32(pairs, vcombine_f32(vdup_n_f32(0), vdup_laneq_f32(pairs, 1)));
+}
+
 FG_INLINE vec vec_splat(float x) { VEC_OF(vdupq_n_f32(x)); }
 FG_INLINE vec vec_load(const float *p) { VEC_OF(vld1q_f32(p + 4 * i)); }
 FG_INLINE vec vec_load_narrow(const uint16_t *p) { VEC_OF(vcvtq_f32_u32(vmovl_u16(vld1_u16(p + 4 * i)))); }
@@ -36,10 +41,7 @@ FG_INLINE void vec_store(float *p, vec a) {
 }
 
 FG_INLINE vec vec_scan(vec a) {
-    for (int i = 0; i < 4; i++) {
-        float32x4_t pairs = vaddq_f32(a.quad[i], vtrn1q_f32(vdupq_n_f32(0), a.quad[i]));
-        a.quad[i] = vaddq_f32(pairs, vcombine_f32(vdup_n_f32(0), vdup_laneq_f32(pairs, 1)));
-    }
+    for (int i = 0; i < 4; i++) a.quad[i] = quad_scan(a.quad[i]);
     a.quad[1] = quad_add_last(a.quad[1], a.quad[0]);
     a.quad[3] = quad_add_last(a.quad[3], a.quad[2]);
     a.quad[2] = quad_add_last(a.quad[2], a.quad[1]);
@@ -74,4 +76,26 @@ FG_INLINE int vec_first_at_least(vec a, vec limit) {
         first = vbslq_u32(vcgeq_f32(a.quad[i], limit.quad[i]),
                           (uint32x4_t){4 * i, 4 * i + 1, 4 * i + 2, 4 * i + 3}, first);
     return (int)vminvq_u32(first);
+}
+
+typedef struct {
+    float32x4_t quad[2];
+} half_vec;
+
+FG_INLINE half_vec vec_low(vec a) { return (half_vec){{a.quad[0], a.quad[1]}}; }
+FG_INLINE half_vec vec_high(vec a) { return (half_vec){{a.quad[2], a.quad[3]}}; }
+
+FG_INLINE half_vec half_add(half_vec a, half_vec b) {
+    return (half_vec){{vaddq_f32(a.quad[0], b.quad[0]), vaddq_f32(a.quad[1], b.quad[1])}};
+}
+
+FG_INLINE void half_store(float *p, half_vec a) {
+    for (int i = 0; i < 2; i++) vst1q_f32(p + 4 * i, a.quad[i]);
+}
+
+FG_INLINE int half_draw(const float *weights, float fraction) {
+    const float32x4_t low = quad_scan(vld1q_f32(weights));
+    const float32x4_t high = quad_add_last(quad_scan(vld1q_f32(weights + 4)), low);
+    const float32x4_t target = vmulq_n_f32(vdupq_laneq_f32(high, 3), fraction);
+    return (int)-vaddvq_u32(vaddq_u32(vcleq_f32(low, target), vcleq_f32(high, target))) & 7;
 }
