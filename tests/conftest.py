@@ -1,6 +1,7 @@
 import os
 import shlex
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,10 +16,6 @@ from tests.cases import CASES
 if "libasan" in os.environ.get("LD_PRELOAD", ""):
     _storage.CACHE_LINE = 8  # the spare bytes that align an array would hide an overrun
 
-# The product keeps the kernel for many topics for problems too large to enumerate. These settings run it
-# on small ones: with every row a list, every row dense, and some of each.
-MANY_TOPIC_THRESHOLDS = {"many-lists": (1000, 1000), "many-dense": (0, 0), "many-mixed": (3, 3)}
-
 
 @pytest.fixture(params=dispatch.available())
 def instruction_set(request, monkeypatch):
@@ -26,14 +23,21 @@ def instruction_set(request, monkeypatch):
     return request.param
 
 
-@pytest.fixture(params=["few", *MANY_TOPIC_THRESHOLDS])
+@pytest.fixture(params=["few", "many-by-word", "many-by-document"])
 def kernel(request, monkeypatch):
+    """The product keeps the kernel for many topics for problems too large to enumerate. This runs it on small
+    ones. It goes by word all the same where the model or its priors need that."""
+
     def choose(n_topics, must_be_dense):
         if request.param == "few" or must_be_dense:
             return Kernel(round_up(n_topics, dispatch.LANES))
-        return Kernel(round_up(n_topics, 64), 6, *MANY_TOPIC_THRESHOLDS[request.param])
+        return Kernel(round_up(n_topics, 64), 6)
+
+    def oriented(kernel, corpus, n_blocks):
+        return replace(kernel, by_document=kernel.is_sparse and request.param == "many-by-document")
 
     monkeypatch.setattr(Kernel, "choose", choose)
+    monkeypatch.setattr(Kernel, "oriented", oriented)
     return request.param
 
 

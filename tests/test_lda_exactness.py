@@ -13,9 +13,11 @@ from tests.reference import lda as reference
 COUNTS = np.array([[2, 1, 0], [0, 1, 1], [1, 0, 0]])
 PRIORS = {
     "scalar": (0.7, 0.4),
+    "by topic": (np.array([0.4, 1.1]), np.array([[0.3], [0.9]])),
     "matrix": (np.array([0.4, 1.1]), np.array([[0.3, 1.2, 0.5], [0.9, 0.2, 0.6]])),
 }
 N_SAMPLES, THIN = 6000, 2
+MANY = ["many-by-word", "many-by-document"]
 
 
 def fixed_prior_model(n_topics, alpha, beta, **params):
@@ -28,7 +30,9 @@ def posterior(priors):
     return reference.enumerate_posterior(COUNTS, 2, *PRIORS[priors])
 
 
-@pytest.mark.parametrize(("priors", "n_blocks"), [("scalar", 1), ("scalar", 2), ("matrix", 1), ("matrix", 3)])
+@pytest.mark.parametrize(
+    ("priors", "n_blocks"), [("scalar", 1), ("scalar", 2), ("by topic", 3), ("matrix", 1), ("matrix", 3)]
+)
 def test_samples_match_the_enumerated_posterior(kernel, priors, n_blocks):
     model = fixed_prior_model(2, *PRIORS[priors], n_blocks=n_blocks).fit(COUNTS)
     assert (
@@ -48,6 +52,7 @@ def test_the_check_passes_the_reference_sampler_and_fails_its_planted_bugs(bug):
 @pytest.mark.parametrize(
     ("n_topics", "among"),
     [
+        (24, (2, 10, 23)),
         (40, (3, 19, 39)),
         (100, (0, 48, 99)),
         (250, (15, 143, 249)),
@@ -67,32 +72,9 @@ def test_every_part_of_a_wide_row_is_drawn_rightly(n_topics, among):
     assert misfit(samples, *reference.enumerate_posterior(counts, n_topics, alpha, beta, among=among)) < 1
 
 
-@pytest.mark.parametrize("kernel", ["many-dense", "many-mixed"], indirect=True)
-@pytest.mark.parametrize(
-    ("doc_priors", "word_priors"),
-    [
-        pytest.param([0.9, 0.4], [[0.4, 0.7, 9000], [1, 1.5, 30_000], [1, 0.9, 0.1]], id="loose"),
-        pytest.param([0.6, 0.4], [[2, 3, 2e5], [3, 2, 2e5], [1, 0.9, 0.1]], id="under the first level"),
-        pytest.param([0.2, 4], [[0.05, 0.3, 2], [2, 2, 150], [1, 1, 1000]], id="outgrown"),
-    ],
-)
-def test_bounds_on_spans_change_no_probability(kernel, doc_priors, word_priors):
-    """Two topics in different spans, and a third that is ruled out, but whose factor may scale the levels."""
-    counts, among = np.array([[1, 1, 0]] * 3), [3, 70]
-    alpha, beta = np.full(130, 1e-16), np.tile([1, 1, 1e9], (130, 1))
-    alpha[among], beta[[*among, 100]] = doc_priors, word_priors
-    model = fixed_prior_model(130, alpha, beta, n_blocks=1, max_iter=500).fit(counts)
-    samples = on_every_set(lambda: model.sample_posterior(counts, 3000, 6))
-    assert misfit(samples, *reference.enumerate_posterior(counts, 130, alpha, beta, among=among)) < 1
-
-
-@pytest.mark.parametrize(
-    ("kernel", "n_blocks"),
-    [("few", 1), ("many-lists", 1), ("many-lists", 3), ("many-dense", 3)],
-    indirect=["kernel"],
-)
+@pytest.mark.parametrize("n_blocks", [1, 3])
 def test_a_long_document_is_drawn_rightly(kernel, n_blocks):
-    """Lists of several vectors. With one word in each block the likelihood is flat in how a word's tokens
+    """With one word in each block the likelihood is flat in how a word's tokens
     divide, given vast word priors, so the document's counts are Dirichlet-multinomial."""
     counts, alpha = np.array([[30, 12, 8]]), np.array([2.0, 5.0, 3.0])
     model = fixed_prior_model(3, alpha, 1e9, n_blocks=n_blocks).fit(counts)
@@ -102,19 +84,42 @@ def test_a_long_document_is_drawn_rightly(kernel, n_blocks):
     np.testing.assert_allclose(shares.var(axis=0), mean * (1 - mean) * 60 / (50 * 11), rtol=0.2)
 
 
-@pytest.mark.parametrize("kernel", ["many-dense"], indirect=True)
-@pytest.mark.parametrize("length", [32_767, 60_000, 90_000])
-def test_a_document_too_long_for_levels_is_drawn_rightly(kernel, length):
+@pytest.mark.parametrize("kernel", MANY, indirect=True)
+@pytest.mark.parametrize("n_topics", [70, 400, 1300])
+def test_a_sparse_row_of_many_lines_is_drawn_rightly(kernel, n_topics):
+    """The prior of a token's own row is small, so that its entries make most draws."""
+    if kernel == "many-by-word":
+        priors, n_words = (np.linspace(0.2, 3, n_topics), 1e9), 1
+    else:
+        priors, n_words = (np.linspace(6e8, 1e9, n_topics), 2.0), 5000
+    counts = np.pad([[3 * n_topics]], ((0, 0), (0, n_words - 1)))
+    model = fixed_prior_model(n_topics, *priors, n_blocks=1, max_iter=50).fit(counts)
+    sizes = np.array([np.bincount(z, minlength=n_topics) for z in model.sample_posterior(counts, 500, 6)])
+    expected = reference.one_row_moments(counts.sum(), *priors, n_words)
+    for part in np.array_split(np.arange(n_topics), 5):
+        np.testing.assert_allclose(
+            sizes.mean(axis=0)[part].sum(), expected[0][part].sum(), rtol=0.03, atol=0.6
+        )
+        np.testing.assert_allclose(sizes.var(axis=0)[part].sum(), expected[1][part].sum(), rtol=0.15)
+
+
+@pytest.mark.parametrize("length", [65_535, 72_900, 300_000])
+def test_counts_past_sixteen_bits_are_drawn_rightly(kernel, length):
+    """At 72,900 tokens, a count goes back and forth over 65,535."""
     alpha = np.full(130, 1e-14)
-    alpha[[3, 70]] = 9e4, 1e4
-    model = fixed_prior_model(130, alpha, 1e9, max_iter=25, n_blocks=1).fit(np.array([[length]]))
-    assert np.mean(model.assignments_ == 3) == pytest.approx(0.9, abs=0.01)
+    alpha[[3, 70]] = 9e5, 1e5
+    model = fixed_prior_model(130, alpha, 1e9, max_iter=12, burn_in=11, n_blocks=1).fit(np.array([[length]]))
+    sizes = np.bincount(model.assignments_, minlength=130)
+    assert sizes[3] / length == pytest.approx(0.9, abs=0.01)
+    np.testing.assert_allclose(model.doc_topic_[0], (sizes + alpha) / (length + 1e6))
+    np.testing.assert_allclose(model.components_[:, 0] - 1e9, sizes, atol=1e-3)
 
 
-@pytest.mark.parametrize("kernel", ["many-dense", "many-lists"], indirect=True)
+@pytest.mark.parametrize("kernel", MANY, indirect=True)
 def test_a_bound_keeps_its_small_terms_when_its_large_one_is_taken_out(kernel):
     """A token's own count is a billion times the prior, which is all that is left without it."""
-    model = fixed_prior_model(130, 1.0, [1e-9, 1e6], n_blocks=1).fit(counts := np.array([[1, 0]]))
+    priors = (1.0, [1e-9, 1e6]) if kernel == "many-by-word" else (1e-9, 1.0)
+    model = fixed_prior_model(130, *priors, n_blocks=1).fit(counts := np.array([[1, 0]]))
     topics = np.concatenate(list(model.sample_posterior(counts, 1000)))
     assert np.mean(topics[1:] // 64 == topics[:-1] // 64) == pytest.approx(0.485, abs=0.06)
 
@@ -142,7 +147,7 @@ def test_samples_after_cooling_are_at_temperature_one():
     assert misfit(model.sample_posterior(COUNTS, N_SAMPLES, THIN), *posterior("matrix")) < 1
 
 
-@pytest.mark.parametrize("kernel", ["few", "many-mixed"], indirect=True)
+@pytest.mark.parametrize("kernel", ["few", "many-by-word"], indirect=True)
 def test_estimates_are_posterior_means(kernel):
     states, probabilities = posterior("matrix")
     means = [reference.posterior_means(COUNTS, state, 2, *PRIORS["matrix"]) for state in states]

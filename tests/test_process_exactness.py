@@ -33,7 +33,7 @@ def hdp_misfit(**params):
 
 
 def test_hdp_samples_the_posterior_on_every_kernel(kernel):
-    assert hdp_misfit(n_blocks=2 if kernel in ("few", "many-mixed") else 1) < 1
+    assert hdp_misfit(n_blocks=2 if kernel in ("few", "many-by-document") else 1) < 1
 
 
 def beam_misfit(stickiness=0.0):

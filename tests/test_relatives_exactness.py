@@ -55,7 +55,7 @@ def comment_misfit():
 
 
 def test_links_and_comments_match_the_enumerated_posterior(kernel):
-    assert max(link_misfit(1 if kernel == "many-dense" else 2), comment_misfit()) < 1
+    assert max(link_misfit(1 if kernel == "many-by-document" else 2), comment_misfit()) < 1
 
 
 def test_the_check_notices_a_view_that_ignores_the_others_counts(monkeypatch):
@@ -216,7 +216,7 @@ def test_gewekes_test_passes(name):
     assert geweke_score(name) < 4
 
 
-@pytest.mark.parametrize("kernel", ["many-lists"], indirect=True)
+@pytest.mark.parametrize("kernel", ["many-by-word"], indirect=True)
 def test_responses_are_right_in_the_kernel_for_many_topics(kernel):
     assert geweke_score("regression") < 4
 

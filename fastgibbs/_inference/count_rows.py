@@ -11,9 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from fastgibbs import _storage
 from fastgibbs._inference.partition import Grouping
 from fastgibbs._kernels import rows
-from fastgibbs._kernels.dispatch import LANES
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.corpus import item_runs, running_sum
+from fastgibbs.data.corpus import running_sum
 
 # Counts below this go into a histogram; the few larger ones are listed.
 HISTOGRAM_COUNTS = 32
@@ -34,31 +33,37 @@ def padded(table: NDArray[np.floating], width: int) -> NDArray[np.float32]:
     return result
 
 
+def entry_room(lengths: NDArray[np.int32], width: int) -> NDArray[np.int64]:
+    """For each sparse row. A topic has an entry more for each NARROW_MAX tokens that it had or gains in a
+    sweep. A quarter more lets a row be counted with few sorts, and the last entry takes a count of 0."""
+    tokens = lengths.astype(np.int64)
+    most = width + width // 4 + 2 * (tokens // rows.NARROW_MAX + 1)
+    room: NDArray[np.int64] = round_up(np.minimum(tokens, most) + (tokens > 0), rows.LINE_ENTRIES)
+    return room
+
+
 @dataclass
 class CountRows:
-    """_kernels/count_rows.h describes the three forms of a row."""
+    """_kernels/count_rows.h describes the forms of a row."""
 
     bounds: list[int]  # of the groups
     cells: NDArray[np.uint16]
     starts: NDArray[np.int64]  # (rows + 1)
     lengths: NDArray[np.int32]  # (rows)
-    cursors: NDArray[np.int32]  # (rows)
-    dense_from: int
+    sizes: NDArray[np.int32]  # (rows) entries
+    most_entries: int  # 0 in a dense table
     has_wide: bool
 
     @classmethod
     def empty(
-        cls, grouping: Grouping, width: int, dense_from: int, scratch: _storage.Scratch = None
+        cls, grouping: Grouping, width: int, is_sparse: bool, scratch: _storage.Scratch = None
     ) -> "CountRows":
         lengths = grouping.lengths
-        is_list, is_wide = lengths < dense_from, lengths > rows.NARROW_MAX
-        sizes = np.select([is_list, is_wide], [round_up(lengths.astype(np.int64), LANES), 2 * width], width)
-        starts = running_sum(sizes)
-        cells = _storage.zeros((int(starts[-1]),), np.uint16, scratch)
-        for first, last in item_runs(starts) if dense_from else ():
-            cells[starts[first] : starts[last]][np.repeat(is_list[first:last], sizes[first:last])] = width
-        cursors = np.zeros_like(lengths)
-        return cls(grouping.bounds, cells, starts, lengths, cursors, dense_from, bool(is_wide.any()))
+        is_wide = lengths > rows.NARROW_MAX
+        room = entry_room(lengths, width) if is_sparse else np.zeros(1, np.int64)
+        starts = running_sum(2 * room if is_sparse else np.where(is_wide, 2 * width, width))
+        cells, sizes = _storage.zeros((int(starts[-1]),), np.uint16, scratch), np.zeros_like(lengths)
+        return cls(grouping.bounds, cells, starts, lengths, sizes, int(room.max()), bool(is_wide.any()))
 
     def part(self, groups: range) -> "CountRows":
         """A view of those groups' rows."""
@@ -66,13 +71,18 @@ class CountRows:
         own, starts = slice(bounds[0], bounds[-1]), self.starts[bounds[0] : bounds[-1] + 1]
         return CountRows(
             [bound - bounds[0] for bound in bounds], self.cells[starts[0] : starts[-1]], starts - starts[0],
-            self.lengths[own], self.cursors[own], self.dense_from, self.has_wide,
+            self.lengths[own], self.sizes[own], self.most_entries, self.has_wide,
         )  # fmt: skip
 
     def copy(self, workers: Workers) -> "CountRows":
         cells = aligned_zeros(self.cells.shape, np.uint16)
         workers.split(lambda first, last: np.copyto(cells[first:last], self.cells[first:last]), len(cells))
-        return replace(self, cells=cells, cursors=self.cursors.copy())
+        return replace(self, cells=cells, sizes=self.sizes.copy())
+
+    def sort(self, workers: Workers) -> None:
+        """Makes a sparse table depend on its counts alone."""
+        if self.most_entries and len(self.cells):
+            workers.split(partial(rows.sort, self), len(self.lengths))
 
     def blend(
         self,

@@ -42,7 +42,7 @@ def auto_blocks(n_tokens: int, n_topics: int) -> int:
 
 def table_bytes(n_documents: int, n_words: int, n_topics: int, n_copies: int) -> int:
     """Memory for the counts at their widest, and for copies of the fitted tables."""
-    counts: int = (n_documents + n_words) * 4 * round_up(n_topics, dispatch.LANES)
+    counts: int = (n_documents + n_words) * 5 * round_up(n_topics, dispatch.LANES)
     return counts + n_copies * 8 * n_topics * (n_documents + 2 * n_words)
 
 
@@ -72,7 +72,7 @@ class CollapsedLDA:
     """The method for the training loop. The priors broadcast to (topics) and (topics, words)."""
 
     variables: tuple[str, ...] = ()  # the names in a state's `more`
-    gives_mixtures = False  # to the kernel
+    gives_mixtures = has_responses = False  # for the kernel
 
     def __init__(
         self,
@@ -89,7 +89,11 @@ class CollapsedLDA:
         if schedule.is_tempered:
             n_blocks = min(n_blocks, max(len(corpus.words) // (TEMPERED_BLOCK_TOKENS * n_topics), 1))
         self._n_topics, self._schedule, self._workers = n_topics, schedule, workers
-        self._kernel = kernel = Kernel.choose(n_topics, schedule.is_tempered or self.gives_mixtures)
+        kernel = Kernel.choose(n_topics, schedule.is_tempered or self.gives_mixtures)
+        words_are_alike = word_prior.shape[-1:] in ((), (1,))
+        if words_are_alike and not other_views and not self.has_responses:
+            kernel = kernel.oriented(corpus, n_blocks)
+        self._kernel = kernel
         self._lengths = sum((tokens.corpus.lengths for tokens in other_views), corpus.lengths)
         self._documents = documents = Grouping.balance(self._lengths, n_blocks)
         self._views = [
@@ -177,9 +181,7 @@ class CollapsedLDA:
         return state
 
     def _count(self, topics: list[NDArray[np.uint16]], doc_scales: Floats, scales: list[Floats]) -> State:
-        doc_rows = CountRows.empty(
-            self._documents, self._kernel.width, self._kernel.dense_documents_from, self._scratch
-        )
+        doc_rows = CountRows.empty(self._documents, self._kernel.width, self._kernel.is_sparse, self._scratch)
         views = [view.count(topics[n], scales[n], doc_rows) for n, view in enumerate(self._views)]
         return State(views, doc_rows, doc_scales)
 

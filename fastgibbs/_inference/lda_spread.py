@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from fastgibbs._inference.count_rows import CountRows, merge_cells, padded
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lda_collapsed import CollapsedLDA, State
-from fastgibbs._inference.lda_view import DocumentTerms, Kernel, ViewState, WordTerms, sweep_tasks
+from fastgibbs._inference.lda_view import DocumentTerms, Kernel, ViewState, WordTerms, sweep_tasks, token_rows
 from fastgibbs._inference.partition import Tasks, latin_square, prime_factors
 from fastgibbs._training.executor import Pieces, Reference, place_of
 from fastgibbs._training.run import Arrays
@@ -114,7 +114,7 @@ class SpreadLDA(CollapsedLDA):
             for n, other in enumerate(stage):
                 blocks = state.runs[other]
                 terms = doc_prior, scale, block_priors[blocks], masses[blocks]
-                task = partial(_sweep_cell, other, self._kernel, terms, step, threads)
+                task = partial(_sweep_cell, other, other == n, self._kernel, terms, step, threads)
                 cell = self._cluster.keep(("cell", n, other), partial(self._send_cell, state, n, blocks))
                 result = self._call(state, n, task, cell, state.shards[n], state.slices[other])
                 state.shards[n] = self._call(state, n, itemgetter(0), result)
@@ -150,7 +150,8 @@ class SpreadLDA(CollapsedLDA):
         assert isinstance(state, SpreadState)
         if not state.has_word_rows:
             for run, words in zip(state.runs, self._cluster.fetch(state.slices), strict=True):
-                state.views[0].word_rows.part(run).cells[:] = words.rows.cells
+                part = state.views[0].word_rows.part(run)
+                part.cells[:], part.sizes[:] = words.rows.cells, words.rows.sizes
             state.has_word_rows = True
         return state
 
@@ -169,6 +170,7 @@ class SpreadLDA(CollapsedLDA):
 
 def _sweep_cell(
     number: int,
+    is_first_stage: bool,
     kernel: Kernel,
     terms: tuple[Floats, float, Floats, Floats],
     step: Step,
@@ -177,14 +179,16 @@ def _sweep_cell(
     shard: Shard,
     words: Slice,
 ) -> tuple[Shard, Slice]:
-    if not len(shard.topics[number]):
-        return shard, words
     doc_prior, scale, *by_block = terms
     rows = shard.rows.copy(threads), words.rows.copy(threads)
     state = ViewState(shard.topics[number].copy(), np.ones(1), *rows, words.totals.copy())
     doc_terms = DocumentTerms(padded(doc_prior, kernel.width))
     word_terms = WordTerms(padded(words.priors * scale, kernel.width), words.prior_rows, *by_block)
-    sweep_tasks(tasks, state, kernel, doc_terms, word_terms, step.temperature, step.key("topics"), threads)
+    if is_first_stage:
+        token_rows(tasks, state).sort(threads)
+    if len(state.topics):
+        key = step.key("topics")
+        sweep_tasks(tasks, state, kernel, doc_terms, word_terms, step.temperature, key, threads)
     topics = [*shard.topics[:number], state.topics, *shard.topics[number + 1 :]]
     return Shard(topics, state.doc_rows), replace(words, rows=state.word_rows, totals=state.totals)
 

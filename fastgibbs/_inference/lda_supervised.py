@@ -30,6 +30,8 @@ class Responses:
 
 
 class CollapsedSupervised(CollapsedLDA):
+    has_responses = True
+
     def __init__(self, family: Family, labelled: NDArray[np.intp], *arguments: Any) -> None:
         """The `labelled` documents have the family's responses, and a token each."""
         super().__init__(*arguments)

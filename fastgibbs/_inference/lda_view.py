@@ -2,7 +2,7 @@
 may have more, such as their links, and each has its own distribution for every topic."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,9 +20,9 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 
 # From this many topics, the kernel for many is the faster.
-MANY_TOPICS = 420
-# In that kernel, a row is a list until it has this many tokens for each topic.
-DENSE_DOCUMENT_TOKENS, DENSE_WORD_TOKENS = 1 / 6, 1 / 8
+MANY_TOPICS = 320
+# A document, and a word, of n tokens has about c log(1 + n / c) topics with these c, if there are many.
+DOC_VARIETY, WORD_VARIETY = 50, 15
 
 # Wide priors let the first sweeps move freely, which ends in a better mode.
 DOC_INFLATION, WORD_INFLATION = 3.0, 10.0
@@ -37,21 +37,35 @@ class Kernel:
 
     width: int
     span_shift: int = 0  # 0 is the kernel for few topics
-    dense_documents_from: int = 0
-    dense_words_from: int = 0
+    by_document: bool = False  # or else by word
 
     @classmethod
     def choose(cls, n_topics: int, must_be_dense: bool) -> "Kernel":
         if must_be_dense or n_topics < MANY_TOPICS:
             return cls(round_up(n_topics, dispatch.LANES))
-        # A token weighs one span in full and bounds them all; this balances the two.
+        # A token adds up the bounds of all spans, and some tokens weigh one in full; this balances the two.
         span_shift = max(round(math.log2(4 * n_topics) / 2), 6)
-        return cls(
-            round_up(n_topics, 2**span_shift),
-            span_shift,
-            math.ceil(n_topics * DENSE_DOCUMENT_TOKENS),
-            math.ceil(n_topics * DENSE_WORD_TOKENS),
+        return cls(round_up(n_topics, 2**span_shift), span_shift)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.span_shift > 0
+
+    def oriented(self, corpus: Corpus, n_blocks: int) -> "Kernel":
+        """By document if that is less work, as it is where documents are long and words have few topics."""
+        if not self.is_sparse:
+            return self
+        documents, words = (
+            self._work(lengths, variety, n_blocks)
+            for lengths, variety in ((corpus.lengths, DOC_VARIETY), (corpus.word_counts(), WORD_VARIETY))
         )
+        return replace(self, by_document=documents[0] + words[1] < words[0] + documents[1])
+
+    def _work(self, lengths: NDArray[np.int64], variety: int, n_blocks: int) -> tuple[float, float]:
+        """Instructions for these rows in a sweep: if segments spread them, and if tokens gather by them."""
+        sizes = np.minimum(variety * np.log1p(lengths / variety), self.width)
+        n_segments = -n_blocks * np.expm1(-lengths / n_blocks)
+        return float(np.sum(n_segments * (self.width / 2 + 40 * sizes))), float(np.sum(lengths * 3 * sizes))
 
 
 class Tokens(NamedTuple):
@@ -90,6 +104,11 @@ class ViewState:
     tally: dirichlet.Counts | None = None  # until the next sweep
 
 
+def token_rows(tasks: Tasks, state: ViewState) -> CountRows:
+    """The table of which each token reads a row of its own. It must be sorted before a sweep."""
+    return state.word_rows if tasks.by_document else state.doc_rows
+
+
 def sweep_tasks(
     tasks: Tasks,
     state: ViewState,
@@ -102,7 +121,7 @@ def sweep_tasks(
 ) -> None:
     instruction_set, n_blocks = dispatch.chosen(), tasks.n_blocks
     n_threads = min(workers.n_threads, n_blocks)
-    shape = n_threads, kernel.width, kernel.span_shift, kernel.dense_documents_from
+    shape = n_threads, kernel.width, kernel.span_shift, token_rows(tasks, state).most_entries
     scratch = aligned_zeros((lda.scratch_bytes(instruction_set, *shape),), np.uint8)
     progress = aligned_zeros((n_blocks, 1 + n_threads, lda.PROGRESS_BYTES), np.uint8)
     sweep = partial(
@@ -126,7 +145,7 @@ class View:
     ) -> None:
         self.table, self.scaling, self.mean_prior = tokens.table, tokens.scaling, tokens.prior.mean()
         self.number, self._n_topics, self._kernel, self._workers = number, n_topics, kernel, workers
-        self.partition = partition = partition_corpus(tokens.corpus, documents, workers)
+        self.partition = partition = partition_corpus(tokens.corpus, documents, kernel.by_document, workers)
         self.positions = partition.positions
 
         words = partition.words
@@ -139,8 +158,8 @@ class View:
         self._kernel_priors, self._kernel_scale = padded(self.priors, kernel.width), 1.0
 
     def count(self, topics: NDArray[np.uint16], scales: Floats, doc_rows: CountRows) -> ViewState:
-        """It adds to `doc_rows`, so the views must be counted in the order that they are swept."""
-        word_rows = CountRows.empty(self.partition.words, self._kernel.width, self._kernel.dense_words_from)
+        """It adds to `doc_rows`."""
+        word_rows = CountRows.empty(self.partition.words, self._kernel.width, self._kernel.is_sparse)
         totals = np.zeros((self.partition.n_blocks, self._n_topics), np.int64)
         lda.count_topics(self.partition, state := ViewState(topics, scales, doc_rows, word_rows, totals))
         return state
@@ -153,6 +172,7 @@ class View:
         state.tally = None
         words = WordTerms(self._kernel_priors, self.prior_rows, block_priors, masses)
         key = step.key("topics", self.number)
+        token_rows(self.partition, state).sort(self._workers)
         sweep_tasks(
             self.partition, state, self._kernel, documents, words, step.temperature, key, self._workers
         )

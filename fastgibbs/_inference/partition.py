@@ -1,6 +1,7 @@
 """Cuts a corpus into tasks: one for each group of documents and block of words."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,18 +58,19 @@ def latin_square(size: int) -> NDArray[np.int32]:
 
 @dataclass
 class Tasks:
-    """Tokens sorted by document group, word and document, for as many groups as blocks.
+    """Tokens sorted by document group and word block, for as many groups as blocks.
 
-    A segment is the tokens of one word in one group, so a task is a range of segments.
+    A task is a range of segments: the tokens of one word, sorted by document; or the other way round.
     """
 
     rounds: NDArray[np.int32]  # (blocks, groups)
     first_group: int
     first_block: int
+    by_document: bool
     task_starts: NDArray[np.int64]  # (groups * blocks + 1) first segment
     segment_starts: NDArray[np.int64]  # (segments + 1) first token
-    segment_words: NDArray[np.int32]  # (segments + LOOK_AHEAD)
-    docs: NDArray[np.int32]  # (tokens + LOOK_AHEAD)
+    segment_items: NDArray[np.int32]  # (segments + LOOK_AHEAD) its word, or its document
+    token_items: NDArray[np.int32]  # (tokens + LOOK_AHEAD) the other of the two
 
     @property
     def n_blocks(self) -> int:
@@ -90,12 +92,13 @@ class Partition(Tasks):
         """Their tasks alone, with documents and words numbered from the first of each."""
         starts = self._starts(groups, blocks)
         sizes = np.concatenate([np.diff(self.segment_starts[own[0] : own[-1] + 1]) for own in starts])
-        words = np.concatenate([self.segment_words[own[0] : own[-1]] for own in starts])
-        docs = np.concatenate([self.docs[run] for run in self.token_runs(groups, blocks)])
+        segment_items = np.concatenate([self.segment_items[own[0] : own[-1]] for own in starts])
+        token_items = np.concatenate([self.token_items[run] for run in self.token_runs(groups, blocks)])
+        firsts = [self.words.bounds[blocks.start], first_doc][:: -1 if self.by_document else 1]
         return Tasks(
-            latin_square(len(groups)), groups.start, blocks.start, running_sum(np.diff(starts).ravel()),
-            running_sum(sizes), np.pad(words - self.words.bounds[blocks.start], (0, LOOK_AHEAD)),
-            np.pad(docs - first_doc, (0, LOOK_AHEAD)),
+            latin_square(len(groups)), groups.start, blocks.start, self.by_document,
+            running_sum(np.diff(starts).ravel()), running_sum(sizes),
+            np.pad(segment_items - firsts[0], (0, LOOK_AHEAD)), np.pad(token_items - firsts[1], (0, LOOK_AHEAD)),
         )  # fmt: skip
 
     def _starts(self, groups: range, blocks: range) -> NDArray[np.int64]:
@@ -104,7 +107,7 @@ class Partition(Tasks):
         return starts
 
 
-def partition_corpus(corpus: Corpus, documents: Grouping, workers: Workers) -> Partition:
+def partition_corpus(corpus: Corpus, documents: Grouping, by_document: bool, workers: Workers) -> Partition:
     """The grouping may count other tokens of the documents too."""
     n_blocks = min(len(documents.bounds) - 1, corpus.n_words)  # a block needs a word to have a prior
     places = np.arange(n_blocks + 1) * (len(documents.bounds) - 1) // n_blocks
@@ -113,20 +116,25 @@ def partition_corpus(corpus: Corpus, documents: Grouping, workers: Workers) -> P
     word_ranks = np.argsort(words.order).astype(np.int32)
     doc_starts = running_sum(corpus.lengths[documents.order])
     n_tokens, scratch = len(corpus.words), corpus.scratch
-    docs = _storage.zeros((n_tokens + LOOK_AHEAD,), np.int32, scratch)
+    token_items = _storage.zeros((n_tokens + LOOK_AHEAD,), np.int32, scratch)
     positions = _storage.zeros((n_tokens,), np.int32 if n_tokens <= INT32_MAX else np.int64, scratch)
 
     def sort_group(first: int, last: int) -> tuple[NDArray[np.int64], ...]:
         group = slice(doc_starts[first], doc_starts[last])
         ends = np.zeros(corpus.n_words, np.int64)
         tokens.sort_by_word(
-            corpus.words, corpus.offsets, documents.order, word_ranks, first, last, ends, docs[group],
-            positions[group],
+            corpus.words, corpus.offsets, documents.order, word_ranks, first, last, ends,
+            token_items[group], positions[group],
         )  # fmt: skip
+        if by_document:
+            items, ends, n_segments = _sort_by_document(
+                ends, words.bounds, token_items[group], positions[group]
+            )
+            return items, ends + group.start, n_segments
         present = np.flatnonzero(np.diff(ends, prepend=0))
         return present, ends[present] + group.start, np.diff(np.searchsorted(present, words.bounds))
 
-    spools = segment_words, segment_starts, task_sizes = (
+    spools = segment_items, segment_starts, task_sizes = (
         Spool(np.int32, scratch), Spool(np.int64, scratch), Spool(np.int64, None),
     )  # fmt: skip
     segment_starts.add(np.zeros(1))
@@ -135,8 +143,29 @@ def partition_corpus(corpus: Corpus, documents: Grouping, workers: Workers) -> P
         for pieces in workers.share(sort_group, groups[first : first + at_once + 1]):
             for spool, piece in zip(spools, pieces, strict=True):
                 spool.add(piece)
-    segment_words.add(np.zeros(LOOK_AHEAD))
+    segment_items.add(np.zeros(LOOK_AHEAD))
     return Partition(
-        latin_square(n_blocks), 0, 0, running_sum(task_sizes.array()), segment_starts.array(),
-        segment_words.array(), docs, words, positions,
+        latin_square(n_blocks), 0, 0, by_document, running_sum(task_sizes.array()), segment_starts.array(),
+        segment_items.array(), token_items, words, positions,
     )  # fmt: skip
+
+
+def _sort_by_document(
+    word_ends: NDArray[np.int64],
+    blocks: list[int],
+    token_items: NDArray[np.int32],
+    positions: NDArray[np.int32 | np.int64],
+) -> tuple[NDArray[np.int64], ...]:
+    """Turns a group's tasks round, in place. Returns the segments' documents and ends, and each task's number
+    of them."""
+    starts, docs, ends = np.concatenate([[0], word_ends]), [], []
+    for first, last in pairwise(blocks):
+        task = slice(starts[first], starts[last])
+        order = np.argsort(token_items[task], kind="stable")
+        sorted_docs = token_items[task][order]
+        token_items[task] = np.repeat(np.arange(first, last), np.diff(starts[first : last + 1]))[order]
+        positions[task] = positions[task][order]
+        lasts = np.flatnonzero(np.diff(sorted_docs, append=-1))
+        docs.append(sorted_docs[lasts])
+        ends.append(task.start + lasts + 1)
+    return np.concatenate(docs), np.concatenate(ends), np.array([len(own) for own in docs])

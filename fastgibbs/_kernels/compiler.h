@@ -10,11 +10,24 @@
 #define FG_PREFETCH(address) __builtin_prefetch(address)
 #define FG_RARELY(condition) __builtin_expect(!!(condition), 0)
 #else
+#include <intrin.h>
 #define FG_INLINE static __forceinline
 #define FG_OUT_OF_LINE static __declspec(noinline)
 #define FG_PREFETCH(address) ((void)0)
 #define FG_RARELY(condition) (condition)
 #endif
+
+/* Clears the lowest bit that is set, and returns its place. */
+FG_INLINE int fg_pop_bit(uint64_t *bits) {
+#if defined(__GNUC__)
+    const int place = __builtin_ctzll(*bits);
+#else
+    unsigned long place;
+    _BitScanForward64(&place, *bits);
+#endif
+    *bits &= *bits - 1;
+    return (int)place;
+}
 
 /* Functions between these two may use the named processor features. */
 #define FG_PRAGMA(text) _Pragma(#text)

@@ -30,14 +30,14 @@ cdef extern from "simd/routines.h" nogil:
         float* losses
 
     ctypedef struct fg_lda_round:
-        int32_t n_topics, n_blocks, first_group, first_block, width, span_shift, has_closed
+        int32_t n_topics, n_blocks, first_group, first_block, width, span_shift, has_closed, by_document
         float inverse_temperature
         uint64_t key
         const int32_t* blocks
         const int64_t* task_starts
         const int64_t* segment_starts
-        const int32_t* segment_words
-        const int32_t* docs
+        const int32_t* segment_items
+        const int32_t* token_items
         uint16_t* topics
         fg_rows doc_rows, word_rows
         int64_t* totals

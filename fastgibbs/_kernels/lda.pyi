@@ -10,11 +10,12 @@ PROGRESS_BYTES: int
 class Partition(Protocol):
     first_group: int
     first_block: int
+    by_document: bool
     rounds: NDArray[np.int32]
     task_starts: NDArray[np.int64]
     segment_starts: NDArray[np.int64]
-    segment_words: NDArray[np.int32]
-    docs: NDArray[np.int32]
+    segment_items: NDArray[np.int32]
+    token_items: NDArray[np.int32]
 
 class State(Protocol):
     topics: NDArray[np.uint16]
@@ -41,7 +42,7 @@ def add_counts(
     word_sums: NDArray[np.float64],
 ) -> None: ...
 def scratch_bytes(
-    instruction_set: str, n_threads: int, width: int, span_shift: int, dense_from: int
+    instruction_set: str, n_threads: int, width: int, span_shift: int, most_entries: int
 ) -> int: ...
 def sweep(
     instruction_set: str,

@@ -6,20 +6,23 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from .crew cimport fg_progress
 from .dispatch cimport fg_lda_document, fg_lda_round, fg_responses, fg_routines, routines
-from .rows cimport fg_add_token, view
+from .rows cimport fg_add_token, fg_rows, fg_sorter, view
+
+import numpy as np
 
 PROGRESS_BYTES = sizeof(fg_progress)
 
 
 cdef fg_lda_round view_state(object partition, object state) except *:
     cdef const int64_t[::1] task_starts = partition.task_starts, segment_starts = partition.segment_starts
-    cdef const int32_t[::1] segment_words = partition.segment_words, docs = partition.docs
+    cdef const int32_t[::1] segment_items = partition.segment_items, token_items = partition.token_items
     cdef uint16_t[::1] topics = state.topics
     cdef int64_t[:, ::1] totals = state.totals
     cdef fg_lda_round work
     work.n_blocks, work.n_topics = totals.shape[0], totals.shape[1]
     work.task_starts, work.segment_starts = &task_starts[0], &segment_starts[0]
-    work.segment_words, work.docs = &segment_words[0], &docs[0]
+    work.segment_items, work.token_items = &segment_items[0], &token_items[0]
+    work.by_document = partition.by_document
     work.topics, work.totals = &topics[0], &totals[0, 0]
     work.doc_rows, work.word_rows = view(state.doc_rows), view(state.word_rows)
     return work
@@ -35,20 +38,20 @@ cdef fg_responses view_responses(object responses) except *:
 
 
 def count_topics(object partition, object state):
-    """Adds `state.topics` to the state's empty tables, in the order of a sweep, which lists rely on."""
+    """Adds `state.topics` to the state's tables."""
     cdef fg_lda_round work = view_state(partition, state)
-    cdef const int32_t[:, ::1] rounds = partition.rounds
-    cdef int64_t round_number, group, block, task, segment, token
+    cdef const fg_rows* segment_rows = &work.doc_rows if work.by_document else &work.word_rows
+    cdef const fg_rows* token_rows = &work.word_rows if work.by_document else &work.doc_rows
+    cdef uint64_t[::1] scratch = np.zeros(sizeof(fg_sorter) // 8, np.uint64)
+    cdef fg_sorter* sorter = <fg_sorter*>&scratch[0]
+    cdef int64_t task, segment, token
     with nogil:
-        for round_number in range(work.n_blocks):
-            for group in range(work.n_blocks):
-                block = rounds[round_number, group]
-                task = group * work.n_blocks + block
-                for segment in range(work.task_starts[task], work.task_starts[task + 1]):
-                    for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
-                        fg_add_token(&work.doc_rows, work.docs[token], work.topics[token])
-                        fg_add_token(&work.word_rows, work.segment_words[segment], work.topics[token])
-                        work.totals[block * work.n_topics + work.topics[token]] += 1
+        for task in range(work.n_blocks * work.n_blocks):
+            for segment in range(work.task_starts[task], work.task_starts[task + 1]):
+                for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
+                    fg_add_token(token_rows, work.token_items[token], work.topics[token], sorter)
+                    fg_add_token(segment_rows, work.segment_items[segment], work.topics[token], sorter)
+                    work.totals[task % work.n_blocks * work.n_topics + work.topics[token]] += 1
 
 
 def add_counts(
@@ -62,22 +65,24 @@ def add_counts(
     """Token by token, which for many topics is far less work than adding the tables."""
     cdef fg_lda_round work = view_state(partition, state)
     cdef int64_t segment, token
-    cdef double* word_row
+    cdef int32_t doc, word
     with nogil:
         for segment in range(work.task_starts[work.n_blocks * work.n_blocks]):
-            word_row = &word_sums[word_order[work.segment_words[segment]], 0]
             for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
-                doc_sums[doc_order[work.docs[token]], work.topics[token]] += 1
-                word_row[work.topics[token]] += 1
+                doc, word = work.token_items[token], work.segment_items[segment]
+                if work.by_document:
+                    doc, word = word, doc
+                doc_sums[doc_order[doc], work.topics[token]] += 1
+                word_sums[word_order[word], work.topics[token]] += 1
 
 
 def scratch_bytes(
-    str instruction_set, int32_t n_threads, int32_t width, int32_t span_shift, int32_t dense_from
+    str instruction_set, int32_t n_threads, int32_t width, int32_t span_shift, int32_t most_entries
 ):
-    """The scratch space that `sweep` needs. Document rows are dense from `dense_from` tokens."""
+    """The scratch space that `sweep` needs. The tokens' rows have room for `most_entries`."""
     cdef fg_lda_round work
     work.width, work.span_shift = width, span_shift
-    work.doc_rows.dense_from = dense_from
+    work.by_document, work.doc_rows.most_entries = False, most_entries
     return routines(instruction_set).lda_scratch_bytes(&work, n_threads)
 
 

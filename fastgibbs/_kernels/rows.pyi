@@ -4,15 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 NARROW_MAX: int
+LINE_ENTRIES: int
 
 class Rows(Protocol):
     cells: NDArray[np.uint16]
     starts: NDArray[np.int64]
     lengths: NDArray[np.int32]
-    cursors: NDArray[np.int32]
-    dense_from: int
+    sizes: NDArray[np.int32]
+    most_entries: int
     has_wide: bool
 
+def sort(table: Rows, first: int, last: int) -> None: ...
 def tally(
     table: Rows,
     prior_rows: NDArray[np.int32],

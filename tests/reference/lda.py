@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import gammaln, softmax
 
 
@@ -83,3 +84,22 @@ def fold_in(words, topic_word, alpha, n_passes=500):
         weights = topic_word[:, words[token]] * (shares.sum(axis=0) - shares[token] + alpha)
         shares[token] = weights / weights.sum()
     return shares
+
+
+def one_row_moments(n_tokens, alpha, beta, n_words):
+    """Each topic's mean and variance of tokens, where one document repeats one word. The posterior is a product
+    over topics, given that their counts add up; with many topics they are all but independent."""
+    alpha, beta = np.broadcast_arrays(np.ravel(alpha), np.ravel(beta))
+    n = np.arange(200)[:, None]
+
+    def rise(prior):
+        return np.log(prior + n).cumsum(axis=0) - np.log(prior + n)
+
+    log_weights = rise(alpha) + rise(beta) - rise(n_words * beta) - gammaln(n + 1)
+
+    def moments(log_tilt):
+        shares = softmax(log_weights + n * log_tilt, axis=0)
+        mean = (shares * n).sum(axis=0)
+        return mean, (shares * (n - mean) ** 2).sum(axis=0)
+
+    return moments(brentq(lambda log_tilt: moments(log_tilt)[0].sum() - n_tokens, -60, 60))

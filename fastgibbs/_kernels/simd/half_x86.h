@@ -1,4 +1,4 @@
-/* Eight float lanes in one AVX register, for both x86 sets. vec_baseline.h defines each operation. */
+/* What both x86 sets do in one AVX register. vec_baseline.h defines each operation. */
 typedef __m256 half_vec;
 
 FG_INLINE half_vec half_add(half_vec a, half_vec b) { return _mm256_add_ps(a, b); }
@@ -16,4 +16,20 @@ FG_INLINE int half_draw(const float *weights, float fraction) {
     const half_vec sums = half_scan(_mm256_loadu_ps(weights));
     const half_vec target = _mm256_mul_ps(half_last(sums), _mm256_set1_ps(fraction));
     return __builtin_popcount(_mm256_movemask_ps(_mm256_cmp_ps(sums, target, _CMP_LE_OQ))) & 7;
+}
+
+/* Each lane keeps the first half line in which it matches. */
+FG_INLINE int64_t find_in_lines(const uint16_t *cells, int64_t n_lines, uint16_t value) {
+    const __m256i wanted = _mm256_set1_epi16((short)value), step = _mm256_set1_epi16(2);
+    __m256i halves = _mm256_setr_epi16(0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1);
+    __m256i first = _mm256_set1_epi16(-1);
+    for (const uint16_t *end = cells + n_lines * 2 * FG_LINE_ENTRIES; cells < end;
+         cells += 2 * FG_LINE_ENTRIES) {
+        const __m256i same = _mm256_cmpeq_epi16(_mm256_loadu_si256((const __m256i *)cells), wanted);
+        first = _mm256_min_epu16(first, _mm256_blendv_epi8(first, halves, same));
+        halves = _mm256_add_epi16(halves, step);
+    }
+    const __m128i both = _mm_min_epu16(_mm256_castsi256_si128(first), _mm256_extracti128_si256(first, 1));
+    const uint32_t least = _mm_cvtsi128_si32(_mm_minpos_epu16(both));
+    return (least & 0xffff) * 8 + (least >> 16);
 }

@@ -1,280 +1,297 @@
-/* The LDA kernel for many topics, which weighs one span of them for a token, and not all.
+/* The LDA kernel for many topics, whose rows are sparse.
 
-   It draws the span by upper bounds on the spans' weights, and keeps it with probability weight / bound.
-   Failing that, it draws afresh by the weights themselves. Either way the topic has its true probability.
+   A segment's row is spread over the task's arrays. Each token has a row of the other table, and topic k
+   weighs
 
-   A bound is the prior's share, the sum of alpha[k] * factor[k], plus the document's:
-     dense  the counts times the factors, which are rounded up to 16-bit levels, as a processor
-            multiplies and adds those several times as fast as floats
-     list   none; instead each of its other tokens stands for its own topic, with that factor
-   A token that moves changes one term of one span, so the bounds last as long as the word and the row. */
+       count[k] * factor[k] + prior[k] * factor[k]
+
+   with that row's count and prior. The first part has a term for each entry of the row. The second is summed
+   by spans of topics. A token changes one term of such a sum, which is rounded up and so is a bound. A span
+   that is drawn is kept with probability weight / bound. Failing that, the token is drawn afresh by the
+   weights themselves. Either way the topic has its true probability. */
 #include "lda_response.h"
-
-/* Only a row's start: fetching all of a long one would hold up the loads that are needed now. */
-#define PREFETCHED_CELLS 128
-
-/* A level, and the tokens of a document that uses them, are at most this, so a span's sum is an int32. */
-#define TOP_LEVEL INT16_MAX
-/* Of the largest factor, which leaves it room to grow. */
-#define PEAK_LEVEL 8192
 
 /* More than all rounding in a span's sum, so that it stays a bound when its largest term is taken out. */
 #define BOUND_SLACK (1 + 0x1p-18f)
 
-#define NO_SPAN (-1)
+/* All that a token changes of a topic, in one cache line. */
+typedef struct {
+    rate_terms terms;
+    float token_prior;
+    int32_t count;  /* in the segment's row */
+    int64_t is_met; /* since that was spread */
+} topic_state;
 
-FG_INLINE int32_t dot_product(const int16_t *a, const int16_t *b, int n) {
-    int32_t sum = 0;
-    for (int k = 0; k < n; k++) sum += a[k] * b[k];
-    return sum;
+/* A round as this kernel sees it. */
+typedef struct {
+    fg_lda_round round;
+    fg_rows segment_rows, token_rows;
+    const float *token_prior;
+    int64_t n_bounds; /* the spans, padded to whole vectors */
+    /* Where a task's arrays begin, in bytes. */
+    size_t factors, rates; /* (width) the rates are those before the segment */
+    size_t bounds;         /* (n_bounds) */
+    size_t gathered;       /* (most entries) their topics' factors; stale where the count is 0 */
+    size_t sums;           /* down the lanes: of the bounds and then the entries; or of a span */
+    size_t met;            /* (width + 1) topics */
+    size_t task_bytes;
+} many_job;
+
+#define FLOATS(array) ((float *)((char *)task + job->array))
+#define STATES ((topic_state *)((char *)task + HEAD_BYTES))
+#define MET ((uint16_t *)((char *)task + job->met))
+
+FG_INLINE int64_t at_most(int64_t number, int64_t most) { return number < most ? number : most; }
+
+FG_INLINE size_t carve(many_job *job, size_t bytes) {
+    const size_t start = job->task_bytes;
+    job->task_bytes += WHOLE_LINES(bytes);
+    return start;
 }
 
-FG_INLINE int64_t span_vectors(int64_t width, int shift) {
-    return ((width >> shift) + FG_LANES - 1) / FG_LANES;
+FG_INLINE many_job plan_many(const fg_lda_round *round) {
+    const int64_t width = round->width, n_spans = width >> round->span_shift;
+    many_job job = {*round, round->word_rows, round->doc_rows, round->doc_prior};
+    if (round->by_document) job = (many_job){*round, round->doc_rows, round->word_rows, round->word_priors};
+    job.n_bounds = (n_spans + FG_LANES - 1) / FG_LANES * FG_LANES;
+    job.task_bytes = HEAD_BYTES + width * sizeof(topic_state);
+    job.factors = carve(&job, width * sizeof(float));
+    job.rates = carve(&job, width * sizeof(float));
+    job.bounds = carve(&job, job.n_bounds * sizeof(float));
+    job.gathered = carve(&job, job.token_rows.most_entries * sizeof(float));
+    job.sums =
+        carve(&job, (job.n_bounds + job.token_rows.most_entries + (1 << round->span_shift)) * sizeof(float));
+    job.met = carve(&job, (width + 1) * sizeof(uint16_t));
+    return job;
 }
 
-FG_INLINE void sum_prior_shares(const fg_lda_round *round, lda_task *task, int shift) {
-    const float *prior = round->doc_prior, *factors = task_row(task, FACTORS, round->width);
-    float *bounds = task->prior_bounds;
-    for (int64_t span = 0, n_spans = round->width >> shift; span < n_spans; span++) {
-        vec sum = vec_mul(vec_load(prior), vec_load(factors));
-        for (int k = FG_LANES; k < 1 << shift; k += FG_LANES)
-            sum = vec_add(sum, vec_mul(vec_load(prior + k), vec_load(factors + k)));
-        bounds[span] = vec_sum(sum);
-        prior += 1 << shift, factors += 1 << shift;
+static void many_begin(const fg_lda_round *round, lda_task *task) {
+    const many_job plan = plan_many(round), *job = &plan;
+    for (int k = 0; k < round->n_topics; k++) {
+        STATES[k] = (topic_state){first_terms(round, task, k), job->token_prior[k]};
+        FLOATS(rates)[k] = rate_of(STATES[k].terms);
     }
+    task->segment_prior = NULL;
 }
 
-static void sum_doc_shares(const fg_lda_round *round, lda_task *task) {
-    const int shift = round->span_shift;
-    const uint16_t *counts = task->doc_counts;
-    for (int64_t span = 0; span < round->width >> shift; span++) {
+static void many_end(const fg_lda_round *round, lda_task *task) {
+    int64_t *totals = round->totals + (int64_t)task->block * round->n_topics;
+    for (int k = 0; k < round->n_topics; k++) totals[k] = STATES[k].terms.total;
+}
+
+static void sum_spans(const many_job *job, lda_task *task) {
+    const float *prior = job->token_prior, *factors = FLOATS(factors);
+    const int64_t span_size = (int64_t)1 << job->round.span_shift;
+    for (int64_t span = 0; span < job->round.width >> job->round.span_shift; span++) {
         vec sum = vec_splat(0);
-        for (int64_t k = span << shift; k < (span + 1) << shift; k += FG_LANES)
-            sum = vec_add(sum, vec_mul(load_counts(counts, task->doc_is_wide, k),
-                                       vec_load(task_row(task, FACTORS, round->width) + k)));
-        task->doc_bounds[span] = vec_sum(sum);
-    }
-}
-
-static void round_up_factors(lda_task *task, int width) {
-    const float *restrict factors = task_row(task, FACTORS, width), peak = largest_weight(factors, width);
-    const float scale = task->level_scale = PEAK_LEVEL / (peak > 1e-30f ? peak : 1e-30f);
-    int16_t *restrict levels = task->levels;
-    task->level_unit = 1 / scale;
-    for (int k = 0; k < width; k++) levels[k] = (int16_t)((int32_t)(factors[k] * scale) + 1);
-}
-
-FG_INLINE void bound_doc_shares(const fg_lda_round *round, lda_task *task, int shift) {
-    if (FG_RARELY(task->doc_is_long)) {
-        sum_doc_shares(round, task);
-        return;
-    }
-    if (task->level_scale == 0) round_up_factors(task, round->width);
-    const int16_t *counts = (const int16_t *)task->doc_counts, *levels = task->levels;
-    const float unit = task->level_unit;
-    float *bounds = task->doc_bounds;
-    for (int64_t span = 0, n_spans = round->width >> shift; span < n_spans; span++) {
-        bounds[span] =
-            (float)dot_product(counts + (span << shift), levels + (span << shift), 1 << shift) * unit;
-    }
-}
-
-FG_INLINE void swap_term(float *bound, float old_term, float new_term) {
-    *bound = (*bound + new_term) * BOUND_SLACK - old_term;
-}
-
-FG_INLINE void many_load_word(const fg_lda_round *round, lda_task *task, int shift) {
-    const fg_rows *rows = &round->word_rows;
-    int32_t word = round->segment_words[++task->segment], length = rows->lengths[word];
-    uint16_t *counts = rows->cells + rows->starts[word];
-    prefetch_cells(rows->cells + rows->starts[round->segment_words[task->segment + 2]], PREFETCHED_CELLS);
-    if (length < rows->dense_from) {
-        const uint16_t *list = counts;
-        counts = task->unpacked;
-        memset(counts, 0, round->width * sizeof *counts);
-        for (int32_t i = 0; i < length; i++) counts[list[i]]++;
-    }
-    load_word(round, task, word, counts, round->width);
-    sum_prior_shares(round, task, shift);
-    task->bounded_counts = NULL;
-    task->level_scale = 0;
-}
-
-FG_INLINE void many_store_word(const fg_lda_round *round, const lda_task *task) {
-    if (task->word_counts != task->unpacked) return;
-    int64_t first = round->segment_starts[task->segment];
-    int32_t n = (int32_t)(task->segment_end - first);
-    uint16_t *entries = fg_next_entries(&round->word_rows, round->segment_words[task->segment], n);
-    for (int32_t i = 0; i < n; i++) entries[i] = round->topics[first + i];
-}
-
-FG_INLINE void many_count(const fg_lda_round *round, lda_task *task, int64_t topic, int32_t change,
-                          int shift) {
-    const float old_factor = task_row(task, FACTORS, round->width)[topic],
-                factor = count_word(task, topic, change, round->width);
-    const float prior = round->doc_prior[topic], level = factor * task->level_scale;
-    swap_term(task->prior_bounds + (topic >> shift), prior * old_factor, prior * factor);
-    if (FG_RARELY(level >= TOP_LEVEL))
-        task->level_scale = 0;
-    else
-        task->levels[topic] = (int16_t)((int32_t)level + 1);
-    if (task->doc_list) return;
-    const int32_t count = fg_add_count(task->doc_counts, task->doc_is_wide, topic, change);
-    swap_term(task->doc_bounds + (topic >> shift), (float)(count - change) * old_factor,
-              (float)count * factor);
-}
-
-FG_INLINE void many_take(const fg_lda_round *round, lda_task *task, int shift) {
-    const fg_rows *rows = &round->doc_rows;
-    if (task->token == task->segment_end) many_load_word(round, task, shift);
-    const int32_t *docs = round->docs + task->token;
-    const int32_t doc = docs[0], length = rows->lengths[doc];
-    uint16_t *row = rows->cells + rows->starts[doc];
-    FG_PREFETCH(rows->starts + docs[FG_LOOK_AHEAD]);
-    FG_PREFETCH(rows->lengths + docs[FG_LOOK_AHEAD]);
-    FG_PREFETCH(rows->cursors + docs[FG_LOOK_AHEAD]);
-    prefetch_cells(rows->cells + rows->starts[docs[2]], PREFETCHED_CELLS);
-    if (length < rows->dense_from) {
-        task->bounded_counts = NULL;
-        task->doc_list = row;
-        task->n_listed = length;
-        task->doc_entry = fg_next_entries(rows, doc, 1);
-        *task->doc_entry = (uint16_t)round->width; /* whose factor is zero */
-    } else {
-        task->doc_counts = row;
-        task->doc_list = NULL;
-        task->doc_is_wide = length > FG_NARROW_MAX;
-        task->doc_is_long = length > TOP_LEVEL;
-    }
-    many_count(round, task, round->topics[task->token], -1, shift);
-}
-
-/* Running sums down the lanes: of the spans' bounds, and then of a list's tokens. */
-FG_INLINE void sum_bounds(const fg_lda_round *round, lda_task *task, int shift) {
-    const float *prior_bounds = task->prior_bounds, *doc_bounds = task->doc_bounds,
-                *factors = task_row(task, FACTORS, round->width);
-    const uint16_t *list = task->doc_list;
-    const int64_t n_bounds = span_vectors(round->width, shift) * FG_LANES;
-    float *sums = task_row(task, SUMS, round->width);
-    vec sum = vec_splat(0);
-    int64_t k = 0;
-    if (list) {
-        for (; k < n_bounds; k += FG_LANES)
-            vec_store(sums + k, sum = vec_add(sum, vec_load(prior_bounds + k)));
-        for (const uint16_t *end = list + task->n_listed; list < end; list += FG_LANES, k += FG_LANES)
-            vec_store(sums + k, sum = vec_add(sum, vec_gather(factors, list)));
-    } else {
-        for (; k < n_bounds; k += FG_LANES) {
-            sum = vec_add(sum, vec_add(vec_load(prior_bounds + k), vec_load(doc_bounds + k)));
-            vec_store(sums + k, sum);
+        for (const float *end = prior + span_size; prior < end;
+             prior += 4 * FG_LANES, factors += 4 * FG_LANES) {
+#define TERMS(i) vec_mul(vec_load(prior + i * FG_LANES), vec_load(factors + i * FG_LANES))
+            sum = vec_add(sum, vec_add(vec_add(TERMS(0), TERMS(1)), vec_add(TERMS(2), TERMS(3))));
         }
+        FLOATS(bounds)[span] = vec_sum(sum);
     }
-    task->n_sums = (int32_t)(k / FG_LANES);
 }
 
-FG_INLINE void many_bound(const fg_lda_round *round, lda_task *task, int shift) {
-    if (task->doc_list || task->doc_counts == task->bounded_counts) return;
-    bound_doc_shares(round, task, shift);
-    task->bounded_counts = task->doc_counts;
+/* Returns the new number of topics met. */
+FG_INLINE int32_t meet(const many_job *job, lda_task *task, int64_t topic, int32_t n_met) {
+    const int32_t is_new = !STATES[topic].is_met;
+    MET[n_met] = (uint16_t)topic;
+    STATES[topic].is_met = 1;
+    return n_met + is_new;
 }
 
-FG_INLINE void choose_lane(const fg_lda_round *round, lda_task *task, int64_t n_sums) {
-    const float *last_sums = task_row(task, SUMS, round->width) + (n_sums - 1) * FG_LANES;
-    task->bits = fg_next(&task->stream);
-    task->lane = draw_lane(vec_load(last_sums), fg_fraction(task->bits));
+FG_OUT_OF_LINE void spread_segment(const many_job *job, lda_task *task) {
+    const fg_lda_round *round = &job->round;
+    const fg_rows *rows = &job->segment_rows;
+    const int32_t *item = round->segment_items + ++task->segment;
+    const float *prior = round->by_document ? round->doc_prior : word_prior_of(round, *item, round->width);
+    const float *rates = FLOATS(rates);
+    float *factors = FLOATS(factors);
+    task->segment_end = round->segment_starts[task->segment + 1];
+    task->token_row = NULL;
+    FG_PREFETCH(rows->starts + item[2]), FG_PREFETCH(rows->sizes + item[2]);
+    prefetch_cells(rows->cells + rows->starts[item[1]], 8 * FG_LINE_ENTRIES);
+    if (prior != task->segment_prior)
+        for (int k = 0; k < round->width; k += FG_LANES)
+            vec_store(factors + k, vec_mul(vec_load(prior + k), vec_load(rates + k)));
+    task->segment_prior = prior;
+    uint16_t *row = rows->cells + rows->starts[*item];
+    int32_t n_met = 0;
+    for (int64_t entry = 0, size = rows->sizes[*item]; entry < size; entry++) {
+        const int64_t topic = *fg_entry_topic(row, entry);
+        const int32_t count = STATES[topic].count += *fg_entry_count(row, entry);
+        factors[topic] = ((float)count + prior[topic]) * rates[topic];
+        n_met = meet(job, task, topic, n_met);
+    }
+    task->n_met = n_met;
+    sum_spans(job, task);
 }
 
-/* Leaves the span's running sums; or chooses a token's topic, and no span. */
-FG_INLINE void choose_span(const fg_lda_round *round, lda_task *task, int shift) {
-    const int64_t n_bounds = span_vectors(round->width, shift) * FG_LANES;
-    float *sums = task_row(task, SUMS, round->width);
-    const int64_t row = draw_down_lane(sums + task->lane, task->n_sums, fg_fraction(task->bits >> 40));
-    const int64_t span = row * FG_LANES + task->lane, first = span << shift;
-    if (first >= round->width) {
-        task->span = NO_SPAN;
-        task->topic = span >= n_bounds ? task->doc_list[span - n_bounds] : round->width;
+FG_OUT_OF_LINE void pack_segment(const many_job *job, lda_task *task) {
+    const int32_t item = job->round.segment_items[task->segment];
+    uint16_t *row = job->segment_rows.cells + job->segment_rows.starts[item];
+    const float *prior = task->segment_prior;
+    float *factors = FLOATS(factors), *rates = FLOATS(rates);
+    int64_t size = 0;
+    for (const uint16_t *met = MET, *end = met + task->n_met; met < end; met++) {
+        const int64_t topic = *met;
+        topic_state *state = STATES + topic;
+        size = fg_append_count(row, size, topic, state->count);
+        state->count = 0, state->is_met = 0;
+        factors[topic] = prior[topic] * (rates[topic] = rate_of(state->terms));
+    }
+    fg_resize_row(&job->segment_rows, item, size);
+}
+
+/* Counts a token in or out at task->entry, which has that topic. */
+FG_INLINE void many_count(const many_job *job, lda_task *task, int64_t topic, int32_t change) {
+    topic_state *state = STATES + topic;
+    float *bound = FLOATS(bounds) + (topic >> job->round.span_shift);
+    *fg_entry_count(task->token_row, task->entry) += change;
+    state->terms.total += change;
+    state->count += change;
+    const float factor = ((float)state->count + task->segment_prior[topic]) * rate_of(state->terms);
+    *bound =
+        (*bound + state->token_prior * factor) * BOUND_SLACK - state->token_prior * FLOATS(factors)[topic];
+    FLOATS(factors)[topic] = FLOATS(gathered)[task->entry] = factor;
+}
+
+/* A wide row's first entry of the topic whose count is not `unfit`; or else some later number. */
+FG_OUT_OF_LINE int64_t find_among_repeats(const lda_task *task, int64_t topic, int32_t unfit) {
+    int64_t entry = 0;
+    while (entry < task->n_lines * FG_LINE_ENTRIES && (*fg_entry_topic(task->token_row, entry) != topic ||
+                                                       *fg_entry_count(task->token_row, entry) == unfit))
+        entry++;
+    return entry;
+}
+
+FG_INLINE void many_take(const many_job *job, lda_task *task) {
+    const fg_rows *rows = &job->token_rows;
+    if (FG_RARELY(task->token == task->segment_end)) spread_segment(job, task);
+    const int32_t *items = job->round.token_items + task->token;
+    const int64_t topic = job->round.topics[task->token];
+    uint16_t *row = rows->cells + rows->starts[items[0]];
+    FG_PREFETCH(rows->starts + items[FG_LOOK_AHEAD]), FG_PREFETCH(rows->sizes + items[FG_LOOK_AHEAD]);
+    prefetch_cells(rows->cells + rows->starts[items[FG_LOOK_AHEAD / 4]], 3 * 2 * FG_LINE_ENTRIES);
+    task->token_row_is_wide = FG_RARELY(rows->has_wide) && rows->lengths[items[0]] > FG_NARROW_MAX;
+    task->has_gathered = row == task->token_row;
+    task->token_row = row;
+    task->n_lines = (rows->sizes[items[0]] + FG_LINE_ENTRIES - 1) / (uint32_t)FG_LINE_ENTRIES;
+    if (FG_RARELY(task->token_row_is_wide)) {
+        task->entry = find_among_repeats(task, topic, 0);
+        task->has_gathered = 0; /* as the topic's other entries would keep its old factor */
+    } else {
+        task->entry = find_in_lines(row, task->n_lines, topic);
+    }
+    many_count(job, task, topic, -1);
+}
+
+FG_INLINE void many_weigh(const many_job *job, lda_task *task) {
+    const float *bounds = FLOATS(bounds), *factors = FLOATS(factors);
+    const uint16_t *line = task->token_row, *end = line + task->n_lines * 2 * FG_LINE_ENTRIES;
+    float *sums = FLOATS(sums), *gathered = FLOATS(gathered);
+    vec sum = vec_load(bounds);
+    vec_store(sums, sum);
+    for (int64_t k = FG_LANES; FG_RARELY(k < job->n_bounds); k += FG_LANES)
+        vec_store(sums + k, sum = vec_add(sum, vec_load(bounds + k)));
+    sums += job->n_bounds;
+#define ADD_LINE(own) \
+    vec_store(sums, sum = vec_add(sum, vec_mul(vec_load_narrow(line + FG_LINE_ENTRIES), own)))
+#define NEXT_LINE (sums += FG_LANES, gathered += FG_LANES, (line += 2 * FG_LINE_ENTRIES) < end)
+    if (task->has_gathered) {
+        do ADD_LINE(vec_load(gathered));
+        while (NEXT_LINE);
         return;
     }
-    task->span = (int32_t)span;
-    const float *prior = round->doc_prior + first, *factors = task_row(task, FACTORS, round->width) + first;
+    do {
+        const vec own = vec_gather(factors, line);
+        vec_store(gathered, own);
+        ADD_LINE(own);
+    } while (NEXT_LINE);
+}
+
+FG_INLINE void many_choose_lane(const many_job *job, lda_task *task, float fraction) {
+    const vec totals = vec_load(FLOATS(sums) + job->n_bounds + (task->n_lines - 1) * FG_LANES);
+    task->lane = draw_lane(totals, fraction);
+}
+
+/* An entry; or a span, less n_bounds. */
+FG_INLINE void many_search(const many_job *job, lda_task *task, float fraction) {
+    const int64_t last = job->n_bounds + (task->n_lines - 1) * FG_LANES;
+    const float *lane = FLOATS(sums) + task->lane;
+    const uint32_t target = float_bits(lane[last] * fraction);
+    int64_t found = 0, step = 4 * FG_LANES;
+    /* By halves, and as many for every short row, as a branch on its size could not be predicted. */
+#define HALVE(step) \
+    found += (step) & -(int64_t)((uint32_t)float_bits(lane[at_most(found + (step)-FG_LANES, last)]) <= target)
+    while (FG_RARELY(2 * step <= last)) step *= 2;
+    for (; FG_RARELY(step > 4 * FG_LANES); step /= 2) HALVE(step);
+    HALVE(4 * FG_LANES), HALVE(2 * FG_LANES), HALVE(FG_LANES);
+    task->entry = at_most(found, last) + task->lane - job->n_bounds;
+}
+
+/* A point under the span's bound chooses task->topic, or lies past them all. Returns whether it chose. */
+FG_INLINE int try_span(const many_job *job, lda_task *task) {
+    const int64_t span = task->entry + job->n_bounds, first = span << job->round.span_shift;
+    const int span_size = 1 << job->round.span_shift;
+    if (first >= job->round.width) return 0;
+    const float *prior = job->token_prior + first, *factors = FLOATS(factors) + first;
+    float *sums = FLOATS(sums);
     vec sum = vec_splat(0);
-    if (task->doc_list) {
-        task->span_bound = task->prior_bounds[span];
-        for (int k = 0; k < 1 << shift; k += FG_LANES) {
-            const vec weights = vec_mul(vec_load(prior + k), vec_load(factors + k));
-            vec_store(sums + k, sum = k ? vec_add(sum, weights) : weights);
-        }
-        return;
-    }
-    const int wide = task->doc_is_wide;
-    const uint16_t *counts = task->doc_counts + (first << wide);
-    task->span_bound = task->prior_bounds[span] + task->doc_bounds[span];
-    for (int k = 0; k < 1 << shift; k += FG_LANES) {
-        const vec weights =
-            FG_RARELY(wide) ? weigh(counts, 1, prior, factors, k) : weigh(counts, 0, prior, factors, k);
-        vec_store(sums + k, sum = k ? vec_add(sum, weights) : weights);
-    }
-}
-
-/* The bounds become the weights themselves, so this draw is always kept. */
-static void draw_without_bounds(const fg_lda_round *round, lda_task *task) {
-    const int shift = round->span_shift;
-    sum_prior_shares(round, task, shift);
-    if (!task->doc_list) sum_doc_shares(round, task);
-    sum_bounds(round, task, shift);
-    choose_lane(round, task, task->n_sums);
-    choose_span(round, task, shift);
-    if (task->span == NO_SPAN) return;
-    choose_lane(round, task, (1 << shift) / FG_LANES);
-    const int row = draw_down_lane(task_row(task, SUMS, round->width) + task->lane, (1 << shift) / FG_LANES,
-                                   fg_fraction(task->bits >> 40));
-    task->topic = (task->span << shift) + row * FG_LANES + task->lane;
-}
-
-/* A point under the bound chooses a lane, or lies past them all. */
-FG_INLINE void search_span(const fg_lda_round *round, lda_task *task, int shift) {
-    if (task->span == NO_SPAN) return;
+    for (int k = 0; k < span_size; k += FG_LANES)
+        vec_store(sums + k, sum = vec_add(sum, vec_mul(vec_load(prior + k), vec_load(factors + k))));
     const uint64_t bits = fg_next(&task->stream);
-    const vec lanes = vec_scan(vec_load(task_row(task, SUMS, round->width) + (1 << shift) - FG_LANES));
-    const int lane = vec_count_at_most(lanes, vec_splat(task->span_bound * fg_fraction(bits)));
-    if (FG_RARELY(lane == FG_LANES)) {
-        draw_without_bounds(round, task);
-        return;
-    }
-    const int row = draw_down_lane(task_row(task, SUMS, round->width) + lane, (1 << shift) / FG_LANES,
-                                   fg_fraction(bits >> 40));
-    task->topic = (task->span << shift) + row * FG_LANES + lane;
+    const int lane = vec_count_at_most(vec_scan(sum), vec_splat(FLOATS(bounds)[span] * fg_fraction(bits)));
+    if (FG_RARELY(lane == FG_LANES)) return 0;
+    task->topic =
+        first + draw_down_lane(sums + lane, span_size / FG_LANES, fg_fraction(bits >> 40)) * FG_LANES + lane;
+    return 1;
 }
 
-FG_INLINE void many_put(const fg_lda_round *round, lda_task *task, int shift) {
-    if (FG_RARELY(task->topic >= first_to_review(round))) review_draw(round, task);
+/* The bounds become the weights themselves, so only rounding can fail this draw. The token then stays put. */
+FG_OUT_OF_LINE void draw_afresh(const many_job *job, lda_task *task) {
+    sum_spans(job, task);
+    many_weigh(job, task);
+    const uint64_t bits = fg_next(&task->stream);
+    many_choose_lane(job, task, fg_fraction(bits));
+    many_search(job, task, fg_fraction(bits >> 40));
+    if (task->entry >= 0)
+        task->topic = *fg_entry_topic(task->token_row, task->entry);
+    else if (!try_span(job, task))
+        task->topic = job->round.topics[task->token];
+}
+
+/* The topic's entry, or else one with no tokens. Entries that empty stay until the row is sorted. */
+FG_OUT_OF_LINE void find_room(const many_job *job, lda_task *task) {
+    uint16_t *row = task->token_row;
+    int32_t *size = job->token_rows.sizes + job->round.token_items[task->token];
+    int64_t entry = FG_RARELY(task->token_row_is_wide) ? find_among_repeats(task, task->topic, FG_NARROW_MAX)
+                                                       : find_in_lines(row, task->n_lines, task->topic);
+    const int64_t empty = find_in_lines(row + FG_LINE_ENTRIES, task->n_lines, 0);
+    task->entry = entry = entry < *size ? entry : at_most(empty, *size);
+    *fg_entry_topic(row, entry) = (uint16_t)task->topic;
+    *size += entry == *size;
+}
+
+FG_INLINE void many_put(const many_job *job, lda_task *task, int64_t reviewed_from) {
+    if (FG_RARELY(task->entry < 0)) {
+        if (FG_RARELY(!try_span(job, task))) draw_afresh(job, task);
+        if (FG_RARELY(task->topic >= reviewed_from)) review_draw(&job->round, task);
+        find_room(job, task);
+    } else {
+        const int64_t drawn = task->topic = *fg_entry_topic(task->token_row, task->entry);
+        /* Only weights that all underflow could lead to an empty entry. */
+        const int is_empty = !*fg_entry_count(task->token_row, task->entry);
+        if (FG_RARELY(is_empty)) task->topic = job->round.n_topics;
+        if (FG_RARELY(is_empty || drawn >= reviewed_from || task->token_row_is_wide)) {
+            review_draw(&job->round, task);
+            find_room(job, task);
+        }
+    }
     const int64_t topic = task->topic;
-    round->topics[task->token++] = (uint16_t)topic;
-    if (task->doc_list) *task->doc_entry = (uint16_t)topic;
-    many_count(round, task, topic, 1, shift);
-    if (task->token == task->segment_end) many_store_word(round, task);
-}
-
-/* Each step is taken for all tasks in turn, so that their chains of dependent instructions overlap. */
-FG_INLINE void many_sample(const fg_lda_round *round, lda_task *tasks, size_t task_bytes, int n_tasks,
-                           int64_t n_tokens, int shift) {
-    lda_task *end = task_at(tasks, n_tasks, task_bytes), *task;
-#define EACH_TASK for (task = tasks; task < end; task = task_at(task, 1, task_bytes))
-    while (n_tokens--) {
-        EACH_TASK
-            many_take(round, task, shift);
-        EACH_TASK
-            many_bound(round, task, shift);
-        EACH_TASK
-            sum_bounds(round, task, shift);
-        EACH_TASK
-            choose_lane(round, task, task->n_sums);
-        EACH_TASK
-            choose_span(round, task, shift);
-        EACH_TASK
-            search_span(round, task, shift);
-        EACH_TASK
-            many_put(round, task, shift);
-    }
+    job->round.topics[task->token++] = (uint16_t)topic;
+    many_count(job, task, topic, 1);
+    task->n_met = meet(job, task, topic, task->n_met);
+    if (FG_RARELY(task->token == task->segment_end)) pack_segment(job, task);
 }

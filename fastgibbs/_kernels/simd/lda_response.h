@@ -15,7 +15,7 @@ FG_INLINE float log2_uniform(lda_task *task) {
 /* The score is the residual, in units such that log2 p(response) = -score^2 + a constant. */
 FG_INLINE void respond_with_number(const fg_lda_round *round, lda_task *task) {
     const fg_responses *responses = round->responses;
-    const int32_t doc = round->docs[task->token], old = round->topics[task->token];
+    const int32_t doc = round->token_items[task->token], old = round->topics[task->token];
     const float score = responses->scores[doc];
     const float move = (responses->coefs[task->topic] - responses->coefs[old]) * responses->steps[doc];
     if (FG_RARELY(-move * (score + score + move) < log2_uniform(task)))
@@ -51,7 +51,7 @@ FG_INLINE float class_loss(class_move move, int32_t label, int width) {
 
 static void respond_with_class(const fg_lda_round *round, lda_task *task) {
     const fg_responses *responses = round->responses;
-    const int32_t doc = round->docs[task->token], old = round->topics[task->token];
+    const int32_t doc = round->token_items[task->token], old = round->topics[task->token];
     const int64_t width = responses->width;
     float *scores = responses->scores + doc * width, *loss = responses->losses + doc;
     const class_move move = {scores, responses->coefs + task->topic * width, responses->coefs + old * width,
@@ -84,7 +84,7 @@ FG_OUT_OF_LINE void review_draw(const fg_lda_round *round, lda_task *task) {
         respond_with_number(round, task);
         return;
     }
-    const float *ahead = round->responses->scores + round->docs[task->token + 1] * width;
+    const float *ahead = round->responses->scores + round->token_items[task->token + 1] * width;
     FG_PREFETCH(ahead);
     FG_PREFETCH_AHEAD(ahead, 64);
     if (task->topic != old) respond_with_class(round, task);

@@ -3,59 +3,10 @@
    Sampling a token is one long chain of dependent instructions, and the next token of its task
    waits for the end of it. The tasks of a round share nothing, so one thread runs several of them
    in its *slots* and the chains overlap. Which tasks run together changes no result. */
-#include "lda_many.h"
 #include "lda_pipeline.h"
 
-static int count_slots(const fg_lda_round *round) {
-    return !round->span_shift ? few_slots(round->width) : round->width <= 4096 ? 4 : 1;
-}
-
-static void sample_tokens(const fg_lda_round *round, lda_task *tasks, size_t task_bytes, int n_tasks,
-                          int64_t n_tokens) {
-#define SAMPLE_MANY(shift) many_sample(round, tasks, task_bytes, n_tasks, n_tokens, shift)
-    const int shift = round->span_shift;
-    /* clang-format off */
-    if (shift == 6) SAMPLE_MANY(6);
-    else if (shift == 7) SAMPLE_MANY(7);
-    else if (shift == 8) SAMPLE_MANY(8);
-    else if (shift == 9) SAMPLE_MANY(9);
-    else best_copy(round)(round, tasks, n_tasks, n_tokens);
-    /* clang-format on */
-}
-
-/* Hands out scratch memory in whole cache lines. With a NULL base it only counts. */
-FG_INLINE void *carve(char *base, size_t *used, size_t bytes) {
-    size_t start = *used;
-    *used += WHOLE_LINES(bytes);
-    return base ? base + start : NULL;
-}
-
-/* Points a task at the arrays of the slot at `base`, and returns the slot's size. */
-static size_t carve_slot(const fg_lda_round *round, char *base, lda_task *task) {
-    size_t used = few_task_bytes(round->width);
-    if (!round->span_shift) return used;
-    const size_t spans = span_vectors(round->width, round->span_shift) * FG_LANES * sizeof(float);
-    carve(base, &used, spans + (round->doc_rows.dense_from + FG_LANES) * sizeof(float)); /* more sums */
-    task->prior_bounds = carve(base, &used, spans);
-    task->doc_bounds = carve(base, &used, spans);
-    task->levels = carve(base, &used, round->width * sizeof(int16_t));
-    task->unpacked = carve(base, &used, round->width * sizeof(uint16_t));
-    return used;
-}
-
 static size_t slot_bytes(const fg_lda_round *round) {
-    lda_task task;
-    return carve_slot(round, NULL, &task);
-}
-
-static void move_tasks(const fg_lda_round *round, lda_task *to, lda_task *from, int n_tasks) {
-    const size_t task_bytes = slot_bytes(round);
-    memmove(to, from, n_tasks * task_bytes);
-    for (; n_tasks--; to = task_at(to, 1, task_bytes)) {
-        const int is_unpacked = to->word_counts == to->unpacked;
-        carve_slot(round, (char *)to, to);
-        if (is_unpacked) to->word_counts = to->unpacked;
-    }
+    return round->span_shift ? plan_many(round).task_bytes : few_task_bytes(round->width);
 }
 
 /* A processor reads ahead to the end of a page, and also by the stride from one task to the next.
@@ -78,7 +29,7 @@ static size_t lda_scratch_bytes(const fg_lda_round *round, int32_t n_threads) {
 /* A thread reads more streams at once than the processor's own prefetcher follows. */
 FG_INLINE void prefetch_next_tokens(const fg_lda_round *round, const lda_task *task) {
     for (int token = TOKENS_BETWEEN_OFFERS; token < 2 * TOKENS_BETWEEN_OFFERS; token += FG_LANES) {
-        FG_PREFETCH_AHEAD(round->docs + task->token, token * sizeof *round->docs);
+        FG_PREFETCH_AHEAD(round->token_items + task->token, token * sizeof *round->token_items);
         FG_PREFETCH_AHEAD(round->topics + task->token, token * sizeof *round->topics);
     }
 }
@@ -101,16 +52,15 @@ static void lda_sample(const fg_lda_round *round, fg_progress *progress, char *s
                 n_shares_done++;
                 continue;
             }
-            carve_slot(round, (char *)SLOT(n_running), SLOT(n_running));
             if (begin_task(round, SLOT(n_running), (int32_t)group))
-                n_running++;
+                (round->span_shift ? many_begin : few_begin)(round, SLOT(n_running++));
             else
                 fg_finish(progress);
         }
         if (!n_running) {
             n_running = (int)fg_await_offer(progress, round->n_blocks);
             if (!n_running) return;
-            move_tasks(round, tasks, on_offer, n_running);
+            memcpy(tasks, on_offer, n_running * task_bytes);
             fg_close_offer(progress, 0);
         }
 
@@ -119,19 +69,19 @@ static void lda_sample(const fg_lda_round *round, fg_progress *progress, char *s
             if (SLOT(i)->end - SLOT(i)->token < n_tokens) n_tokens = SLOT(i)->end - SLOT(i)->token;
             prefetch_next_tokens(round, SLOT(i));
         }
-        sample_tokens(round, tasks, task_bytes, n_running, n_tokens);
+        best_copy(round)(round, tasks, n_running, n_tokens);
 
         for (int i = n_running - 1; i >= 0; i--) {
             if (SLOT(i)->token < SLOT(i)->end) continue;
-            end_task(round, SLOT(i));
+            (round->span_shift ? many_end : few_end)(round, SLOT(i));
             fg_finish(progress);
-            move_tasks(round, SLOT(i), SLOT(--n_running), 1);
+            memmove(SLOT(i), SLOT(--n_running), task_bytes);
         }
         /* Cores run at different speeds, so a thread that is done takes half of another's tasks. */
         if (n_running > 1 && fg_open_offer(progress)) {
             int n_given = n_running / 2;
             n_running -= n_given;
-            move_tasks(round, on_offer, SLOT(n_running), n_given);
+            memcpy(on_offer, SLOT(n_running), n_given * task_bytes);
             fg_close_offer(progress, n_given);
         }
     }

@@ -28,20 +28,21 @@ typedef struct {
 } fg_responses;
 
 /* One round of an LDA sweep: document group a samples its tokens in word block blocks[a].
-   A segment is the tokens of one word in one such task. */
+   A segment is the tokens of one word in one such task; or of one document, if it goes by document. */
 typedef struct {
     int32_t n_topics, n_blocks;
     int32_t first_group, first_block; /* in the whole corpus, whose numbers name the random streams */
-    int32_t width;      /* n_topics, padded to whole vectors and whole spans */
-    int32_t span_shift; /* the kernel for many topics sums spans of 2^6 to 2^9 topics; 0: few */
-    int32_t has_closed; /* whether a topic's doc_prior is 0: no token then enters or leaves it */
+    int32_t width;                    /* n_topics, padded to whole vectors and whole spans */
+    int32_t span_shift;               /* the kernel for many topics sums spans of 2^6 to 2^9 topics; 0: few */
+    int32_t has_closed;  /* whether a topic's doc_prior is 0: no token then enters or leaves it */
+    int32_t by_document; /* only with many topics, one row of word priors, and no responses */
     float inverse_temperature;
     uint64_t key;
     const int32_t *blocks;         /* (n_blocks) no two the same */
     const int64_t *task_starts;    /* (n_blocks^2 + 1) first segment of each (group, block) */
     const int64_t *segment_starts; /* (segments + 1) first token */
-    const int32_t *segment_words;  /* (segments + FG_LOOK_AHEAD) */
-    const int32_t *docs;           /* (tokens + FG_LOOK_AHEAD) */
+    const int32_t *segment_items;  /* (segments + FG_LOOK_AHEAD) its word, or its document */
+    const int32_t *token_items;    /* (tokens + FG_LOOK_AHEAD) the other of the two */
     uint16_t *topics;              /* (tokens) */
     fg_rows doc_rows, word_rows;
     int64_t *totals;                /* (n_blocks, n_topics) tokens */

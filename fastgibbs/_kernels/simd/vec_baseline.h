@@ -78,6 +78,13 @@ FG_INLINE int vec_first_at_least(vec a, vec limit) {
     return i;
 }
 
+/* The first entry with this value among a sparse row's topics, or its counts; or else some later number. */
+FG_INLINE int64_t find_in_lines(const uint16_t *cells, int64_t n_lines, uint16_t value) {
+    int64_t entry = 0;
+    while (entry < n_lines * FG_LINE_ENTRIES && *fg_entry_topic((uint16_t *)cells, entry) != value) entry++;
+    return entry;
+}
+
 /* Half as many lanes, for rows so short that a scan across all would be most of the work. */
 typedef struct {
     float lane[FG_LANES / 2];

@@ -78,6 +78,18 @@ FG_INLINE int vec_first_at_least(vec a, vec limit) {
     return (int)vminvq_u32(first);
 }
 
+FG_INLINE int64_t find_in_lines(const uint16_t *cells, int64_t n_lines, uint16_t value) {
+    const uint16x8_t wanted = vdupq_n_u16(value), low = {0, 1, 2, 3, 4, 5, 6, 7},
+                     high = {8, 9, 10, 11, 12, 13, 14, 15};
+    for (int64_t line = 0; line < n_lines; line++, cells += 2 * FG_LINE_ENTRIES) {
+        const uint16x8_t later =
+            vbslq_u16(vceqq_u16(vld1q_u16(cells + 8), wanted), high, vdupq_n_u16(FG_LANES));
+        const int lane = vminvq_u16(vbslq_u16(vceqq_u16(vld1q_u16(cells), wanted), low, later));
+        if (lane < FG_LANES) return line * FG_LINE_ENTRIES + lane;
+    }
+    return n_lines * FG_LINE_ENTRIES;
+}
+
 typedef struct {
     float32x4_t quad[2];
 } half_vec;
