@@ -82,6 +82,10 @@ static double run_sequence(const fg_lattice *lattice, lattice_walk *walk, float 
     return log_weight;
 }
 
+/* A run of short sequences takes no more once it has this many tokens, so that its layers stay in the cache.
+ */
+#define RUN_POSITIONS 320
+
 static void lattice_run(const fg_lattice *lattice, int64_t first, int64_t last, float *scratch) {
     int64_t longest = 0;
     for (const int64_t *offset = lattice->offsets + first; offset < lattice->offsets + last; offset++)
@@ -99,6 +103,7 @@ static void lattice_run(const fg_lattice *lattice, int64_t first, int64_t last, 
     for (int64_t sequence = first; sequence < last; sequence++) {
         int64_t end = sequence;
         while (lattice->order == 1 && end < last &&
+               lattice->offsets[end] - lattice->offsets[sequence] < RUN_POSITIONS &&
                lattice->offsets[end + 1] - lattice->offsets[sequence] <= lattice->segment)
             end++;
         if (end > sequence) {

@@ -104,6 +104,32 @@ FG_INLINE void backward_steps(const fg_lattice *lattice, lattice_walk *walk, int
     }
 }
 
+/* A table of so many states fits the first cache as floats. */
+#define TILE_STATES 64
+
+/* In order 1, from the second position on: each adds to its own few rows of such a table. */
+FG_INLINE void add_rows_in_floats(const fg_lattice *lattice, const lattice_walk *walk, int width) {
+    float tile[TILE_STATES * TILE_STATES];
+    const int64_t n_positions = walk->last - walk->first;
+    for (int64_t place = 1; place < n_positions;) {
+        memset(tile, 0, lattice->n_states * width * sizeof *tile);
+        for (const int64_t end = place + 4 * PRODUCT_POSITIONS; place < end && place < n_positions; place++) {
+            const float *previous = walk->forward + (place - 1) * width;
+            const state_list sources = possible_at(lattice, walk, walk->first + place - 1);
+            vec arriving[TILE_STATES / FG_LANES];
+            for (int k = 0; k < width; k += FG_LANES)
+                arriving[k / FG_LANES] = vec_load(walk->arriving + place * width + k);
+            for (int m = 0; m < sources.n; m++) {
+                float *row = tile + (int64_t)sources.states[m] * width;
+                const vec factor = vec_splat(previous[sources.states[m]]);
+                for (int k = 0; k < width; k += FG_LANES)
+                    vec_store(row + k, vec_add(vec_load(row + k), vec_mul(factor, arriving[k / FG_LANES])));
+            }
+        }
+        add_to_doubles(lattice->transition_gradient, tile, 1, lattice->n_states * width);
+    }
+}
+
 /* Where most states are possible, the sum over positions is a matrix product, which stays in
    registers. Elsewhere each position adds to its own few rows. */
 FG_INLINE void add_transition_gradient(const fg_lattice *lattice, lattice_walk *walk, int order, int width) {
@@ -112,9 +138,11 @@ FG_INLINE void add_transition_gradient(const fg_lattice *lattice, lattice_walk *
     int64_t n_possible = 0;
     for (int64_t t = walk->first; t < walk->last; t++) n_possible += lattice->n_possible[walk->symbols[t]];
     /* In order 2 the product would read rubbish unless every state is possible. */
-    int is_dense = n_positions > order + 2 && n_possible * (order == 2 ? 1 : 6) >= n_positions * n_states;
+    const int fits_tile = order == 1 && width <= TILE_STATES && n_positions > n_states;
+    const int row_cost = order == 2 ? 1 : fits_tile ? 2 : 6; /* against a row of the product */
+    const int is_dense = n_positions > order + 2 && n_possible * row_cost >= n_positions * n_states;
 
-    for (int64_t place = 0; place < (is_dense ? order : n_positions); place++) {
+    for (int64_t place = 0; place < (is_dense || fits_tile ? order : n_positions); place++) {
         const float *previous = place ? walk->forward + (place - 1) * layer : walk->before;
         state_list rows = rows_at(lattice, walk, walk->first + place, order);
         state_list sources = possible_at(lattice, walk, walk->first + place - order);
@@ -126,6 +154,7 @@ FG_INLINE void add_transition_gradient(const fg_lattice *lattice, lattice_walk *
             }
         }
     }
+    if (!is_dense && fits_tile) add_rows_in_floats(lattice, walk, width);
     if (!is_dense) return;
     float *const sums[2] = {walk->row, walk->row + width};
     for (int64_t place = order; place < n_positions; place += PRODUCT_POSITIONS) {
