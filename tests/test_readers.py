@@ -244,6 +244,12 @@ def test_tagged_sentences(saved, name):
     assert read_sentences(saved(name, SENTENCE_FILES[name])) == (TOKENS, TAGS)
 
 
+@pytest.mark.parametrize("title", ["Corpus", "A corpus, as tagged in May\n"])
+def test_a_title_with_no_header_below_it_is_named(saved, title):
+    with pytest.warns(UserWarning, match="Line 1 of .*a.tsv.* If it is a title"):
+        read_sentences(saved("a.tsv", f"{title}\n{COLUMNS}"))
+
+
 def test_other_columns_and_missing_tags(saved):
     assert read_sentences(saved("a.conllu", as_conllu(TOKENS, TAGS)), tag_column="XPOS").tags[0][0] == "xDET"
     path = saved("a.tsv", "New York\t1\tNAME\nis\t2\t_\nbig\n")

@@ -156,8 +156,21 @@ def _read_columns(file: TextFile, tag_column: str | int | None) -> Iterator[Sent
         words = [[cells[0] for cells in sentence] for sentence in rows]
         if not n_before and len(set(chain.from_iterable(tags))) > 2 * len(set(chain.from_iterable(words))):
             warn(f"{file.name} has far more tags than words. The words must be in its first column.")
+        if not n_before:
+            _warn_of_title(file, table)
         yield Sentences(words, _as_tags(tags))
         n_before += len(table)
+
+
+def _warn_of_title(file: TextFile, table: list[list[str]]) -> None:
+    """Without a header below it, a title cannot be told from a token with odd columns."""
+    rows = [(number, sum(map(bool, cells))) for number, cells in enumerate(table[:100], 1) if cells]
+    widths = {width for _, width in rows[1:]}
+    if len(rows) > 5 and len(widths) == 1 and rows[0][1] not in widths:
+        warn(
+            f"Line {rows[0][0]} of {file.name} has other columns than those after it, and is read as a token. "
+            "If it is a title, remove it, or put the header word,tag below it."
+        )
 
 
 def _as_tags(cells: list[list[str]]) -> list[list[str | None]]:
