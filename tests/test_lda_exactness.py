@@ -40,6 +40,15 @@ def test_samples_match_the_enumerated_posterior(kernel, priors, n_blocks):
     )
 
 
+@pytest.mark.parametrize("kernel", MANY, indirect=True)
+def test_a_repeated_word_is_drawn_rightly(kernel):
+    """Its tokens share what the first gathered, and small priors make each one's own count matter."""
+    counts = np.array([[4, 0], [0, 2]])
+    model = fixed_prior_model(2, 0.6, 0.3, n_blocks=1).fit(counts)
+    samples = list(model.sample_posterior(counts, N_SAMPLES, 5))
+    assert misfit(samples, *reference.enumerate_posterior(counts, 2, 0.6, 0.3)) < 1
+
+
 @pytest.mark.parametrize("bug", [None, "stale totals", "own count left in"])
 def test_the_check_passes_the_reference_sampler_and_fails_its_planted_bugs(bug):
     rng, topics, samples = np.random.default_rng(0), np.zeros(COUNTS.sum(), np.int32), []
