@@ -94,11 +94,13 @@ class Partition(Tasks):
         sizes = np.concatenate([np.diff(self.segment_starts[own[0] : own[-1] + 1]) for own in starts])
         segment_items = np.concatenate([self.segment_items[own[0] : own[-1]] for own in starts])
         token_items = np.concatenate([self.token_items[run] for run in self.token_runs(groups, blocks)])
-        firsts = [self.words.bounds[blocks.start], first_doc][:: -1 if self.by_document else 1]
+        first_word = self.words.bounds[blocks.start]
+        segment_items -= first_doc if self.by_document else first_word
+        token_items -= first_word if self.by_document else first_doc
         return Tasks(
             latin_square(len(groups)), groups.start, blocks.start, self.by_document,
             running_sum(np.diff(starts).ravel()), running_sum(sizes),
-            np.pad(segment_items - firsts[0], (0, LOOK_AHEAD)), np.pad(token_items - firsts[1], (0, LOOK_AHEAD)),
+            np.pad(segment_items, (0, LOOK_AHEAD)), np.pad(token_items, (0, LOOK_AHEAD)),
         )  # fmt: skip
 
     def _starts(self, groups: range, blocks: range) -> NDArray[np.int64]:

@@ -168,8 +168,8 @@ def _warn_of_title(file: TextFile, table: list[list[str]]) -> None:
     widths = {width for _, width in rows[1:]}
     if len(rows) > 5 and len(widths) == 1 and rows[0][1] not in widths:
         warn(
-            f"Line {rows[0][0]} of {file.name} has other columns than those after it, and is read as a token. "
-            "If it is a title, remove it, or put the header word,tag below it."
+            f"Line {rows[0][0]} of {file.name} has other columns than those after it, and is read as a "
+            "token. If it is a title, remove it, or put the header word,tag below it."
         )
 
 

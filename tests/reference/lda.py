@@ -87,8 +87,8 @@ def fold_in(words, topic_word, alpha, n_passes=500):
 
 
 def one_row_moments(n_tokens, alpha, beta, n_words):
-    """Each topic's mean and variance of tokens, where one document repeats one word. The posterior is a product
-    over topics, given that their counts add up; with many topics they are all but independent."""
+    """Each topic's mean and variance of tokens, where one document repeats one word. The posterior is a
+    product over topics, given that their counts add up; with many topics they are all but independent."""
     alpha, beta = np.broadcast_arrays(np.ravel(alpha), np.ravel(beta))
     n = np.arange(200)[:, None]
 
