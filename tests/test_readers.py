@@ -244,7 +244,7 @@ def test_tagged_sentences(saved, name):
     assert read_sentences(saved(name, SENTENCE_FILES[name])) == (TOKENS, TAGS)
 
 
-@pytest.mark.parametrize("title", ["Corpus", "A corpus, as tagged in May\n"])
+@pytest.mark.parametrize("title", ["Corpus", "Tagged corpus\t\n\t", "# Exported: May\n# By: us"])
 def test_a_title_with_no_header_below_it_is_named(saved, title):
     with pytest.warns(UserWarning, match="Line 1 of .*a.tsv.* If it is a title"):
         read_sentences(saved("a.tsv", f"{title}\n{COLUMNS}"))

@@ -122,13 +122,19 @@ def _cells(file: TextFile) -> Iterator[list[str]]:
     if suffix_of(file.path) == ".csv" or 2 * n_unsplit > len(filled) or is_quoted:
         table = _by_line(split_rows(lambda: file, separator, file.name))
     else:
-        table = (
-            [cell.strip(" ") for cell in line.split("\t")] if "\t" in line.strip(" \t") else _fields(line)
-            for line in file
-        )
+        has_tabs = 2 * sum("\t" in line for line in filled) > len(filled)
+        table = (_split_line(line, has_tabs) for line in file)
     top = list(islice(table, 5))
     header = next((n for n, cells in enumerate(top) if _HEADER.fullmatch(",".join(cells[:2]))), -1)
     return chain([[]] * (header + 1), top[header + 1 :], table)
+
+
+def _split_line(line: str, file_has_tabs: bool) -> list[str]:
+    """Where other lines have tabs between their cells, one at the end stands before an empty cell."""
+    text = line.strip(" \t")
+    if "\t" in text or (file_has_tabs and text and line.rstrip(" ").endswith("\t")):
+        return [cell.strip(" ") for cell in line.split("\t")]
+    return _fields(line)
 
 
 def _by_line(rows: Iterable[Row]) -> Iterator[list[str]]:
@@ -165,8 +171,8 @@ def _read_columns(file: TextFile, tag_column: str | int | None) -> Iterator[Sent
 def _warn_of_title(file: TextFile, table: list[list[str]]) -> None:
     """Without a header below it, a title cannot be told from a token with odd columns."""
     rows = [(number, sum(map(bool, cells))) for number, cells in enumerate(table[:100], 1) if cells]
-    widths = {width for _, width in rows[1:]}
-    if len(rows) > 5 and len(widths) == 1 and rows[0][1] not in widths:
+    widths = {width for _, width in rows[3:]}
+    if len(rows) > 8 and len(widths) == 1 and rows[0][1] not in widths:
         warn(
             f"Line {rows[0][0]} of {file.name} has other columns than those after it, and is read as a "
             "token. If it is a title, remove it, or put the header word,tag below it."
