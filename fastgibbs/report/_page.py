@@ -116,10 +116,10 @@ def _data(results: TopicResults, texts: list[str] | None) -> dict[str, Any]:
 
 def _ranked_words(chances: Floats, overall: Floats, words: list[str]) -> dict[str, Any]:
     """Each word is [name, p(word | topic), p(word)]. A ranking lists places in those, for one stop."""
-    logs, lowered = np.log(np.maximum(chances, 1e-300)), np.log(overall)
     rankings = []
     for relevance in RELEVANCES:
-        scores = logs - (1 - relevance) * lowered
+        # As in top_words. Logarithms would round near ties together, and so order them differently.
+        scores = chances / overall ** (1 - relevance)
         best = np.flatnonzero(scores >= np.partition(scores, -min(N_WORDS, len(scores)))[-N_WORDS:].min())
         rankings.append(best[np.argsort(-scores[best], kind="stable")[:N_WORDS]])
     listed, places = np.unique(rankings, return_inverse=True)
