@@ -71,7 +71,7 @@ def test_a_response_shapes_the_topics():
 )
 def test_classes_are_learnt_from_some_labels(classes):
     y = [classes[n % 4] if n < 24 else None for n in range(80)]
-    model = SupervisedLDAClassifier(4, max_iter=100, n_init=2, random_state=0).fit(themed(), y)
+    model = SupervisedLDAClassifier(4, max_iter=100, n_init=4, random_state=0).fit(themed(), y)
     new, chances = themed(8, 1), model.predict_proba(themed(8, 1))
     assert model.classes_.tolist() == sorted(set(classes))
     assert model.predict(new).tolist() == classes * 2
