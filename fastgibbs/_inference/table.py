@@ -29,8 +29,7 @@ class Table(ABC):
     def each(self, work: Callable[[slice], Result], n_rows: int | None = None) -> list[Result]:
         """Calls work(rows) on every chunk, or on those of an array with only `n_rows`."""
         chunks = [chunk for chunk in self._chunks if n_rows is None or chunk.start < n_rows]
-        parts = self.workers.split(lambda first, last: list(map(work, chunks[first:last])), len(chunks))
-        return [result for part in parts for result in part]
+        return self.workers.share(lambda place, _: work(chunks[place]), range(len(chunks) + 1))
 
     def prior_sums(self, scales: Floats) -> Floats:
         """Each multinomial's."""
