@@ -43,7 +43,10 @@ SPREAD = [
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers,
+        Client(workers, set_as_default=False) as client,  # so that nothing may rely on a default one
+    ):
         yield client
 
 

@@ -163,11 +163,14 @@ class Cluster(Executor):
         return _RemotePieces(self, rows, shape, dtype)
 
     def _have_ended(self, futures: list[Reference]) -> bool:
+        """Not by `distributed.wait`, which goes through the default client, whichever made the futures."""
         try:
-            distributed.wait(futures, PATIENCE)
+            for future in futures:
+                if not future.done():
+                    future.exception(PATIENCE)
         except TimeoutError:
             return False
-        return True
+        return all(future.done() for future in futures)  # one may have been lost meanwhile
 
     def _key(self) -> tuple[str, int]:
         return self._group, next(self._numbers)
