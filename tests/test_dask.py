@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from fastgibbs import LDA, BayesianHMM, prepare
 from fastgibbs._inference import aligner_cells, cooccurrence, lda_start
 from fastgibbs._training import cluster, cluster_loops
 from fastgibbs._training.cluster import Cluster
+from fastgibbs._training.executor import offering
 from tests.cases import CASES, assert_same_fit, small_counts, small_documents, small_pairs, small_sentences
 from tests.texts import as_table, themed_texts
 
@@ -175,6 +177,14 @@ def test_the_scheduler_forgets_old_sweeps_and_at_the_end_all(client, monkeypatch
     while scheduler.tasks and time.monotonic() < deadline:
         time.sleep(0.05)
     assert not scheduler.tasks
+
+
+def test_the_corpus_is_released_though_something_still_holds_the_executor(client):
+    with offering(held := Cluster(client)):
+        kept = weakref.ref(held.keep("corpus", partial(held.send, np.ones(3))))
+        assert kept() is not None
+    gc.collect()
+    assert kept() is None
 
 
 def test_a_sweep_moves_no_documents(client):

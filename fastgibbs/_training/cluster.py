@@ -61,7 +61,7 @@ class Cluster(Executor):
 
     def start_afresh(self) -> None:
         """On the workers that there are now. No earlier reference may be used again."""
-        self._kept.clear()
+        self.release()
         while not (workers := self._client.nthreads()):
             try:
                 self._client.wait_for_workers(1, LONGEST_WAIT)
@@ -157,7 +157,8 @@ class Cluster(Executor):
         except (CancelledError, distributed.KilledWorker) as error:
             if self._client.status != "running":
                 raise ConnectionError("The connection to the cluster's scheduler has closed.") from error
-            raise LostError from error
+            # The client keeps this error, whose traceback would keep every future of the fit.
+            raise LostError from error.with_traceback(None)
 
     def pieces(self, rows: Sequence[Rows], shape: tuple[int, ...], dtype: DTypeLike) -> Pieces:
         return _RemotePieces(self, rows, shape, dtype)

@@ -33,6 +33,8 @@ def offering(cluster: "Cluster | None") -> Iterator[None]:
         yield
     finally:
         _OFFERED.reset(token)
+        if cluster:  # Dask's timers copy the context, and would keep the corpus on the workers through it
+            cluster.release()
 
 
 def offered_cluster() -> "Cluster | None":
@@ -106,6 +108,10 @@ class Executor:
         if name not in self._kept:
             self._kept[name] = make()
         return self._kept[name]
+
+    def release(self) -> None:
+        """All that it keeps."""
+        self._kept.clear()
 
     def call(self, task: Callable[..., Any], *references: Reference, place: float) -> Reference:
         return task(*references)
