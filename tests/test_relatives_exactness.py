@@ -221,8 +221,12 @@ def test_responses_are_right_in_the_kernel_for_many_topics(kernel):
     assert geweke_score("regression") < 4
 
 
-def test_topics_match_the_enumerated_posterior_given_a_class_and_its_coefficients():
-    counts, coefs = np.array([[2, 2]]), np.array([[0.0, 0], [9, 0], [5, 0]])
+# With close coefficients and an unlikely class, the bound that spares the softmax is nearly tight.
+@pytest.mark.parametrize(
+    "coefs", [[[0, 0], [9, 0], [5, 0]], [[6, 1], [7, -1], [7, 0.5]]], ids=["far", "close"]
+)
+def test_topics_match_the_enumerated_posterior_given_a_class_and_its_coefficients(coefs):
+    counts, coefs = np.array([[2, 2]]), np.array(coefs, float)
     corpus = Corpus(np.array([0, 0, 1, 1], np.int32), np.array([0, 4]), 2)
     family = responses.Classes(np.ones(1, np.int32), 2, COEF_SCALE)
     arguments = lda_arguments(np.zeros(1, int), np.random.default_rng(0))[1:]

@@ -26,7 +26,6 @@ class Responses:
     steps: NDArray[np.float32]
     labels: NDArray[np.int32]
     scores: NDArray[np.float32]
-    losses: NDArray[np.float32]
 
 
 class CollapsedSupervised(CollapsedLDA):
@@ -57,8 +56,7 @@ class CollapsedSupervised(CollapsedLDA):
             coefs, own_scores = self._family.for_kernel(state.more, shares)
         scores = aligned_zeros((len(self._steps), coefs.shape[1]), np.float32)
         scores[self._places] = own_scores
-        losses = np.full_like(self._steps, -1)
-        self._sweep(state, step, responses=Responses(coefs, self._steps, self._labels, scores, losses))
+        self._sweep(state, step, responses=Responses(coefs, self._steps, self._labels, scores))
 
     def estimate(self, state: State, means: Arrays, weight: float) -> None:
         super().estimate(state, means, weight)

@@ -27,7 +27,6 @@ cdef extern from "simd/routines.h" nogil:
         const float* steps
         const int32_t* labels
         float* scores
-        float* losses
 
     ctypedef struct fg_lda_round:
         int32_t n_topics, n_blocks, first_group, first_block, width, span_shift, has_closed, by_document

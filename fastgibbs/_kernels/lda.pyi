@@ -30,7 +30,6 @@ class Responses(Protocol):
     steps: NDArray[np.float32]
     labels: NDArray[np.int32]
     scores: NDArray[np.float32]
-    losses: NDArray[np.float32]
 
 def count_topics(partition: Partition, state: State) -> None: ...
 def add_counts(

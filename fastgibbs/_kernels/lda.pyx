@@ -33,8 +33,7 @@ cdef fg_responses view_responses(object responses) except *:
     cdef const float[::1] steps = responses.steps
     cdef const int32_t[::1] labels = responses.labels
     cdef float[:, ::1] scores = responses.scores
-    cdef float[::1] losses = responses.losses
-    return fg_responses(coefs.shape[1], &coefs[0, 0], &steps[0], &labels[0], &scores[0, 0], &losses[0])
+    return fg_responses(coefs.shape[1], &coefs[0, 0], &steps[0], &labels[0], &scores[0, 0])
 
 
 def count_topics(object partition, object state):

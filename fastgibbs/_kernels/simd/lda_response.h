@@ -8,9 +8,7 @@
 
 #include "lda_task.h"
 
-FG_INLINE float log2_uniform(lda_task *task) {
-    return log2_series(fg_fraction(fg_next(&task->stream)) + 0x1p-25f);
-}
+FG_INLINE float positive_uniform(lda_task *task) { return fg_fraction(fg_next(&task->stream)) + 0x1p-25f; }
 
 /* The score is the residual, in units such that log2 p(response) = -score^2 + a constant. */
 FG_INLINE void respond_with_number(const fg_lda_round *round, lda_task *task) {
@@ -18,7 +16,7 @@ FG_INLINE void respond_with_number(const fg_lda_round *round, lda_task *task) {
     const int32_t doc = round->token_items[task->token], old = round->topics[task->token];
     const float score = responses->scores[doc];
     const float move = (responses->coefs[task->topic] - responses->coefs[old]) * responses->steps[doc];
-    if (FG_RARELY(-move * (score + score + move) < log2_uniform(task)))
+    if (FG_RARELY(-move * (score + score + move) < log2_series(positive_uniform(task))))
         task->topic = old;
     else
         responses->scores[doc] = score + move;
@@ -29,12 +27,15 @@ typedef struct {
     float step;
 } class_move;
 
-FG_INLINE vec moved_scores(class_move move, int k) {
-    const vec change = vec_sub(vec_load(move.gained + k), vec_load(move.lost + k));
-    return vec_add(vec_load(move.scores + k), vec_mul(change, vec_splat(move.step)));
+FG_INLINE vec coef_changes(class_move move, int k) {
+    return vec_sub(vec_load(move.gained + k), vec_load(move.lost + k));
 }
 
-/* The scores are logits in bits. Those of the padding are far below any other. */
+FG_INLINE vec moved_scores(class_move move, int k) {
+    return vec_add(vec_load(move.scores + k), vec_mul(coef_changes(move, k), vec_splat(move.step)));
+}
+
+/* -log2 p(label). The scores are logits in bits. Those of the padding are far below any other. */
 FG_INLINE float class_loss(class_move move, int32_t label, int width) {
     const vec own = vec_splat(move.scores[label] + (move.gained[label] - move.lost[label]) * move.step);
     vec peaks = vec_splat(0), sums = vec_splat(0);
@@ -49,22 +50,30 @@ FG_INLINE float class_loss(class_move move, int32_t label, int width) {
     return peak + log2_series(vec_sum(sums));
 }
 
+/* The loss rises by no more than any class gains on the label, and 2^-rise >= 1 - rise * log 2. */
+FG_INLINE float least_chance_to_keep(class_move move, int32_t label, int width) {
+    vec peaks = vec_splat(0);
+    for (int k = 0; k < width; k += FG_LANES) peaks = vec_max(coef_changes(move, k), peaks);
+    return 1 - (vec_peak(peaks) - (move.gained[label] - move.lost[label])) * (move.step * 0.693147181f);
+}
+
 static void respond_with_class(const fg_lda_round *round, lda_task *task) {
     const fg_responses *responses = round->responses;
     const int32_t doc = round->token_items[task->token], old = round->topics[task->token];
     const int64_t width = responses->width;
-    float *scores = responses->scores + doc * width, *loss = responses->losses + doc;
+    float *scores = responses->scores + doc * width;
     const class_move move = {scores, responses->coefs + task->topic * width, responses->coefs + old * width,
                              responses->steps[doc]};
     if (move.step == 0) return;
-    if (FG_RARELY(*loss < 0))
-        *loss = class_loss((class_move){scores, move.lost, move.lost, 0}, responses->labels[doc], width);
-    const float new_loss = class_loss(move, responses->labels[doc], width);
-    if (FG_RARELY(*loss - new_loss < log2_uniform(task))) {
-        task->topic = old;
-        return;
+    const int32_t label = responses->labels[doc];
+    const float uniform = positive_uniform(task);
+    if (FG_RARELY(uniform > least_chance_to_keep(move, label, width))) {
+        const float old_loss = class_loss((class_move){scores, move.lost, move.lost, 0}, label, width);
+        if (old_loss - class_loss(move, label, width) < log2_series(uniform)) {
+            task->topic = old;
+            return;
+        }
     }
-    *loss = new_loss;
     for (int k = 0; k < width; k += FG_LANES) vec_store(scores + k, moved_scores(move, k));
 }
 

@@ -24,7 +24,6 @@ typedef struct {
     const float *steps;    /* (documents) 1 / tokens, or 0 without a response */
     const int32_t *labels; /* (documents) the class */
     float *scores;         /* (documents, width) */
-    float *losses;         /* (documents) -log2 p(class | scores), or negative until it is needed */
 } fg_responses;
 
 /* One round of an LDA sweep: document group a samples its tokens in word block blocks[a].
