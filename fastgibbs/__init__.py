@@ -16,6 +16,12 @@ _HOMES = {
     "LinkLDA": "topics.link.model",
     "CommentLDA": "topics.comment.model",
     "CorrelatedTopics": "topics.correlated.model",
+    "StructuralTopics": "topics.structural.model",
+    "DynamicTopics": "topics.dynamic.model",
+    "LabeledLDA": "topics.labeled.model",
+    "EmbeddedTopics": "topics.embedded.model",
+    "topic_effects": "topics._results.effects",
+    "embed": "text._embedding",
     "Tokenizer": "text.tokenizer",
     "write_report": "report._page",
     "choose_n_topics": "topics._results.selection",
@@ -60,16 +66,22 @@ if TYPE_CHECKING:
     from fastgibbs.sequences.feature_hmm.model import FeatureHMM as FeatureHMM
     from fastgibbs.sequences.hmm.model import BayesianHMM as BayesianHMM
     from fastgibbs.sequences.infinite_hmm.model import InfiniteHMM as InfiniteHMM
+    from fastgibbs.text._embedding import embed as embed
     from fastgibbs.text.tokenizer import Tokenizer as Tokenizer
+    from fastgibbs.topics._results.effects import topic_effects as topic_effects
     from fastgibbs.topics._results.selection import choose_n_topics as choose_n_topics
     from fastgibbs.topics.author.model import AuthorTopic as AuthorTopic
     from fastgibbs.topics.comment.model import CommentLDA as CommentLDA
     from fastgibbs.topics.correlated.model import CorrelatedTopics as CorrelatedTopics
+    from fastgibbs.topics.dynamic.model import DynamicTopics as DynamicTopics
+    from fastgibbs.topics.embedded.model import EmbeddedTopics as EmbeddedTopics
     from fastgibbs.topics.hdp.model import HDP as HDP
+    from fastgibbs.topics.labeled.model import LabeledLDA as LabeledLDA
     from fastgibbs.topics.lda.model import LDA as LDA
     from fastgibbs.topics.link.model import LinkLDA as LinkLDA
     from fastgibbs.topics.mixture.model import UnigramMixture as UnigramMixture
     from fastgibbs.topics.plsi.model import PLSI as PLSI
+    from fastgibbs.topics.structural.model import StructuralTopics as StructuralTopics
     from fastgibbs.topics.supervised.model import SupervisedLDA as SupervisedLDA
     from fastgibbs.topics.supervised.model import SupervisedLDAClassifier as SupervisedLDAClassifier
 else:

@@ -19,8 +19,9 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Arrays, Chain, Run
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.report._map import place_topics, topic_distances
+from fastgibbs.report._map import place_topics
 from fastgibbs.topics._results.tables import TopicResults, word_names
+from fastgibbs.topics._shared.describing import topic_distances
 from fastgibbs.topics.lda.model import LDA
 
 __all__ = ["read_mallet_state", "to_pyldavis", "write_mallet_state"]

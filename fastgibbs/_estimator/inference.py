@@ -41,7 +41,8 @@ class Inference:
     is_exact: bool = False  # it samples the posterior
     keeps_assignments: bool = False  # its state has a label for each token or item, and not expected counts
     is_point_estimate: bool = False  # it adds the priors to the counts, so they may be 0
-    is_online: bool = False  # it can go on with new data
+    is_online: bool = False  # it takes the items in minibatches
+    learns_more: bool = False  # it can go on with new data, by `partial_fit`
     prior_update: str = "fixed"  # what "auto" means
     prior_updates: tuple[str, ...] = ("optimize", "fixed")  # all that it can do
     # Whether it shares out its own work on a cluster: "in blocks" does so if n_blocks is 2 or more.
@@ -62,9 +63,14 @@ _IMPLIED: dict[str, dict[str, Any]] = {
     "em": _EM,
     "viterbi": _EM | {"keeps_assignments": True},
     "stochastic_em": _EM | {"keeps_assignments": True, "is_sampler": True},
-    "online": {"is_point_estimate": True, "is_online": True},
+    "online": {"is_point_estimate": True, "is_online": True, "learns_more": True},
     "variational": {"distributes": "in blocks"},
 }
+
+
+def describe_need_for_more(inferences: Mapping[str, Inference]) -> str:
+    able = " or ".join(repr(name) for name, one in inferences.items() if one.learns_more)
+    return f"partial_fit needs a model with inference={able}"
 
 
 def read_prior_update(prior_update: Any, name: str, inferences: Mapping[str, Inference]) -> str:

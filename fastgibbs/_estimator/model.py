@@ -25,7 +25,7 @@ from fastgibbs._checks import (
 )
 from fastgibbs._estimator import hiding, set_tables
 from fastgibbs._estimator.errors import CannotResume, KeptParameters
-from fastgibbs._estimator.inference import Data, Inference, Job, read_prior_update
+from fastgibbs._estimator.inference import Data, Inference, Job, describe_need_for_more, read_prior_update
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._estimator.setup import Setup
 from fastgibbs._estimator.training import MaybeCluster, make_loop, run_loop
@@ -137,20 +137,29 @@ class Model(ABC, Generic[AnySetup, Data]):
             yield job
 
     def _learn_more(self, X: Any, y: Any, **given: Any) -> Self:
-        """The body of every `partial_fit`: one online pass over new data."""
+        """The body of every `partial_fit`. An online method makes one pass over the new data."""
         self._check_params()
-        if not self._inference().is_online or (self._is_fitted() and not self._fit.setup.inference.is_online):
-            raise ValueError("partial_fit needs a model with inference='online', unfitted or fitted so.")
+        inference = self._inference()
+        if not inference.learns_more or (self._is_fitted() and self._fit.setup.inference is not inference):
+            raise ValueError(f"{describe_need_for_more(self._setup_type.inferences)}, unfitted or fitted so.")
         with Workers(self.n_jobs) as workers:
             if not self._is_fitted():
                 setup, data = self._read_training(X, y, workers, **given)
-                self._train([Job(setup, data, replace(self._plan(setup), n_init=1), workers)], None, 1)
+                job = Job(setup, data, replace(self._plan(setup), n_init=1), workers)
             elif more := self._read_more(X, y, workers, **given):
-                earlier = self._fit_to_go_on()
-                earlier.setup.check_chain(earlier.run.leader)
-                run = more[0].grown_run(earlier.run, earlier.setup)
-                self._train([Job(*more, run.schedule, workers, resumed=run)], None, run.chain.iteration + 1)
+                job = self._job_with_more(*more, workers)
+            else:
+                return self
+            n_done = job.resumed.chain.iteration if job.resumed else 0
+            self._train([job], None, n_done + 1 if inference.is_online else None)
         return self
+
+    def _job_with_more(self, setup: AnySetup, data: Data, workers: Workers) -> Job[AnySetup, Data]:
+        """The job that goes on from the fit with what `_read_more` gave."""
+        earlier = self._fit_to_go_on()
+        earlier.setup.check_chain(earlier.run.leader)
+        run = setup.grown_run(earlier.run, earlier.setup)
+        return Job(setup, data, run.schedule, workers, resumed=run)
 
     def _sample_more(
         self,

@@ -181,12 +181,17 @@ def sample_given_tables(
     Gamma(1 + t, rate - sum of base sum * log w). Only the multinomials of `counts` matter."""
     sums = np.broadcast_to(counts.prior_sums(scales), counts.totals.shape)
     owners = np.repeat(np.arange(len(counts.totals)), np.where(counts.totals, counts.total_repeats, 0))
-    log_prior_part = _log_gammas(sums[owners], step.key(purpose, 1))
-    log_total_part = _log_gammas(counts.totals[owners], step.key(purpose, 2))
-    minus_log_w = np.logaddexp(0, log_total_part - log_prior_part)
+    minus_log_w = draw_minus_log_betas(sums[owners], counts.totals[owners], step, purpose)
     costs = np.bincount(owners, minus_log_w, minlength=len(counts.totals)).astype(np.float64)
     shapes, rates = 1.0 + tables, scaling.rates + counts.added_rates(costs)
     return np.clip(np.exp(_log_gammas(shapes, step.key(purpose, 3))) / rates, scaling.lowest, scaling.highest)
+
+
+def draw_minus_log_betas(firsts: Array, seconds: Array, step: Step, purpose: str) -> Floats:
+    """-log w for each w ~ Beta(first, second), which itself would underflow under a small `first`."""
+    log_odds = _log_gammas(seconds, step.key(purpose, 2)) - _log_gammas(firsts, step.key(purpose, 1))
+    minus_logs: Floats = np.logaddexp(0, log_odds)
+    return minus_logs
 
 
 def _log_gammas(shapes: Array, key: int) -> Floats:

@@ -9,6 +9,7 @@ cdef extern from "simd/routines.h" nogil:
         FG_LANES
         FG_LOOK_AHEAD
         FG_LOGIT_BATCH
+        FG_LAYERS_TASKS
         FG_LONGEST_JUMP
         FG_JUMP_KINDS
         FG_TRANSITION_SHIFT
@@ -46,8 +47,17 @@ cdef extern from "simd/routines.h" nogil:
         const float* doc_prior
         const float* word_priors
         const int32_t* word_prior_rows
-        const float* mixtures
+        const float* doc_weights
+        float count_weight
         const fg_responses* responses
+
+    ctypedef struct fg_layers:
+        int64_t n_knots, n_words
+        const int32_t* knots
+        const float* fractions
+        uint8_t* token_layers
+        fg_rows local_rows
+        const float* local_prior
 
     ctypedef struct fg_logits:
         int32_t n_topics, width
@@ -106,6 +116,7 @@ cdef extern from "simd/routines.h" nogil:
         const double* word_priors
         const int32_t* word_prior_rows
         const double* total_priors
+        const double* evidence
         double* scratch
 
     ctypedef struct fg_lattice:
@@ -219,6 +230,9 @@ cdef extern from "simd/routines.h" nogil:
     ctypedef struct fg_routines:
         size_t (*lda_scratch_bytes)(const fg_lda_round*, int32_t) noexcept nogil
         void (*lda_sample)(const fg_lda_round*, fg_progress*, char*, int32_t, int32_t) noexcept nogil
+        void (*lda_layers_sample)(
+            const fg_lda_round*, const fg_layers*, int32_t, int32_t, float*
+        ) noexcept nogil
         void (*lda_fold_in)(const fg_lda_document*) noexcept nogil
         void (*logits_sample)(const fg_logits*, int64_t, int32_t, const double*, float*) noexcept nogil
         size_t (*lattice_scratch_floats)(const fg_lattice*, int64_t) noexcept nogil

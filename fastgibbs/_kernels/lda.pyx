@@ -91,7 +91,8 @@ def sweep(
     object state,  # updated
     int32_t span_shift,
     const float[::1] doc_prior,
-    const float[:, ::1] mixtures,  # or None
+    const float[:, ::1] doc_weights,  # or None
+    float count_weight,
     object responses,  # updated, or None
     const float[:, ::1] word_priors,
     const int32_t[::1] word_prior_rows,
@@ -111,9 +112,9 @@ def sweep(
     cdef int32_t number, n_threads = progress.shape[1] - 1
     cdef const int32_t[:, ::1] rounds = partition.rounds
     cdef fg_responses supervision
-    work.mixtures, work.responses = NULL, NULL
-    if mixtures is not None:
-        work.mixtures = &mixtures[0, 0]
+    work.doc_weights, work.count_weight, work.responses = NULL, count_weight, NULL
+    if doc_weights is not None:
+        work.doc_weights = &doc_weights[0, 0]
     if responses is not None:
         supervision = view_responses(responses)
         work.responses = &supervision
@@ -139,7 +140,7 @@ def fold_in(
     const int32_t[::1] words,  # (entries) at least one
     const float[::1] counts,  # (entries)
     const float[:, ::1] word_topics,
-    const float[::1] doc_prior,
+    const float[:, ::1] doc_priors,  # (documents or 1, width)
     int32_t max_passes,
     float tolerance,
     float[:, ::1] shares,  # (most entries in a document, width), written: those of the last document
@@ -150,13 +151,14 @@ def fold_in(
     cdef const fg_routines* table = routines(instruction_set)
     cdef fg_lda_document work
     cdef Py_ssize_t doc, topic
-    work.width, work.max_passes, work.tolerance = doc_prior.shape[0], max_passes, tolerance
-    work.word_topics, work.doc_prior = &word_topics[0, 0], &doc_prior[0]
+    work.width, work.max_passes, work.tolerance = doc_priors.shape[1], max_passes, tolerance
+    work.word_topics = &word_topics[0, 0]
     work.shares, work.expected = &shares[0, 0], &scratch[0, 0]
     with nogil:
         for doc in range(expected.shape[0]):
             work.n_types = offsets[doc + 1] - offsets[doc]
             work.words, work.counts = &words[0] + offsets[doc], &counts[0] + offsets[doc]
+            work.doc_prior = &doc_priors[doc % doc_priors.shape[0], 0]
             table.lda_fold_in(&work)
             for topic in range(expected.shape[1]):
                 expected[doc, topic] = scratch[0, topic]

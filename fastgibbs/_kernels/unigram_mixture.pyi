@@ -14,6 +14,7 @@ def sweep(
     word_priors: NDArray[np.float64],
     word_prior_rows: NDArray[np.int32],
     total_priors: NDArray[np.float64],
+    evidence: NDArray[np.float64] | None,
     inverse_temperature: float,
     key: int,
     scratch: NDArray[np.float64],

@@ -18,6 +18,7 @@ def sweep(
     const double[:, ::1] word_priors,
     const int32_t[::1] word_prior_rows,
     const double[::1] total_priors,
+    const double[:, ::1] evidence,  # or None
     double inverse_temperature,
     uint64_t key,
     double[:, ::1] scratch,
@@ -27,7 +28,9 @@ def sweep(
     cdef fg_unigram_mixture job = fg_unigram_mixture(
         documents.shape[0], inverse_temperature, key, &offsets[0], &words[0], &counts[0], &topics[0],
         &documents[0], &word_counts[0, 0], &totals[0], &doc_prior[0], &word_priors[0, 0], &word_prior_rows[0],
-        &total_priors[0], &scratch[0, 0],
+        &total_priors[0], NULL, &scratch[0, 0],
     )
+    if evidence is not None:
+        job.evidence = &evidence[0, 0]
     with nogil:
         vector.unigram_mixture_sample(&job, &docs[0], docs.shape[0])

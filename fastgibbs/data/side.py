@@ -16,6 +16,7 @@ from sklearn.exceptions import DataConversionWarning
 from fastgibbs._checks import warn
 from fastgibbs._system.memory import check_memory
 from fastgibbs.data.corpus import UNSEEN, Corpus, running_sum
+from fastgibbs.data.covariates import Covariate
 from fastgibbs.data.documents import BYTES_PER_TOKEN, read_documents, read_training_documents
 from fastgibbs.data.labels import is_missing
 
@@ -44,12 +45,22 @@ class Side:
 
     lists: dict[str, Lists] = field(default_factory=dict)
     responses: NDArray[np.float64] | None = None  # (documents) NaN where there is none
+    covariates: list[Covariate] = field(default_factory=list)
+    embeddings: NDArray[np.float32] | None = None  # (documents, dimensions) zeros where there is none
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.lists and not self.covariates and self.responses is None and self.embeddings is None
 
     def fingerprint(self) -> str:
         parts = [(name, some.names, some.corpus.fingerprint()) for name, some in self.lists.items()]
         digest = hashlib.sha256(ascii(parts).encode())
-        if self.responses is not None:
-            digest.update(np.nan_to_num(self.responses, nan=np.inf).astype("<f8").data)
+        for covariate in self.covariates:
+            digest.update(ascii((covariate.name, covariate.kind, covariate.levels)).encode())
+        for numbers in (self.responses, self.embeddings, *(one.values for one in self.covariates)):
+            if numbers is not None:
+                portable = np.nan_to_num(numbers, nan=np.inf).astype(numbers.dtype.newbyteorder("<"), "C")
+                digest.update(portable.data)
         return digest.hexdigest()
 
 

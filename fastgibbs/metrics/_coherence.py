@@ -1,7 +1,7 @@
 """How often a topic's top words keep company in a reference corpus."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
-from itertools import chain, count, pairwise
+from collections.abc import Iterable, Mapping, Set
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_choice, check_integer, is_auto, is_integer, warn
-from fastgibbs._io import storage
-from fastgibbs.data.corpus import Corpus, even_bounds, running_sum
+from fastgibbs._kernels import windows
+from fastgibbs._system.memory import check_memory
+from fastgibbs.data.corpus import UNSEEN, Corpus, item_runs, running_sum
 from fastgibbs.data.documents import distinct_tokens, frame_names, read_documents, read_prepared
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import Sequences
@@ -19,37 +20,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer]
 Documents = csr_array | Corpus
 
-AUTO_WINDOW = 10
+AUTO_WINDOWS = {"npmi": 10, "c_v": 110, "umass": None}  # by measure
 
 # Added to each joint probability, as by Röder et al. (2015) and gensim, so that its log is finite.
 EPSILON = 1e-12
-
-
-class Coverage:
-    """The windows that hold each word, as runs of their numbers. So the windows are never listed."""
-
-    def __init__(self, words: Ints, firsts: Ints, lasts: Ints, n_words: int) -> None:
-        """A token of words[i] is in the windows from firsts[i] up to lasts[i]; the tokens are in order."""
-        order = np.argsort(words, kind="stable")
-        words, runs = words[order], np.column_stack([firsts[order], lasts[order]]).astype(np.float64)
-        runs[1:, 0] = np.where(words[1:] == words[:-1], np.maximum(runs[1:, 0], runs[:-1, 1]), runs[1:, 0])
-        bounds = running_sum(np.bincount(words, minlength=n_words))
-        self._edges = [runs[start:end].ravel() for start, end in pairwise(bounds)]
-        self.counts = np.bincount(words, runs[:, 1] - runs[:, 0], n_words)
-
-    def shared_by_pairs(self, words: list[int]) -> Floats:
-        """The windows that each of the words has in common with each later one."""
-        return np.concatenate([self.shared(word, words[rank + 1 :]) for rank, word in enumerate(words[:-1])])
-
-    def shared(self, word: int, others: list[int]) -> Floats:
-        """The windows that the word has in common with each of the others."""
-        edges = self._edges[word]
-        if not len(edges):
-            return np.zeros(len(others))
-        # How many of the word's windows come before a point rises by 1 along its runs and is flat between.
-        covered = np.repeat(np.append(0, np.cumsum(edges[1::2] - edges[::2])), 2)[1:-1]
-        before = (np.interp(self._edges[other], edges, covered) for other in others)
-        return np.array([points[1::2].sum() - points[::2].sum() for points in before])
 
 
 def score_word_lists(lists: object, X: Any, measure: str, window: object) -> Floats:
@@ -73,8 +47,10 @@ def score_word_lists(lists: object, X: Any, measure: str, window: object) -> Flo
     names = list(dict.fromkeys([*(known or []), *words]))
     index = dict(zip(names, count()))
     if isinstance(documents, list):
-        distinct_tokens(documents)  # which checks them
-        documents = Corpus.from_tokens(documents, index)
+        offsets = running_sum(np.fromiter(map(len, documents), np.int64, len(documents)))
+        if not windows.look_up(documents, index, numbers := np.empty(offsets[-1], np.int32)):
+            distinct_tokens(documents)  # which names the token that is no string
+        documents = Corpus(numbers, offsets, len(names))
     elif isinstance(documents, Sequences):
         documents = Corpus(documents.ids, documents.offsets, len(names))
     numbered = [[index[word] for word in topic] for topic in topics]
@@ -85,8 +61,8 @@ def score_topics(
     topics: list[list[int]], documents: Documents, measure: str, window: object, names: list[str] | None
 ) -> Floats:
     """The topics' words are the documents' numbers; one past a matrix's last column is simply absent."""
-    check_choice("measure", measure, ("npmi", "umass"))
-    width = AUTO_WINDOW if measure == "npmi" and is_auto(window) else None
+    check_choice("measure", measure, AUTO_WINDOWS)
+    width = AUTO_WINDOWS[measure] if is_auto(window) else None
     if not is_auto(window) and window is not None:
         width = check_integer("window", window, 2, alternative="'auto' or None")
     if is_integer(window) and not isinstance(documents, Corpus):
@@ -95,10 +71,13 @@ def score_topics(
         )
     words = np.unique(np.concatenate(topics))
     ranks = [np.searchsorted(words, topic).tolist() for topic in topics]
-    counts, n_windows, shared = np.zeros(len(words)), 0, [np.zeros(1)] * len(topics)
-    for coverage, n_own in _coverages(documents, words, width):
-        counts, n_windows = counts + coverage.counts, n_windows + n_own
-        shared = [sums + coverage.shared_by_pairs(topic) for sums, topic in zip(shared, ranks, strict=True)]
+    n_pairs = sum(len(topic) ** 2 for topic in topics) // 2
+    check_memory(
+        100.0 * n_pairs, f"Coherence over {n_pairs:,} pairs of words", "Score fewer words of each topic."
+    )
+    pairs = [np.take(topic, np.triu_indices(len(topic), 1)) for topic in ranks]
+    counts, in_pairs, n_windows = _count_windows(documents, words, np.hstack(pairs), width, measure == "c_v")
+    shared = np.split(in_pairs, np.cumsum([some.shape[1] for some in pairs[:-1]], dtype=np.intp))
 
     if (absent := words[counts == 0]).size:
         example = names[absent[0]] if names else int(absent[0])
@@ -118,9 +97,23 @@ def score_topics(
         if measure == "umass":
             return float(np.log(joint / chances[earlier]).mean())
         npmi = np.log(joint / (chances[earlier] * chances[later])) / -np.log(joint)
+        if measure == "c_v":
+            return _c_v(npmi, chances[words])
         return float(np.where(joint > 1, 0, npmi).mean())  # words in every window say nothing of each other
 
     return np.array(list(map(coherence, ranks, shared)))
+
+
+def _c_v(npmi: Floats, chances: Floats) -> float:
+    """Each word has a vector of its NPMI with every word of the topic, itself too. The score is the mean cosine
+    of those vectors with their sum. `npmi` has the pairs of different words."""
+    vectors = np.zeros((len(chances), len(chances)))
+    vectors[np.triu_indices(len(chances), 1)] = npmi
+    vectors += vectors.T + np.diag(np.log((chances + EPSILON) / chances**2) / -np.log(chances + EPSILON))
+    total = vectors.sum(axis=0)
+    return float(
+        ((vectors * total).sum(axis=1) / (np.linalg.norm(vectors, axis=1) * np.linalg.norm(total))).mean()
+    )
 
 
 def _read_topics(topics: object) -> list[list[Any]]:
@@ -138,28 +131,33 @@ def _read_topics(topics: object) -> list[list[Any]]:
     return lists
 
 
-def _coverages(documents: Documents, words: Ints, window: int | None) -> Iterator[tuple[Coverage, int]]:
-    """Each run of documents' coverage and number of windows. A run costs a call for every pair of words."""
-    offsets = documents.offsets if isinstance(documents, Corpus) else documents.indptr
-    for first, last in pairwise(even_bounds(offsets, int(offsets[-1]) // (4 * storage.RUN_TOKENS) + 1)):
+def _count_windows(
+    documents: Documents, words: Ints, pairs: Ints, width: int | None, forgets: bool
+) -> tuple[Ints, Ints, int]:
+    """The windows that hold each of the words, those that hold each pair of places among them, and all.
+
+    A window that `forgets` loses a word as soon as any of its tokens leaves, though another may be inside. That
+    is how gensim counts, whose c_v is the one that papers report.
+    """
+    owners, order = pairs.ravel(), np.argsort(pairs.ravel(), kind="stable")
+    word_starts = running_sum(np.bincount(owners, minlength=len(words)))
+    by_word = (
+        word_starts,
+        pairs[::-1].ravel()[order].astype(np.int32),
+        (order % pairs.shape[1]).astype(np.int64),
+    )
+    # The last entry serves every later word, and the unseen ones.
+    places = np.full(int(words[-1]) + 2, UNSEEN, np.int32)
+    places[words] = np.arange(len(words))
+    counts, shared, n_windows = np.zeros(len(words), np.int64), np.zeros(pairs.shape[1], np.int64), 0
+    for first, last in item_runs(documents.offsets if isinstance(documents, Corpus) else documents.indptr):
         if isinstance(documents, Corpus):
-            yield _cover_tokens(documents.part(first, last), words, window)
+            offsets, tokens = (part := documents.part(first, last)).offsets, part.words
         else:
-            yield _cover_rows(documents[first:last], words), last - first
-
-
-def _cover_tokens(corpus: Corpus, words: Ints, window: int | None) -> tuple[Coverage, int]:
-    """A window slides by one token. A document that is no longer than it is one window."""
-    widths = corpus.lengths if window is None else np.minimum(corpus.lengths, window)
-    starts = running_sum(corpus.lengths - widths + 1)
-    tokens = np.flatnonzero(np.isin(corpus.words, words))
-    docs = np.searchsorted(corpus.offsets, tokens, side="right") - 1
-    own = starts[docs] + tokens - corpus.offsets[docs]  # the window that would begin at the token
-    firsts, lasts = np.maximum(own - widths[docs] + 1, starts[docs]), np.minimum(own + 1, starts[docs + 1])
-    return Coverage(np.searchsorted(words, corpus.words[tokens]), firsts, lasts, len(words)), int(starts[-1])
-
-
-def _cover_rows(counts: csr_array, words: Ints) -> Coverage:
-    entries = np.flatnonzero(np.isin(counts.indices, words) & (counts.data > 0))
-    docs = np.searchsorted(counts.indptr, entries, side="right") - 1
-    return Coverage(np.searchsorted(words, counts.indices[entries]), docs, docs + 1, len(words))
+            offsets, tokens = (
+                (rows := documents[first:last]).indptr,
+                np.where(rows.data > 0, rows.indices, UNSEEN),
+            )
+        own = offsets.astype(np.int64), places[np.minimum(tokens, len(places) - 1)], width or 2**62, forgets
+        n_windows += windows.count(*own, *by_word, counts, shared)
+    return counts, shared, n_windows

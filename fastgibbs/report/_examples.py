@@ -16,9 +16,6 @@ SEARCHED_LETTERS, SHOWN_LETTERS, LONGEST_ID = 10_000, 700, 200
 SHOWN_TOKENS, CONTEXT_LETTERS = 60, 120
 N_TOPICS_NAMED = 4
 
-# A few tokens are all of one topic by chance, so a document is ranked as if it had this many of others too.
-DOUBT_TOKENS = 20
-
 # A machine's bare name after the @ counts too, as old mail and news have many of those.
 _MAIL_ADDRESS = regex.compile(f"{MAILBOX}{MORE_OF_DOMAIN}*+", regex.V1)
 MASK = "•••@•••"
@@ -31,7 +28,7 @@ def typical_documents(
         return _masked(text) if mask_addresses else text
 
     n_wanted = min(max(MOST_IN_ALL // len(topics), 1), MOST_FOR_TOPIC)
-    chosen = [_choose(results, topic, n_wanted) for topic in topics]
+    chosen = [results.typical_documents(topic, n_wanted) for topic in topics]
     documents = sorted({document for some in chosen for document in some})
     columns = {word: column for column, word in enumerate(results.words)}
     tokenizer = results.model.tokenizer_ or Tokenizer._of_words(results.words)
@@ -53,18 +50,6 @@ def typical_documents(
 def _masked(text: str) -> str:
     plain = normalize(text)  # which turns a wide @ into the usual one
     return _MAIL_ADDRESS.sub(MASK, plain) if "@" in plain else text
-
-
-def _choose(results: TopicResults, topic: int, n_wanted: int) -> list[int]:
-    """Of documents with nearly the same words, such as a reply that quotes all, only the first."""
-    merit = results.mixtures[:, topic] * results.lengths / (results.lengths + DOUBT_TOKENS)
-    offsets, chosen = results.counts.indptr, dict[int, set[int]]()
-    for document in np.argsort(-merit, kind="stable")[: 10 * n_wanted].tolist():
-        words = set(results.counts.indices[offsets[document] : offsets[document + 1]].tolist())
-        is_new = all(len(words & other) < 0.8 * len(words | other) for other in chosen.values())
-        if words and is_new and len(chosen) < n_wanted and results.mixtures[document, topic] >= 0.005:
-            chosen[document] = words
-    return list(chosen)
 
 
 def _tokens(results: TopicResults, document: int) -> list[str]:

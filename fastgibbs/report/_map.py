@@ -10,15 +10,6 @@ FEWEST_FOR_NEIGHBOURS = 12
 N_SHOVES = 60
 
 
-def topic_distances(topic_word: Floats) -> Floats:
-    """Hellinger distances: 0 between equal topics, and 1 between two that share no word."""
-    roots = np.sqrt(topic_word)
-    with threadpool_limits(1):
-        distances: Floats = np.sqrt(np.maximum(1 - roots @ roots.T, 0)).round(6)
-    np.fill_diagonal(distances, 0)
-    return distances
-
-
 def place_topics(distances: Floats) -> Floats:
     """Topics x 2, from -1 to 1: by classical scaling, which t-SNE then refines."""
     n_topics, squares = len(distances), distances**2

@@ -14,11 +14,12 @@ from fastgibbs._io.drafts import StrPath
 from fastgibbs._io.writing import write_file
 from fastgibbs._version import __version__
 from fastgibbs.report._examples import typical_documents
-from fastgibbs.report._map import place_topics, shove_apart, topic_distances
+from fastgibbs.report._map import place_topics, shove_apart
 from fastgibbs.report._training import describe_training
 from fastgibbs.text._documents import each_text
 from fastgibbs.text._languages import describe
 from fastgibbs.topics._results.tables import TopicResults
+from fastgibbs.topics._shared.describing import topic_distances
 from fastgibbs.topics._shared.ranking import best_places
 
 # These bound the page's size and the time to make it. The largest topics and the commonest words are kept.
@@ -84,7 +85,7 @@ def _data(results: TopicResults, texts: list[str] | None, mask_addresses: bool) 
     """Topics are listed by size, and named everywhere by their own numbers."""
     numbers = np.argsort(-results.shares, kind="stable")[:MOST_TOPICS]
     setup, table = results.model._fit.setup, results.topics
-    sizes = results.model._fit.shown.estimates["topic_sizes"]
+    sizes = results.model._shown_sizes()
     known = np.flatnonzero(setup.known_words)
     overall = np.maximum(np.einsum("k,kw", sizes / sizes.sum(), table)[known], 1e-300)
     words = [results.words[word][:LONGEST_WORD] for word in known]

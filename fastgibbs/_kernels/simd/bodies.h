@@ -15,6 +15,7 @@
 #include "lattice.h"
 #include "lattice_tables.h"
 #include "lda_fold_in.h"
+#include "lda_layers.h"
 #include "lda_sample.h"
 #include "logits.h"
 #include "unigram_mixture.h"
@@ -22,6 +23,7 @@
 const fg_routines FG_TABLE = {
     lda_scratch_bytes,
     lda_sample,
+    lda_layers_sample,
     lda_fold_in,
     logits_sample,
     lattice_scratch_floats,

@@ -1,5 +1,5 @@
 /* The LDA kernel for few topics: every token weighs every topic. It is also the only kernel that can temper,
-   or take given mixtures, as those have no sparse form. */
+   or take weights that each document has of its own, as those have no sparse form. */
 #include "lda_word.h"
 
 FG_INLINE uint16_t *few_doc_row(const fg_rows *rows, int64_t doc, row_shape shape) {
@@ -20,19 +20,13 @@ FG_INLINE void few_take(const fg_lda_round *round, const fg_lda_round *shared, l
     const int64_t doc = round->token_items[token], topic = round->topics[token];
     prefetch_tokens(round, token);
     prefetch_cells(few_doc_row(docs, round->token_items[token + FG_LOOK_AHEAD / 2], shape), shape.n_used);
-    if (shape.form == GIVEN_MIXTURES) {
+    if (shape.form == OWN_WEIGHTS) {
         const int64_t ahead = round->token_items[token + FG_LOOK_AHEAD / 4];
-        prefetch_cells((const uint16_t *)(round->mixtures + ahead * shape.width), 2 * shape.width);
+        prefetch_cells((const uint16_t *)(round->doc_weights + ahead * shape.width), 2 * shape.width);
     }
     task->token_row = few_doc_row(docs, doc, shape);
     if (shape.form != PLAIN) task->token_row_is_wide = docs->lengths[doc] > FG_NARROW_MAX;
     few_count(task, topic, -1, shape);
-}
-
-/* (counts + prior) * factors, for the vector of topics from k. */
-FG_INLINE vec weigh(const uint16_t *counts, int wide, const float *prior, const float *factors, int k) {
-    const vec own = wide ? vec_load_wide((const int32_t *)counts + k) : vec_load_narrow(counts + k);
-    return vec_mul(vec_add(own, vec_load(prior + k)), vec_load(factors + k));
 }
 
 /* The weights themselves, in place of the sums. */
@@ -48,15 +42,17 @@ FG_INLINE vec few_weights(const fg_lda_round *round, lda_task *task, const void 
                           row_shape shape) {
     if (shape.form == PLAIN) return weigh(doc_row, 0, round->doc_prior, TASK_ROW(FACTORS), k);
     if (shape.form == ANY_FORM) return vec_load(TASK_ROW(SUMS) + k);
-    return vec_mul(vec_load((const float *)doc_row + k), vec_load(TASK_ROW(FACTORS) + k));
+    const vec counts = load_counts(task->token_row, task->token_row_is_wide, k);
+    const vec weighted = vec_mul(counts, vec_splat(round->count_weight));
+    return vec_mul(vec_add(weighted, vec_load((const float *)doc_row + k)), vec_load(TASK_ROW(FACTORS) + k));
 }
 
 FG_INLINE void few_weigh(const fg_lda_round *round, lda_task *task, row_shape shape) {
     const void *doc_row = task->token_row;
     float *sums = TASK_ROW(SUMS);
     if (shape.form == ANY_FORM) few_weigh_any(round, task);
-    if (shape.form == GIVEN_MIXTURES)
-        doc_row = round->mixtures + (int64_t)round->token_items[task->token] * shape.width;
+    if (shape.form == OWN_WEIGHTS)
+        doc_row = round->doc_weights + (int64_t)round->token_items[task->token] * shape.width;
     vec sum = few_weights(round, task, doc_row, 0, shape);
     if (shape.n_lanes == FG_LANES) {
         vec_store(sums, sum);

@@ -147,15 +147,15 @@ FG_INLINE row_shape sized_shape(int form, int n_used) {
 #define FEW_COPY(name, is_sized, shape) \
     COPY(name) { sample_few(round, tasks, n_tasks, n_tokens, is_sized, shape); }
 #define PLAIN_COPY(n_used) FEW_COPY(sample_##n_used, 1, sized_shape(PLAIN, n_used))
-#define GIVEN_COPY(n_used) FEW_COPY(sample_given_##n_used, 1, sized_shape(GIVEN_MIXTURES, n_used))
+#define OWN_COPY(n_used) FEW_COPY(sample_own_##n_used, 1, sized_shape(OWN_WEIGHTS, n_used))
 
 /* clang-format off */
 FOR_EACH_SIZE(PLAIN_COPY)
 FOR_EACH_LONG_SIZE(PLAIN_COPY)
-FOR_EACH_SIZE(GIVEN_COPY)
+FOR_EACH_SIZE(OWN_COPY)
 FEW_COPY(sample_plain, 0, ANY_WIDTH(PLAIN))
 FEW_COPY(sample_any_form, 0, ANY_WIDTH(ANY_FORM))
-FEW_COPY(sample_given_mixtures, 0, ANY_WIDTH(GIVEN_MIXTURES))
+FEW_COPY(sample_own_weights, 0, ANY_WIDTH(OWN_WEIGHTS))
 /* clang-format on */
 
 typedef void token_sampler(const fg_lda_round *round, lda_task *tasks, int n_tasks, int64_t n_tokens);
@@ -163,10 +163,10 @@ typedef void token_sampler(const fg_lda_round *round, lda_task *tasks, int n_tas
 static token_sampler *best_few_copy(const fg_lda_round *round) {
 #define TRY_PLAIN_COPY(n_used) \
     if (round->n_topics <= n_used) return sample_##n_used;
-#define TRY_GIVEN_COPY(n_used) \
-    if (round->mixtures && round->n_topics <= n_used) return sample_given_##n_used;
-    FOR_EACH_SIZE(TRY_GIVEN_COPY)
-    if (round->mixtures) return sample_given_mixtures;
+#define TRY_OWN_COPY(n_used) \
+    if (round->doc_weights && round->n_topics <= n_used) return sample_own_##n_used;
+    FOR_EACH_SIZE(TRY_OWN_COPY)
+    if (round->doc_weights) return sample_own_weights;
     if (round->inverse_temperature != 1 || round->doc_rows.has_wide) return sample_any_form;
     FOR_EACH_SIZE(TRY_PLAIN_COPY)
     FOR_EACH_LONG_SIZE(TRY_PLAIN_COPY)

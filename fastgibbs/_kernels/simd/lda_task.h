@@ -87,6 +87,15 @@ FG_INLINE rate_terms first_terms(const fg_lda_round *round, const lda_task *task
 
 FG_INLINE float rate_of(rate_terms terms) { return terms.mass / ((float)terms.total + terms.block_prior); }
 
+FG_INLINE vec load_counts(const uint16_t *counts, int wide, int k) {
+    return FG_RARELY(wide) ? vec_load_wide((const int32_t *)counts + k) : vec_load_narrow(counts + k);
+}
+
+/* (counts + prior) * factors, for the vector of topics from k. */
+FG_INLINE vec weigh(const uint16_t *counts, int wide, const float *prior, const float *factors, int k) {
+    return vec_mul(vec_add(load_counts(counts, wide, k), vec_load(prior + k)), vec_load(factors + k));
+}
+
 FG_INLINE const float *word_prior_of(const fg_lda_round *round, int64_t word, int64_t width) {
     return round->word_priors + round->word_prior_rows[word] * width;
 }

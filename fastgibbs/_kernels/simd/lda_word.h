@@ -9,7 +9,7 @@
 #include "lda_task.h"
 
 /* PLAIN promises temperature 1 and no wide document, so a row's place follows from its number. */
-enum { PLAIN, ANY_FORM, GIVEN_MIXTURES };
+enum { PLAIN, ANY_FORM, OWN_WEIGHTS };
 
 /* Most callers pass constants, so each gets its own unrolled copy. */
 typedef struct {

@@ -50,9 +50,27 @@ typedef struct {
     const float *doc_prior;         /* (width) */
     const float *word_priors;       /* (distinct priors, width) */
     const int32_t *word_prior_rows; /* (words) */
-    const float *mixtures;          /* (documents, width) or NULL; they stand in for counts plus prior */
-    const fg_responses *responses;  /* or NULL */
+    /* (documents, width) or NULL. They stand in for `doc_prior`, and are added to the counts times
+       `count_weight`: 1 if they are the documents' own priors, and 0 if they are their mixtures. */
+    const float *doc_weights;
+    float count_weight;
+    const fg_responses *responses; /* or NULL */
 } fg_lda_round;
+
+/* What topics that differ from document to document add to a round: see lda_layers.h. The round's `word_rows`
+   are then the shared layer's. Its totals, priors and masses of the blocks are (n_blocks, 1 + n_knots,
+   n_topics), with the shared layer first. */
+typedef struct {
+    int64_t n_knots, n_words;
+    const int32_t *knots;     /* (documents) the knot at or before each */
+    const float *fractions;   /* (documents) of the way to the next knot */
+    uint8_t *token_layers;    /* (tokens) */
+    fg_rows local_rows;       /* (n_knots * n_words) dense, and wide where the word's shared row is */
+    const float *local_prior; /* (width) */
+} fg_layers;
+
+/* The tasks of such a round that one thread runs side by side. */
+#define FG_LAYERS_TASKS 8
 
 /* The documents whose logits are sampled side by side. */
 #define FG_LOGIT_BATCH 64
@@ -124,6 +142,7 @@ typedef struct {
     const double *word_priors;      /* (distinct priors, n_topics) */
     const int32_t *word_prior_rows; /* (words) */
     const double *total_priors;     /* (n_topics) summed over the words */
+    const double *evidence;         /* (documents, n_topics) or NULL: the log-likelihood of other data */
     double *scratch;                /* (3, n_topics) */
 } fg_unigram_mixture;
 
@@ -308,6 +327,9 @@ typedef struct {
        `scratch` is aligned to 64 bytes, and zero before its first round. */
     void (*lda_sample)(const fg_lda_round *round, fg_progress *progress, char *scratch, int32_t thread,
                        int32_t n_threads);
+    /* Up to FG_LAYERS_TASKS groups, from `first`. `scratch` is (n_tasks, 7 + 3 * n_knots, width). */
+    void (*lda_layers_sample)(const fg_lda_round *round, const fg_layers *job, int32_t first, int32_t n_tasks,
+                              float *scratch);
     void (*lda_fold_in)(const fg_lda_document *document);
     /* A batch or less. `gammas` has a draw of Gamma(tokens, 1) for each document, and `scratch` is
        (3, n_topics, FG_LOGIT_BATCH). */

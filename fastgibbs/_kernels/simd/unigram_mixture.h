@@ -29,6 +29,7 @@ static void weigh_memberships(const fg_unigram_mixture *job, int64_t doc, double
     const double *totals = job->totals, *total_priors = job->total_priors;
     for (int k = 0; k < n_topics; k++)
         logs[k] = 0, above[k] = job->documents[k] + job->doc_prior[k], below[k] = 1;
+    if (job->evidence) memcpy(logs, job->evidence + doc * n_topics, n_topics * sizeof(double));
     int64_t n_earlier = 0;
     for (int64_t entry = job->offsets[doc]; entry < job->offsets[doc + 1]; entry++) {
         const int64_t word = job->words[entry];

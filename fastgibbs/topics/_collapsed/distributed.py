@@ -79,10 +79,12 @@ class ClusterLDA(CollapsedLDA):
     def _release_corpus(self) -> None:
         """A start is made again if a worker is lost before the first snapshot."""
 
-    def _count(self, topics: list[Array], doc_scales: Floats, scales: list[Floats]) -> ClusterState:
+    def _count(
+        self, topics: list[Array], doc_scales: Floats, scales: list[Floats], arrays: Arrays
+    ) -> ClusterState:
         view, n_blocks = self._view, self._view.partition.n_blocks
         bounds = range(0, n_blocks + 1, n_blocks // count_shards(n_blocks, self._cluster.n_workers))
-        counted = super()._count(topics, doc_scales, scales)
+        counted = super()._count(topics, doc_scales, scales, arrays)
         state = ClusterState(**vars(counted), runs=[range(*run) for run in pairwise(bounds)])
         own, word_bounds = state.views[0], view.partition.words.bounds
         for n, run in enumerate(state.runs):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from fastgibbs._training.schedule import MAX_BLOCKS, Schedule, Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.topics._collapsed.count_rows import CountRows, merge_cells
+from fastgibbs.topics._collapsed.layers import LayeredView, Places
 from fastgibbs.topics._collapsed.partition import Grouping
 from fastgibbs.topics._collapsed.view import DOC_INFLATION, DocumentTerms, Kernel, Tokens, View, ViewState
 from fastgibbs.topics._shared.start import start_topics
@@ -99,15 +100,18 @@ class CollapsedLDA:
 
     variables: tuple[str, ...] = ()  # the names in a state's `more`
     has_doc_prior = True  # whether the history reports it
-    gives_mixtures = has_responses = False  # whether `_sweep` will be passed those, which decides the kernel
+    has_own_weights = has_responses = False  # whether `_sweep` will be passed those, which decides the kernel
 
-    def __init__(self, given: SamplerInput, other_views: Sequence[Tokens] = ()) -> None:
+    def __init__(
+        self, given: SamplerInput, other_views: Sequence[Tokens] = (), places: Places | None = None
+    ) -> None:
+        """With `places`, the topics' words differ from document to document."""
         corpus, n_topics, doc_prior, word_prior, scalings, schedule, workers = given
         n_blocks = min(schedule.n_blocks, corpus.n_words)
         if schedule.is_tempered:
             n_blocks = min(n_blocks, max(len(corpus.words) // (TEMPERED_BLOCK_TOKENS * n_topics), 1))
         self._n_topics, self._schedule, self._workers = n_topics, schedule, workers
-        kernel = Kernel.choose(n_topics, schedule.is_tempered or self.gives_mixtures)
+        kernel = Kernel.choose(n_topics, schedule.is_tempered or self.has_own_weights or places is not None)
         words_are_alike = word_prior.shape[-1:] in ((), (1,))
         if words_are_alike and not other_views and not self.has_responses:
             kernel = kernel.oriented(corpus, n_blocks)
@@ -115,7 +119,7 @@ class CollapsedLDA:
         self._lengths = sum((tokens.corpus.lengths for tokens in other_views), corpus.lengths)
         self._documents = documents = Grouping.balance(self._lengths, n_blocks)
         self._tokens = [Tokens("topic_word", corpus, word_prior, scalings[1]), *other_views]
-        self._scratch = corpus.scratch
+        self._scratch, self._make_view = corpus.scratch, partial(LayeredView, places) if places else View
         self._start = (corpus, word_prior) if schedule.starts_online else None
         self._doc_prior, self._doc_scaling = np.broadcast_to(doc_prior, n_topics).copy(), scalings[0]
         self._doc_prior_rows = np.zeros_like(documents.lengths)
@@ -126,16 +130,17 @@ class CollapsedLDA:
         """Made on first use, so that they and the online start do not take memory at the same time."""
         shared = self._documents, self._n_topics, self._kernel, self._workers
         tokens, self._tokens = self._tokens, []
-        return [View(one, number, *shared) for number, one in enumerate(tokens)]
+        return [self._make_view(one, number, *shared) for number, one in enumerate(tokens)]
 
     def init(self, step: Step) -> SweepState:
-        topics = [start_topics(*self._start, self._n_topics, step, self._workers)] if self._start else []
+        topics = [self._start_topics(*self._start, step)] if self._start else []
         self._release_corpus()
         topics = [storage.take(started, self._views[0].positions, np.uint16) for started in topics]
         for view in self._views[len(topics) :]:
             topics.append(storage.zeros(view.positions.shape, np.uint16, self._scratch))
             draws.uniform_labels(self._n_topics, step.key("start", view.number), topics[-1])
-        return self._count(topics, np.ones_like(self._doc_scaling.rates), [np.ones(1) for _ in topics])
+        scales = [np.ones_like(view.scaling.rates) for view in self._views]
+        return self._count(topics, np.ones_like(self._doc_scaling.rates), scales, {})
 
     def step(self, state: SweepState, step: Step) -> None:
         self._sweep(state, step)
@@ -156,7 +161,7 @@ class CollapsedLDA:
     def objective(self, state: SweepState) -> dict[str, float]:
         """log p(words, topics | priors), whatever the temperature and inflation."""
         views = self._counted_views(state)
-        of_views = sum(view.tally(own).log_likelihood(own.scales) for view, own in views)
+        of_views = sum(view.log_likelihood(own) for view, own in views)
         history = {"objective": self._documents_log_likelihood(state) + of_views}
         if self.has_doc_prior:
             history["doc_topic_prior_mean"] = float(np.mean(self._doc_prior * state.doc_scales))
@@ -186,13 +191,15 @@ class CollapsedLDA:
         arrays, others = {}, {"doc_topic_scales": state.doc_scales}
         for view, own in zip(self._views, state.views, strict=True):
             arrays[assignments_name(view.table)] = storage.put(own.topics, view.positions, np.int32)
+            arrays |= view.export(own)
             others[f"{view.table}_scales"] = own.scales
         return arrays | {name: array.copy() for name, array in (others | state.more).items()}
 
     def restore(self, arrays: Arrays) -> SweepState:
         views = self._views
         topics = [storage.take(arrays[assignments_name(v.table)], v.positions, np.uint16) for v in views]
-        state = self._count(topics, arrays["doc_topic_scales"], [arrays[f"{v.table}_scales"] for v in views])
+        scales = [arrays[f"{view.table}_scales"] for view in views]
+        state = self._count(topics, arrays["doc_topic_scales"], scales, arrays)
         state.more = {name: arrays[name].copy() for name in self.variables}
         return state
 
@@ -200,29 +207,35 @@ class CollapsedLDA:
         """Each view with its state, whose counts of the words are up to date."""
         return list(zip(self._views, state.views, strict=True))
 
+    def _start_topics(self, corpus: Corpus, word_prior: Floats, step: Step) -> NDArray[np.uint16]:
+        """A topic for each token, in the corpus's order."""
+        return start_topics(corpus, word_prior, self._n_topics, step, self._workers)
+
     def _release_corpus(self) -> None:
         """Once a chain has begun, only a further restart has a use for the corpus in its own order."""
         self._start = self._start if self._schedule.n_init > 1 else None
 
-    def _count(self, topics: list[Array], doc_scales: Floats, scales: list[Floats]) -> SweepState:
+    def _count(
+        self, topics: list[Array], doc_scales: Floats, scales: list[Floats], arrays: Arrays
+    ) -> SweepState:
         self._release_corpus()
         doc_rows = CountRows.empty(self._documents, self._kernel.width, self._kernel.is_sparse, self._scratch)
-        views = [view.count(topics[n], scales[n], doc_rows) for n, view in enumerate(self._views)]
+        views = [view.count(topics[n], scales[n], doc_rows, arrays) for n, view in enumerate(self._views)]
         return SweepState(views, doc_rows, doc_scales)
 
     def _sweep(
         self,
         state: SweepState,
         step: Step,
-        mixtures: NDArray[np.float32] | None = None,
+        own_weights: NDArray[np.float32] | None = None,
+        count_weight: float = 0.0,
         responses: "lda.Responses | None" = None,
     ) -> None:
-        """With `mixtures`, the tokens are drawn from those and not by the counts. They are documents x width,
-        in the partition's order."""
+        """`DocumentTerms` describes the further arguments."""
         prior = padded(self._inflated_prior(state, step), self._kernel.width)
         state.doc_tally = None
         for view, own in zip(self._views, state.views, strict=True):
-            view.sweep(own, DocumentTerms(prior, mixtures, responses), step)
+            view.sweep(own, DocumentTerms(prior, own_weights, count_weight, responses), step)
 
     def _inflated_prior(self, state: SweepState, step: Step) -> Floats:
         prior: Floats = self._doc_prior * state.doc_scales * DOC_INFLATION**step.inflation

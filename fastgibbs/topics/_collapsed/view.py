@@ -13,7 +13,7 @@ from fastgibbs._inference import dirichlet
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.padding import aligned_zeros, padded, round_up
 from fastgibbs._kernels import dispatch, draws, lda, rows
-from fastgibbs._training.run import Arrays
+from fastgibbs._training.run import Array, Arrays
 from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
@@ -81,7 +81,10 @@ class DocumentTerms(NamedTuple):
     """The documents' side of a token's weights, as the kernel takes it."""
 
     prior: NDArray[np.float32]
-    mixtures: NDArray[np.float32] | None = None
+    # (documents, width) in the partition's order. They stand in for the prior, and are added to the counts
+    # times `count_weight`. So they are the documents' own priors if that is 1, and their mixtures if it is 0.
+    own_weights: NDArray[np.float32] | None = None
+    count_weight: float = 0.0
     responses: "lda.Responses | None" = None
 
 
@@ -153,12 +156,17 @@ class View:
         self._topic_priors = self._block_priors.sum(axis=0)
         self._kernel_priors, self._kernel_scale = padded(self.priors, kernel.width), 1.0
 
-    def count(self, topics: NDArray[np.uint16], scales: Floats, doc_rows: CountRows) -> ViewState:
-        """The state in which the tokens have those topics. It adds their counts to `doc_rows`."""
+    def count(self, topics: Array, scales: Floats, doc_rows: CountRows, arrays: Arrays) -> ViewState:
+        """The state in which the tokens have those topics. It adds their counts to `doc_rows`. `arrays` has
+        what `export` gave, or nothing at the start."""
         word_rows = CountRows.empty(self.partition.words, self._kernel.width, self._kernel.is_sparse)
         totals = np.zeros((self.partition.n_blocks, self._n_topics), np.int64)
         lda.count_topics(self.partition, state := ViewState(topics, scales, doc_rows, word_rows, totals))
         return state
+
+    def export(self, state: ViewState) -> Arrays:
+        """Any variables besides the topics and the prior's scales."""
+        return {}
 
     def sweep(self, state: ViewState, documents: DocumentTerms, step: Step) -> None:
         scale, block_priors, masses = self.draw_masses(state, step)
@@ -188,6 +196,10 @@ class View:
                 self._topic_priors[:, None], sizes, np.ones_like(sizes),
             )  # fmt: skip
         return state.tally
+
+    def log_likelihood(self, state: ViewState) -> float:
+        """log p(words | topics)."""
+        return self.tally(state).log_likelihood(state.scales)
 
     def sizes(self, state: ViewState) -> Floats:
         """Each topic's tokens and prior."""

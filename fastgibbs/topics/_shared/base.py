@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -14,7 +14,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from fastgibbs._checks import check_choice, check_integer, check_number, is_auto
-from fastgibbs._estimator.model import Model
+from fastgibbs._estimator.inference import describe_need_for_more
+from fastgibbs._estimator.model import Fit, Model
 from fastgibbs._estimator.set_tables import Check, read_distributions
 from fastgibbs._inference.dirichlet import Floats, read_prior
 from fastgibbs._io.model_file import Tree
@@ -25,12 +26,12 @@ from fastgibbs._training.schedule import Schedule, Step, auto_thin
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.bags import Bags
 from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.covariates import Covariate
 from fastgibbs.data.documents import (
     TrainingDocuments,
     known_entries,
     read_training_documents,
     rereadable,
-    token_matrix,
 )
 from fastgibbs.data.prepared import PreparedCorpus, in_chunks
 from fastgibbs.data.side import Side
@@ -38,12 +39,14 @@ from fastgibbs.data.weights import weighted_sum
 from fastgibbs.metrics._coherence import score_topics
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._collapsed.sampler import MAX_TOPICS, sweeps_for
-from fastgibbs.topics._shared import fold_in, new_documents, topic_table
-from fastgibbs.topics._shared.admixture import PIECE_CELLS, Admixture
+from fastgibbs.topics._shared import describing, fold_in, new_documents, topic_table
+from fastgibbs.topics._shared.admixture import PIECE_CELLS
 from fastgibbs.topics._shared.memory import Workload, plus
+from fastgibbs.topics._shared.merging import Edits, Merger
 from fastgibbs.topics._shared.ranking import Panel
 from fastgibbs.topics._shared.setup import Data, TopicInference, TopicOptions, TopicSetup, topics_for_seeds
 from fastgibbs.topics._shared.start import MOST_STARTED
+from fastgibbs.topics._shared.wording import Wording
 
 AnySetup = TypeVar("AnySetup", bound=TopicSetup)
 
@@ -74,6 +77,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         topic_word_prior_: float | Floats = field(init=False)
         vocabulary_: dict[str, int] | None = field(init=False)
         tokenizer_: Tokenizer | None = field(init=False)
+        topic_names_: tuple[str | None, ...] = field(init=False)
 
     def fit(
         self, X: object, y: object = None, *, feature_names: object = None, tokenizer: Tokenizer | None = None
@@ -97,34 +101,34 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         """Fits, and predicts from the run's own estimate, `doc_topic_`, which has seen any side data."""
         return self.fit(X, y, **fit_params)._predict_from(self._table("doc_topic_"))
 
-    @in_chunks
-    def transform(self, X: object) -> Floats:
-        """Each document's shares, documents x topics. An empty document gets the prior's mean."""
-        with Workers(self.n_jobs) as workers:
-            return self._mixtures(self._known_counts(self._read_new(X)), workers)
+    def transform(self, X: object, **side: object) -> Floats:
+        """Each document's shares, documents x topics: from its words, and any side data that is passed. An
+        empty document gets the prior's mean."""
+        return self._merger().sum(self._trained_shares(X, **side))
 
-    def predict(self, X: object) -> Array:
+    def predict(self, X: object, **side: object) -> Array:
         """Each document's main topic."""
-        return self._predict_from(np.asarray(self.transform(X)))
+        return self._predict_from(self._trained_shares(X, **side))
 
-    def score_samples(self, X: object) -> Floats:
+    def score_samples(self, X: object, **side: object) -> Floats:
         """Each document's log-probability, in nats, of a random half of its tokens given the other half.
 
         The halves depend on the document's content alone. One with fractional weights has each weight
-        halved instead. A document with no known word scores 0.
+        halved instead. A document with no known word scores 0. A model with side data says how that counts.
         """
-        return self._complete(X)[0]
+        return self._complete(X, **side)[0]
 
-    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, *, sample_weight: object = None, **side: object) -> float:
         """The sum of `score_samples`, each times its `sample_weight` if there are any.
 
         On held-out documents, it can choose `n_components`. `y` is ignored.
         """
-        return weighted_sum(self.score_samples(X), sample_weight)
+        self._refuse_side_as_y(y, side, "score")
+        return weighted_sum(self.score_samples(X, **side), sample_weight)
 
-    def perplexity(self, X: object) -> float:
+    def perplexity(self, X: object, **side: object) -> float:
         """exp(-score / tokens scored). Lower is better; a uniform model has the size of its vocabulary."""
-        return fold_in.perplexity(*self._complete(X))
+        return fold_in.perplexity(*self._complete(X, **side))
 
     def top_words(
         self, n_words: int = 10, *, feature_names: Collection[object] | None = None, relevance: float = 1.0
@@ -137,11 +141,22 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         A `relevance` below 1 favours the words that set a topic apart (Sievert and Shirley 2014). Try 0.6.
         It ranks by p(word | topic) / p(word) ** (1 - relevance).
         """
-        table, setup = self._topics(), self._fit.setup
+        table, setup = self._shown_topics(), self._fit.setup
         if check_number("relevance", relevance, 0, 1) < 1:
-            in_corpus = np.einsum("k,kw", self._fit.shown.estimates["topic_sizes"], table)
+            in_corpus = np.einsum("k,kw", self._shown_sizes(), table)
             table = table * topic_table.known_words(self) / np.maximum(in_corpus, 1e-300) ** (1 - relevance)
         return setup.columns.top_words(table, n_words, feature_names)
+
+    def frex_words(
+        self, n_words: int = 10, *, feature_names: Collection[object] | None = None, weight: float = 0.5
+    ) -> list[list[Any]]:
+        """Each topic's words that are both frequent in it and exclusive to it, by FREX, as in R's stm.
+
+        `weight`, from 0 to 1, is that of exclusivity. `feature_names` is as for `top_words`.
+        """
+        table, setup = self._shown_topics(), self._fit.setup
+        scores = describing.frex_scores(table, setup.word_counts, check_number("weight", weight, 0, 1))
+        return setup.columns.top_words(scores * topic_table.known_words(self), n_words, feature_names)
 
     def coherence(
         self, X: object, *, measure: str = "npmi", n_words: int = 10, window: int | str | None = "auto"
@@ -164,21 +179,49 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
     def exclusivity(self, n_words: int = 10) -> Floats:
         """For each topic, its mean share of its top words' probabilities in all topics: from 1 / K, where
         the topics are alike, to 1, where no other has those words."""
-        top, topics = self._top_columns(n_words), self._topics()
+        top, topics = self._top_columns(n_words), self._shown_topics()
         totals = np.maximum(topics.sum(axis=0), np.finfo(np.float64).tiny)
         shares: Floats = (np.take_along_axis(topics, top, axis=1) / totals[top]).mean(axis=1)
         return shares
 
+    def topic_tree(self) -> Floats:
+        """The topics as a tree, in which those with like words join first: a linkage matrix of SciPy's.
+
+        `fastgibbs.plots.topic_tree` draws it. It joins by Ward's rule, on Hellinger distances.
+        """
+        return describing.tree_of(describing.topic_distances(self._shown_topics()))
+
+    def name_topics(self, names: Mapping[int, str | None] | Iterable[str | None]) -> Self:
+        """Names some topics, as in `{0: "Trade"}`, or all from a list. None takes a name away.
+
+        The names are `topic_names_`. They are saved with the model, and shown in its tables, plots and report.
+        """
+        return self._edit(self._setup().shown_edits.named(names))
+
+    def merge_topics(self, groups: Iterable[int] | Iterable[Iterable[int]] | None) -> Self:
+        """Merges topics, as in `[3, 7]`, or several groups of them, as in `[[3, 7], [0, 4]]`.
+
+        The topics are numbered anew from 0, in their old order, with each group in the place of its first.
+        Every method and attribute then gives the merged topics: a document's share of one is the sum of its
+        parts'. Scores do not change. The merger is saved with the model, and None undoes every merger.
+        """
+        setup = self._setup()
+        if groups is None:
+            return self._edit(setup.shown_edits.unmerged(setup.trained_names()))
+        if tables := self._set_tables():
+            raise ValueError(f"Topics cannot be merged once you have set {next(iter(tables))}.")
+        return self._edit(setup.shown_edits.merged(groups))
+
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
-        """The names of `transform`'s columns, such as "lda0" and "lda1"."""
+        """The names of `transform`'s columns, such as "lda0" and "lda1", or those of `name_topics`."""
         # A model with a vocabulary finds its words by name, so an earlier step may well know other words.
         by_name = self._setup().columns.tokens is not None
-        names: NDArray[np.object_] = super().get_feature_names_out(None if by_name else input_features)
-        return names
+        usual = super().get_feature_names_out(None if by_name else input_features)
+        return np.array([own or name for own, name in zip(self.topic_names_, usual, strict=True)], object)
 
     @property
     def _n_features_out(self) -> int:
-        return self._fit.setup.n_topics
+        return len(self._fit.setup.shown_edits.names)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inference = super().__sklearn_tags__(), self._inference_if_valid()
@@ -191,11 +234,10 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
 
     def _read_training(self, X: object, y: object, workers: Workers, **given: Any) -> tuple[AnySetup, Data]:
         """`given` has `fit`'s keywords. Without a `tokenizer`, it `keeps_tokenizer` of a prepared corpus."""
-        feature_names, tokenizer = given.pop("feature_names", None), given.pop("tokenizer", None)
-        keeps_tokenizer = given.pop("keeps_tokenizer", True)
-        if not isinstance(tokenizer, Tokenizer | None):
-            raise ValueError(f"tokenizer must be the fastgibbs.Tokenizer that made X; got {tokenizer!r:.80}.")
+        feature_names, tokenizer = given.pop("feature_names", None), _saved(given.pop("tokenizer", None))
+        keeps_tokenizer, choice = given.pop("keeps_tokenizer", True), given.pop("choice", None)
         self._check_side_names(given)
+        self._refuse_side_as_y(y, given, "fit")
         inference = self._inference()
         documents = read_training_documents(X, inference.takes_fractions).with_names(feature_names)
         side = self._read_side(documents.n_documents, given | {"y": y})
@@ -205,12 +247,17 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         setup = self._setup_type.of(self._options(), n_topics, documents, data, *priors)
         setup = setup.seeded(getattr(self, "seed_words", None))
         tree = X._content.tokenizer if keeps_tokenizer and isinstance(X, PreparedCorpus) else None
-        setup = replace(setup, tokenizer=tokenizer._to_tree() if tokenizer else tree)
+        setup = replace(setup, tokenizer=tokenizer or tree, choice=choice)
         return self._complete_setup(setup, data), data
 
-    def _read_more(self, X: object, y: object, workers: Workers, **_: object) -> tuple[AnySetup, Data] | None:
+    def _read_more(
+        self, X: object, y: object, workers: Workers, **given: Any
+    ) -> tuple[AnySetup, Data] | None:
         setup = self._with_set_doc_prior()[0]
-        if (documents := new_documents.read_more(self, X, setup.columns)) is None:
+        setup = replace(setup, tokenizer=_saved(given.get("tokenizer")) or setup.tokenizer)
+        if (
+            documents := new_documents.read_more(self, X, setup.columns, setup.inference.takes_fractions)
+        ) is None:
             return None
         side = self._read_side(documents.n_documents, {"y": y})
         data = self._expand(documents, side, setup.inference, setup.n_topics, trains=True)
@@ -219,7 +266,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
     def _read_again(self, X: object, workers: Workers, **given: object) -> tuple[AnySetup, Data]:
         self._check_side_names(given)
         setup, documents = self._fit.setup, read_training_documents(X)
-        if isinstance(documents.source, Bags):  # which do not say how many words there are
+        if isinstance(documents.source, Bags) or setup.has_earlier_documents:  # X may lack some words
             documents = read_training_documents(documents.source, earlier=setup.columns)
         side = self._read_side(documents.n_documents, given)
         data = self._expand(documents, side, setup.inference, setup.n_topics, trains=False)
@@ -235,9 +282,12 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         self._check_needs(plus(method.needs(work), work.common_bytes), documents.scratch, str(work), advice)
         return Data(documents.corpus() if method.reads_tokens else documents.counts(), side)
 
-    def _check_side_names(self, names: Collection[str]) -> None:
-        if unknown := sorted(set(names).difference(self._side_names)):
+    def _check_side_names(self, names: Collection[str], ignored: str = "") -> None:
+        if unknown := sorted(set(names) - (set(self._side_names) - {ignored})):
             raise TypeError(f"{type(self).__name__} takes no side data named {unknown[0]!r}.")
+
+    def _refuse_side_as_y(self, y: object, given: Mapping[str, object], verb: str) -> None:
+        """A model whose side data goes by keyword refuses it in the place of the unused `y`."""
 
     def _read_side(self, n_documents: int, given: Mapping[str, object]) -> Side:
         """`given` has any of `y` and the `_side_names`, as the user passed them."""
@@ -314,13 +364,50 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
 
     # New documents.
 
+    @in_chunks
+    def _trained_shares(self, X: object, **side: object) -> Floats:
+        """Documents x topics, before any merger."""
+        counts = self._known_counts(self._read_new(X))
+        with Workers(self.n_jobs) as workers:
+            if (evidence := self._read_evidence(counts.shape[0], side)).is_empty:
+                return self._mixtures(counts, workers)
+            return self._mixtures_given(counts, evidence, workers)
+
+    def _read_evidence(self, n_documents: int, given: Mapping[str, object]) -> Side:
+        """The side data of new documents. A response is what a model predicts, and so is none."""
+        self._check_side_names(given, ignored="y")
+        has_any = any(value is not None for value in given.values())
+        return self._read_side(n_documents, given) if has_any else Side()
+
     def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
-        """Documents x topics, under the fitted topics."""
+        """Documents x topics, from their words alone."""
         return fold_in.FoldIn(counts, self._word_topics(), self._doc_prior(), workers).mixtures()
 
+    def _mixtures_given(self, counts: csr_array, side: Side, workers: Workers) -> Floats:
+        """Documents x topics, from their words and their side data."""
+        return self._wording(side).mixtures(counts, self._doc_priors(side), workers)
+
+    def _scores_given(self, counts: csr_array, side: Side, workers: Workers) -> tuple[Floats, float]:
+        """As `_complete`, for documents with side data."""
+        observed, held_out = fold_in.halves(counts, workers)
+        mixtures = self._mixtures_given(observed, side, workers)
+        return self._wording(side).log_probabilities(held_out, mixtures, workers), float(held_out.data.sum())
+
+    def _wording(self, side: Side) -> Wording:
+        """The topics of documents with that side data."""
+        return Wording(self._word_topics())
+
+    def _doc_priors(self, side: Side) -> Floats:
+        """Their prior: one for all, or a row for each."""
+        return self._doc_prior()
+
+    def _side_among(self, covariates: list[Covariate]) -> Side:
+        """For `topic_effects`: those of its covariates that change the wording of the topics."""
+        return Side()
+
     def _predict_from(self, mixtures: Floats) -> Array:
-        """What `predict` gives for documents with those mixtures."""
-        topics: Array = mixtures.argmax(axis=1)
+        """What `predict` gives for documents with those shares of the trained topics."""
+        topics: Array = self._merger().sum(mixtures).argmax(axis=1)
         return topics
 
     def _read_new(self, X: object, fractions: bool | None = None) -> csr_array | Corpus:
@@ -346,13 +433,21 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         of_words = n_used * (n_topics * per_word + 90) + 6 * min(n_used * n_topics, PIECE_CELLS)
         return float(n_documents * (n_topics * per_document + 72) + of_words + 32 * counts.nnz)
 
-    def _complete(self, X: object) -> tuple[Floats, float]:
+    def _complete(self, X: object, **side: object) -> tuple[Floats, float]:
         """Each document's score by document completion, and the number of tokens scored."""
         self._topics()  # a score is a probability only if each topic sums to 1
-        chunks: Iterable[object] = X.chunks() if isinstance(X, PreparedCorpus) and len(X) else [X]
-        counts = (self._known_counts(self._read_new(some), to_halve=True) for some in chunks)
+
+        def complete(documents: object) -> tuple[Floats, float]:
+            counts = self._known_counts(self._read_new(documents), to_halve=True)
+            if (evidence := self._read_evidence(counts.shape[0], side)).is_empty:
+                return self._complete_counts(counts, workers)
+            return self._scores_given(counts, evidence, workers)
+
+        # Side data has entries for all documents, and so cannot go with a chunk.
+        is_whole = any(value is not None for value in side.values())
+        chunks = X.chunks() if isinstance(X, PreparedCorpus) and len(X) and not is_whole else [X]
         with Workers(self.n_jobs) as workers:
-            parts = list(map(partial(self._complete_counts, workers=workers), counts))
+            parts = list(map(complete, chunks))
         return np.concatenate([scores for scores, _ in parts]), sum(n_scored for _, n_scored in parts)
 
     def _complete_counts(self, counts: csr_array, workers: Workers) -> tuple[Floats, float]:
@@ -369,7 +464,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         return []
 
     def _predictions(self, counts: csr_array, mixtures: Floats) -> dict[str, object]:
-        """Columns for the table of documents, from their words alone."""
+        """Columns for the table of documents, from their words alone. `mixtures` has the trained topics."""
         return {}
 
     # The fitted tables, which the user may set.
@@ -381,10 +476,17 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
 
     def __getattr__(self, name: str) -> Any:
         if name == "partial_fit" and hasattr(type(self), name):  # `available_if` has just refused it
-            raise NotOnlineError("partial_fit needs a model with inference='online'.")
+            raise NotOnlineError(f"{describe_need_for_more(self._setup_type.inferences)}.")
+        if self._has_merged() and (merged := self._merged_attribute(name, self._merger())) is not None:
+            return np.broadcast_to(merged, merged.shape) if isinstance(merged, np.ndarray) else merged
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: object) -> None:
+        if name == "topic_names_" and self._learnt():
+            self.name_topics(value)  # type: ignore[arg-type]
+            return
+        if self._has_merged() and (name == "components_" or self._is_table(name)):
+            raise ValueError(f"{name} cannot be set while topics are merged. Call merge_topics(None) first.")
         if name in ("topic_word_", "components_") and self._learnt():
             value = topic_table.assigned(self, name, value)
         if name == "tokenizer_" and self._learnt():
@@ -396,8 +498,45 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
 
     def _keep_in_setup(self, name: str, value: object, **fields: Any) -> None:
         """Sets an attribute that training does not learn, and that so outlasts a warm start too."""
-        self._fit = replace(self._fit, setup=replace(self._fit.setup, **fields))
+        setup, learnt = replace(self._fit.setup, **fields), self._fit.learnt | {name: value}
+        self._fit = replace(self._fit, setup=setup, learnt=learnt)
         self.__dict__[name] = value
+
+    def _edit(self, edits: Edits) -> Self:
+        if not self._set_tables():
+            vars(self).pop("components_", None)
+        self._keep_in_setup("topic_names_", tuple(edits.names), edits=edits)
+        self._hide_trained_tables()
+        return self
+
+    def _show(self, fit: Fit[AnySetup]) -> None:
+        super()._show(fit)
+        self._hide_trained_tables()
+
+    def _hide_trained_tables(self) -> None:
+        """Takes away the attributes that a merger changes, so that `__getattr__` answers for them."""
+        for name in self._learnt() if self._has_merged() else ():
+            if name in vars(self) and self._merged_attribute(name, self._merger()) is not None:
+                del vars(self)[name]
+
+    def _has_merged(self) -> bool:
+        return "_fit" in vars(self) and self._fit.setup.shown_edits.has_merged
+
+    def _merger(self) -> Merger:
+        return topic_table.merger(self)
+
+    def _merged_attribute(self, name: str, merger: Merger) -> Any:
+        """An attribute as the merged topics have it, or None if it does not go by topic. A model adds those
+        that are not named as `topic_word_` and `doc_topic_` are."""
+        if (value := self._learnt().get(name)) is None:
+            return None
+        if name.endswith("_topic_") or name in ("doc_topic_prior_", "weights_"):
+            return merger.sum(value)
+        if name.startswith("topic_") and isinstance(value, np.ndarray) and value.ndim == 2 and len(value) > 1:
+            return merger.sum(value, 0) if name.endswith("_prior_") else merger.mean(value)
+        if name == "assignments_":
+            return merger.relabel(value)
+        return len(merger.edits.names) if name == "n_components_" else None
 
     def _setup(self) -> AnySetup:
         self._check_fitted()
@@ -407,7 +546,15 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         return self._fit.setup.columns.names
 
     def _topics(self) -> Floats:
+        """Topics x words, as they were trained or set."""
         return topic_table.checked_topics(self)
+
+    def _shown_topics(self) -> Floats:
+        """`topic_word_`, without the copy that reading the attribute makes."""
+        return self._merger().mean(self._topics())
+
+    def _shown_sizes(self) -> Floats:
+        return (merger := self._merger()).sum(merger.sizes)
 
     def _word_topics(self) -> Floats:
         """Words x topics, for the kernels."""
@@ -465,19 +612,29 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         return {"doc_topic_counts": mixtures * data.lengths[:, None]}
 
     def _draw_topics(self, corpus: Corpus, mixtures: Floats, word_topics: Floats) -> NDArray[np.int32]:
+        key = Step(self._fit.run.schedule.seed, 0, 0).key("set")
         with Workers(self.n_jobs) as workers:
-            latents = Admixture(token_matrix(corpus), mixtures.shape[1], workers)
-            latents.load(mixtures, np.maximum(word_topics, 1e-300), 1.0)  # so that every token has a topic
-            return latents.sample_path(Step(self._fit.run.schedule.seed, 0, 0).key("set")).astype(np.int32)
+            return fold_in.draw_topics(corpus, mixtures, word_topics, key, workers).astype(np.int32)
 
 
 AnyModel = TypeVar("AnyModel", bound=TopicModel[Any])
 
 
-@available_if(lambda self: (inference := self._inference_if_valid()) and inference.is_online)  # type: ignore[untyped-decorator]
-def partial_fit(self: AnyModel, X: object, y: object = None) -> AnyModel:
-    """One online pass over more documents. It needs inference="online", and memory for these alone.
+@available_if(lambda self: (inference := self._inference_if_valid()) and inference.learns_more)  # type: ignore[untyped-decorator]
+def partial_fit(
+    self: AnyModel, X: object, y: object = None, *, tokenizer: Tokenizer | None = None
+) -> AnyModel:
+    """Goes on training with more documents, and needs memory for these alone. Lists of tokens may have new
+    words. The first call fixes the number of topics and the priors.
 
-    Lists of tokens may have new words. The first call fixes the topics, the priors and the schedule.
+    With inference="online", it makes one pass. `LDA`'s default sampler samples the new documents, with what
+    it has counted so far as their prior. A `tokenizer` replaces `tokenizer_`.
     """
-    return self._learn_more(X, y, keeps_tokenizer=False)  # which would drop the words of later documents
+    # A prepared corpus's own tokenizer would drop the words of later documents.
+    return self._learn_more(X, y, tokenizer=tokenizer, keeps_tokenizer=False)
+
+
+def _saved(tokenizer: object) -> Tree | None:
+    if not isinstance(tokenizer, Tokenizer | None):
+        raise ValueError(f"tokenizer must be the fastgibbs.Tokenizer that made X; got {tokenizer!r:.80}.")
+    return tokenizer._to_tree() if tokenizer else None

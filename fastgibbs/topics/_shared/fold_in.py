@@ -9,8 +9,8 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.padding import aligned_zeros, padded, round_up
 from fastgibbs._kernels import dispatch, lda, tokens
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.corpus import running_sum
-from fastgibbs.data.documents import keep_entries
+from fastgibbs.data.corpus import Corpus, running_sum
+from fastgibbs.data.documents import keep_entries, token_matrix
 from fastgibbs.topics._shared.admixture import PIECE_CELLS, Admixture, pieces
 from fastgibbs.topics._shared.problem import without_unused_words
 
@@ -38,26 +38,27 @@ def admixture_under(
 
 
 class FoldIn:
-    """Inference on the documents of one canonical matrix of counts."""
+    """Inference on the documents of one canonical matrix of counts. `doc_prior` has an entry for each topic,
+    or a row of those for each document."""
 
     def __init__(self, counts: csr_array, word_topics: Floats, doc_prior: Floats, workers: Workers) -> None:
         self._counts, self._workers = counts, workers
-        self._word_topics, self._doc_prior = word_topics, doc_prior
+        self._word_topics, self._doc_priors = word_topics, np.atleast_2d(doc_prior)
+        self._n_topics = doc_prior.shape[-1]
         self._instruction_set = dispatch.chosen()
-        self._width = round_up(len(doc_prior), dispatch.LANES)
+        self._width = round_up(self._n_topics, dispatch.LANES)
         # Only the words in use are converted, so a small batch is quick however large the vocabulary.
         in_use = np.zeros(counts.shape[1], np.bool_)
         in_use[counts.indices] = True
         self._table_rows = np.cumsum(in_use, dtype=np.int32) - 1
         self._table = self._relative_probabilities(np.flatnonzero(in_use))
-        self._padded_prior = padded(doc_prior, self._width)
 
     def mixtures(self) -> Floats:
         """(documents, topics) each document's expected share of each topic."""
-        result = np.empty((self._counts.shape[0], len(self._doc_prior)))
+        result = np.empty((self._counts.shape[0], self._n_topics))
 
         def infer(first: int, last: int) -> None:
-            self._infer(self._counts[first:last], result[first:last])
+            self._infer(slice(first, last), result[first:last])
 
         self._workers.share(infer, pieces(self._counts.indptr, self._width, self._workers.n_threads))
         return result
@@ -65,27 +66,28 @@ class FoldIn:
     def token_probabilities(self, document: int, words: NDArray[np.int32]) -> Floats:
         """(tokens, topics) for one document. A token that its row does not count gets its mixture."""
         row = self._counts[document : document + 1]
-        mixture = np.empty((1, len(self._doc_prior)))
-        shares = self._infer(row, mixture)[:, : len(self._doc_prior)]
+        mixture = np.empty((1, self._n_topics))
+        shares = self._infer(slice(document, document + 1), mixture)[:, : self._n_topics]
         result = np.tile(mixture, (len(words), 1))
         counted = np.isin(words, row.indices)
         result[counted] = shares[np.searchsorted(row.indices, words[counted])]
         result /= result.sum(axis=1, keepdims=True)
         return result
 
-    def _infer(self, piece: csr_array, mixtures: Floats) -> NDArray[np.float32]:
+    def _infer(self, rows: slice, mixtures: Floats) -> NDArray[np.float32]:
         """Writes the mixtures, and returns the topic probabilities of the last document's words."""
+        piece, priors = self._counts[rows], self._doc_priors[rows if len(self._doc_priors) > 1 else slice(1)]
         shares = aligned_zeros((np.diff(piece.indptr).max(initial=0), self._width), np.float32)
         if piece.nnz:
             offsets, words = piece.indptr.astype(np.int64), self._table_rows[piece.indices]
             lda.fold_in(
                 self._instruction_set, offsets, words, piece.data.astype(np.float32), self._table,
-                self._padded_prior, MAX_PASSES, TOLERANCE, shares,
+                padded(priors, self._width), MAX_PASSES, TOLERANCE, shares,
                 aligned_zeros((3, self._width), np.float32), mixtures,
             )  # fmt: skip
         else:
             mixtures[:] = 0
-        mixtures += self._doc_prior
+        mixtures += priors
         mixtures /= mixtures.sum(axis=1, keepdims=True)
         return shares
 
@@ -96,8 +98,17 @@ class FoldIn:
         for start in range(0, len(words), step):
             probabilities = rows_of_words(self._word_topics, words[start : start + step])
             largest = probabilities.max(axis=1, keepdims=True)
-            np.divide(probabilities, largest, out=table[start : start + step, : len(self._doc_prior)])
+            np.divide(probabilities, largest, out=table[start : start + step, : self._n_topics])
         return table
+
+
+def draw_topics(
+    corpus: Corpus, mixtures: Floats, word_topics: Floats, key: int, workers: Workers
+) -> NDArray[np.uint16]:
+    """A topic for each token, given its document's mixture."""
+    latents = Admixture(token_matrix(corpus), mixtures.shape[1], workers)
+    latents.load(mixtures, np.maximum(word_topics, 1e-300), 1.0)  # so that every token has a topic
+    return latents.sample_path(key)
 
 
 def halves(counts: csr_array, workers: Workers) -> tuple[csr_array, csr_array]:

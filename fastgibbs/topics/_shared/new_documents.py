@@ -39,14 +39,14 @@ def read_new(model: BaseEstimator, X: object, columns: Columns, fractions: bool)
     return documents
 
 
-def read_more(model: BaseEstimator, X: object, columns: Columns) -> TrainingDocuments | None:
+def read_more(model: BaseEstimator, X: object, columns: Columns, fractions: bool) -> TrainingDocuments | None:
     """For `partial_fit`, where new words get columns after the others. None if `X` has no token."""
     if isinstance(X, PreparedCorpus):
         has_tokens = X.n_tokens > 0
     else:
-        X = documents = _checked(model, X, columns, fractions=True)
+        X = documents = _checked(model, X, columns, fractions)
         has_tokens = any(map(len, documents)) if isinstance(documents, list) else bool(documents.data.any())
-    return read_training_documents(X, True, columns) if has_tokens else None
+    return read_training_documents(X, fractions, columns) if has_tokens else None
 
 
 def _checked(model: BaseEstimator, X: object, columns: Columns, fractions: bool) -> csr_array | TokenLists:

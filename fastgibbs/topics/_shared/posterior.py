@@ -23,6 +23,7 @@ from fastgibbs.data.corpus import Corpus, running_sum
 from fastgibbs.data.selection import read_rows
 from fastgibbs.topics._collapsed.sampler import CollapsedLDA, table_bytes
 from fastgibbs.topics._shared.base import AnySetup, TopicModel
+from fastgibbs.topics._shared.merging import Merger
 from fastgibbs.topics._shared.setup import Data, TopicSetup
 
 THIN = 5  # sweeps between two states, which leaves most documents' shares nearly independent
@@ -37,7 +38,8 @@ def sample_posterior(
     with side data needs that again too, by name, as in `y=y` or `links=links`. If you have set tables, the
     copy first draws its state from them.
     """
-    return map(labels_of, self._sample_more(X, n_samples, thin, **side)[1])
+    states = self._sample_more(X, n_samples, thin, **side)[1]
+    return map(self._merger().relabel, map(labels_of, states))
 
 
 def posterior(
@@ -56,7 +58,9 @@ def posterior(
     is_replayed = self._fit.shown.first and not self._has_set_tables()
     spacing = max(round(share), min(round(3 * share), THIN), 1) if is_replayed else THIN
     thin = integer_or_auto("thin", thin, spacing, 1)
-    return Posterior(*self._sample_more(X, n_samples, thin, "posterior", True, **side), n_samples)
+    return Posterior(
+        *self._sample_more(X, n_samples, thin, "posterior", True, **side), n_samples, self._merger()
+    )
 
 
 class Interval(NamedTuple):
@@ -71,7 +75,7 @@ class Posterior:
     """Made by a model's `posterior`. The topics have that model's numbers, and documents are those that it
     was fitted on. An item gets the same interval whatever else is asked for with it."""
 
-    def __init__(self, job: Job[Any, Data], states: Iterator[Arrays], n_samples: int) -> None:
+    def __init__(self, job: Job[Any, Data], states: Iterator[Arrays], n_samples: int, merger: Merger) -> None:
         setup: TopicSetup = job.setup
         data, seed, inference = job.data.words, job.schedule.seed, setup.inference
         sampler = inference.make(replace(job, workers=Workers(None))) if inference.draws_mixtures else None
@@ -87,7 +91,7 @@ class Posterior:
             f"Keeping {n_samples:,} states of {setup.n_assignments:,} assignments",
             "Lower n_samples, and raise thin instead.",
         )
-        self._setup, self._step = setup, Step(seed, 0, 0)
+        self._setup, self._step, self._merger = setup, Step(seed, 0, 0), merger
         # Whatever has a topic, a token or a whole document, is a unit.
         self._topics = np.empty((n_samples, setup.n_assignments), dtype)
         self._doc_priors, self._sizes = np.empty((2, n_samples, n_topics))
@@ -136,7 +140,7 @@ class Posterior:
             raise ValueError("documents selects no document, so there is no prevalence.")
 
         def draw_group(_: int) -> tuple[Floats, Floats]:
-            totals = np.zeros((2, *self._sizes.shape))
+            totals = np.zeros((2, len(self._sizes), len(self._merger.edits.names)))
             for row in rows:
                 totals += self._draw_document(row)
             return totals[0] / len(rows), totals[1] / len(rows)
@@ -148,32 +152,37 @@ class Posterior:
     ) -> Interval:
         """draw(item) gives samples x topics twice: the means given each state, and a draw given it."""
         tail = (1 - check_number("level", level, 0, 1)) / 2
-        result = np.empty((3, len(items), self._setup.n_topics))
+        result = np.empty((3, len(items), len(self._merger.edits.names)))
         for place, item in enumerate(items):
-            means, values = (table[:, : self._setup.n_topics] for table in draw(item))
+            means, values = draw(item)
             # Under this rule, an interval of n draws holds the next as often as its level says.
             result[:, place] = means.mean(axis=0), *np.quantile(values, [tail, 1 - tail], 0, method="weibull")
         return Interval(*result)
 
     def _draw_document(self, row: int) -> tuple[Floats, Floats]:
         if len(self._drawn):
-            return (drawn := self._drawn[row].astype(np.float64)), drawn
+            return (drawn := self._shown(self._drawn[row].astype(np.float64))), drawn
         shapes = self._count(self._topics[:, self._offsets[row] : self._offsets[row + 1]], 1)
         if not self._has_mixtures:
-            return shapes, shapes
+            return (shown := self._shown(shapes)), shown
         shapes += self._doc_priors
         means = shapes / shapes.sum(axis=1, keepdims=True)
         draws.dirichlet_rows(shapes, self._step.key("document", row))
-        return means, shapes
+        return self._shown(means), self._shown(shapes)
 
     def _draw_word(self, column: int) -> tuple[Floats, Floats]:
         """A Dirichlet's part is a beta variable."""
         entries, (priors, rows) = slice(*self._word_starts[column : column + 2]), self._word_priors
         shapes = self._count(self._topics[:, self._units[entries]], self._counts[entries])
         shapes += self._word_scales * priors[rows[column]]
-        parts = np.stack([shapes, np.maximum(self._sizes - shapes, 1e-300)], axis=-1)
+        shapes, sizes = self._shown(shapes), self._shown(self._sizes)
+        parts = np.ascontiguousarray(np.stack([shapes, np.maximum(sizes - shapes, 1e-300)], axis=-1))
         draws.dirichlet_rows(parts.reshape(-1, 2), self._step.key("word", column))
-        return shapes / self._sizes, parts[..., 0]
+        return shapes / sizes, parts[..., 0]
+
+    def _shown(self, table: Floats) -> Floats:
+        """From samples x the chain's topics, of which the last may stand for later ones, to the model's."""
+        return self._merger.sum(table[:, : self._setup.n_topics])
 
     def _count(self, topics: Array, weights: Array | int) -> Floats:
         """From samples x units to samples x topics."""

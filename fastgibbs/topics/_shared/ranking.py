@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fastgibbs._inference.dirichlet import Floats
 
 Label = TypeVar("Label")
-Kind = Literal["shares", "signed", "topics"]  # the last has signed values, and topics for labels
+# "topics" has signed values, and topics for labels. "words" has a text in place of each value.
+Kind = Literal["shares", "signed", "topics", "words"]
 
 CELLS_AT_A_TIME = 2**22
 N_LISTED, N_AT_EACH_END, N_PREDICTED = 10, 4, 5
@@ -45,7 +46,7 @@ class Panel:
     title: str
     note: str
     kind: Kind
-    rows: list[list[tuple[Any, float]]]  # for each topic, labels with values, the highest first
+    rows: list[list[tuple[Any, Any]]]  # for each topic, labels with values, the highest first
     column: str  # in the table of topics
     cells: Sequence[Any]
 

@@ -1,6 +1,6 @@
 """A topic model's training data, the entries of its table of methods, and what its first fit fixes."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -26,6 +26,7 @@ from fastgibbs.data.side import Side
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._collapsed import sampler
 from fastgibbs.topics._shared.memory import Workload, passes_needs, sweep_needs
+from fastgibbs.topics._shared.merging import Edits
 from fastgibbs.topics._shared.problem import TABLES, AdmixtureProblem, TopicProblem
 
 SWEEPS, ONLINE_SWEEPS = 600, 260  # of a collapsed sampler, from a random start and from online EM
@@ -121,6 +122,7 @@ class TopicSetup(Setup):
 
     inferences: ClassVar[Mapping[str, TopicInference]]
     has_doc_prior: ClassVar[bool] = True  # whether documents' mixtures have a Dirichlet prior
+    has_one_topic: ClassVar[bool] = False  # whether a document has one topic, so that its shares are chances
     has_later_topics: ClassVar[bool] = False  # whether the chain goes on to others, which `priors` puts last
     word_prior_params: ClassVar[str] = "topic_word_prior and seed_words"  # for a message
 
@@ -134,6 +136,8 @@ class TopicSetup(Setup):
     word_prior: Floats
     word_counts: Floats  # (words) in all data so far
     tokenizer: Tree | None = None  # a copy, which no later change to the user's own can reach
+    edits: Edits | None = None  # the user's names and mergers
+    choice: Tree | None = None  # the fields of the `TopicChoice` that the command took its number from
 
     @classmethod
     def of(
@@ -199,6 +203,21 @@ class TopicSetup(Setup):
         return (self.word_counts > 0) | favoured
 
     @property
+    def has_earlier_documents(self) -> bool:
+        """Whether `partial_fit` has added the last documents to others."""
+        return bool(self.word_counts.sum() > self.n_tokens + 0.5)
+
+    def trained_names(self) -> Sequence[str | None]:
+        """Each topic's name, until the user gives another."""
+        return [None] * self.n_topics
+
+    @cached_property
+    def shown_edits(self) -> Edits:
+        if self.edits and len(self.edits.into) != self.n_topics:
+            raise ValueError(f"its names are for {len(self.edits.into):,} topics, not {self.n_topics:,}.")
+        return self.edits or Edits.none(self.trained_names())
+
+    @property
     def n_mixtures(self) -> int:
         return self.n_documents
 
@@ -245,7 +264,9 @@ class TopicSetup(Setup):
         if not check_stored("word_counts", tree["word_counts"], np.float64, (n_words,), 0, 1e100).any():
             raise ValueError("it has seen no word.")
         doc, word = cls._read_priors(options, n_topics, n_words, tree["doc_prior"], tree["word_prior"])
-        return replace(cls(**tree), options=options, columns=columns, doc_prior=doc, word_prior=word)
+        edits = Edits.from_tree(tree["edits"]) if tree.get("edits") else None
+        setup = replace(cls(**tree), options=options, columns=columns, doc_prior=doc, word_prior=word)
+        return replace(setup, edits=edits)
 
     def check_chain(self, chain: Chain) -> None:
         state, means, n_topics = chain.state, chain.estimates, self.n_topics
@@ -319,6 +340,7 @@ class TopicSetup(Setup):
             "vocabulary_": dict(self.columns.index) if self.columns.tokens else None,
             "tokenizer_": None if self.tokenizer is None else Tokenizer._from_tree(self.tokenizer),
             "n_features_in_": self.columns.count,
+            "topic_names_": tuple(self.shown_edits.names),
         }
         if "assignments" in chain.state:
             attributes["assignments_"] = chain.state["assignments"]

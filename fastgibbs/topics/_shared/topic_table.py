@@ -14,6 +14,7 @@ from fastgibbs._estimator.model import Model
 from fastgibbs._estimator.set_tables import read_weights
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs.data.documents import frame_names
+from fastgibbs.topics._shared.merging import Merger
 from fastgibbs.topics._shared.setup import Data
 
 Fitted = Model[Any, Data]  # with any topic model's setup
@@ -31,7 +32,7 @@ def quick_topics(model: Fitted) -> Floats:
     is not searched for changes in place, and the kernels check only the words that they use."""
     _follow_components(model)
     is_plain = "topic_word_" in vars(model) and "_has_assigned_topics" not in vars(model)
-    topics: Floats = model.topic_word_ if is_plain else model._table("topic_word_")
+    topics: Floats = vars(model)["topic_word_"] if is_plain else model._table("topic_word_")
     return topics
 
 
@@ -49,8 +50,14 @@ def known_words(model: Fitted) -> NDArray[np.bool_]:
     return known | favoured
 
 
+def merger(model: Fitted) -> Merger:
+    model._check_fitted()
+    return Merger(model._fit.setup.shown_edits, model._fit.shown.estimates["topic_sizes"])
+
+
 def new_components(model: Fitted) -> Floats:
-    components = _pseudo_counts(model)
+    components = merger(model).sum(pseudo_counts(model), 0)
+    components.flags.writeable = not merger(model).edits.has_merged
     model._components_digest = _digest(components)
     return components
 
@@ -71,10 +78,10 @@ def set_components(model: Fitted) -> dict[str, Floats]:
     topics, components = checked_topics(model), vars(model).get("components_")
     if components is None or not _agree(components, topics):
         return {}
-    return {} if np.array_equal(components, _pseudo_counts(model)) else {"components_": components}
+    return {} if np.array_equal(components, pseudo_counts(model)) else {"components_": components}
 
 
-def _pseudo_counts(model: Fitted) -> Floats:
+def pseudo_counts(model: Fitted) -> Floats:
     table: Floats = (checked_topics(model).T * model._fit.shown.estimates["topic_sizes"]).T
     return table
 

@@ -7,17 +7,22 @@ from in `_check_side`. Its setup has the table of methods, which find the side d
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import UNUSED, MetadataRequest
 
 from fastgibbs._checks import check_number
+from fastgibbs._diagnostics.chains import repeatable
+from fastgibbs._estimator.hiding import hash_of
 from fastgibbs._estimator.needs import Needs
+from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._io.model_file import Tree
 from fastgibbs._training.run import Chain
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.documents import BYTES_PER_TOKEN
-from fastgibbs.data.side import read_lists
+from fastgibbs.data.documents import BYTES_PER_TOKEN, rereadable
+from fastgibbs.data.side import Side, read_lists
 from fastgibbs.topics._collapsed.sampler import table_bytes
 from fastgibbs.topics._shared.base import TopicModel
 from fastgibbs.topics._shared.memory import Workload, passes_needs, sweep_needs
@@ -77,6 +82,10 @@ class VariantSetup(TopicSetup):
             n_side_tokens={kind: len(some.corpus.words) for kind, some in data.side.lists.items()},
         )
 
+    def has_side(self, side: Side) -> bool:
+        """Whether that is the training documents' side data. A model from a file has only a hash of its own."""
+        return self.side_fingerprint in (found := side.fingerprint(), hash_of(found))
+
     @classmethod
     def read_side_priors(cls, given: Mapping[str, object]) -> dict[str, float]:
         return {name: check_number(name, given[name], *bounds) for name, bounds in cls.prior_ranges.items()}
@@ -125,8 +134,47 @@ class LDAVariant(TopicModel[AnySetup]):
     thin: int | str = "auto"
     n_blocks: int | str = "auto"
 
+    _transforms_with_side: ClassVar[bool | None] = None  # True if `transform` requests side data by default
+
     sample_posterior = sample_posterior
     posterior = posterior
+
+    def __init_subclass__(cls, **options: object) -> None:
+        """scikit-learn cannot see the names in `**side`, and reads them from these attributes."""
+        if names := [name for name in vars(cls).get("_side_names", ()) if name != "y"]:
+            requests = {"fit": True, "predict": True, "score": True, "transform": cls._transforms_with_side}
+            for method, is_routed in requests.items():
+                setattr(cls, f"__metadata_request__{method}", dict.fromkeys(names, is_routed))
+        super().__init_subclass__(**options)
+
+    def fit_transform(self, X: object, y: object = None, **fit_params: Any) -> Floats:
+        """The same as `fit(X, ...).transform(X)`, whose shares are from the words alone, as a Pipeline's will
+        be for new documents. Embeddings go to `transform` too, as does side data that `set_transform_request`
+        asks for."""
+        wanted = self.get_metadata_routing().transform.requests
+        side = {name: repeatable(fit_params.get(name)) for name, alias in wanted.items() if alias}
+        documents = rereadable(X)
+        return np.asanyarray(self.fit(documents, y, **fit_params | side).transform(documents, **side))
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """What scikit-learn is to route here: side data to `fit`, `predict` and `score`, unless the user says
+        otherwise, and to `transform` on request."""
+        routing = super().get_metadata_routing()
+        for name, alias in list(routing.transform.requests.items()):
+            if alias is None:  # which would conflict with fit's request, in fit_transform
+                routing.transform.add_request(param=name, alias=UNUSED)
+        return routing
+
+    def _refuse_side_as_y(self, y: object, given: Mapping[str, object], verb: str) -> None:
+        """Beside side data that has its name, y is for a later step of a pipeline."""
+        is_named = any(given.get(name) is not None for name in self._side_names)
+        if not is_named and self._may_be_side(y):
+            keywords = ", ".join(f"{name}={name}" for name in self._side_names)
+            raise ValueError(f"The second argument of {verb} is the unused y. Write {verb}(X, {keywords}).")
+
+    def _may_be_side(self, y: object) -> bool:
+        """Whether `y` looks like the side data that goes by keyword."""
+        return False
 
     def _check_side(self, data: Data) -> None:
         """Refuses training data from which the model could learn nothing of its own."""

@@ -7,26 +7,21 @@ each topic has a distribution over them. A model with other lists says how they 
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, hstack
-from sklearn.utils.metadata_routing import UNUSED, MetadataRequest
 
 from fastgibbs._checks import check_stored, warn
-from fastgibbs._diagnostics.chains import repeatable
 from fastgibbs._estimator.inference import Job
 from fastgibbs._estimator.set_tables import Check, read_distributions
 from fastgibbs._inference.dirichlet import LARGEST_PRIOR, SMALLEST_PRIOR, Floats, Scaling
 from fastgibbs._inference.linear import product_by_row
-from fastgibbs._training.run import Array, Arrays, Chain
+from fastgibbs._training.run import Arrays, Chain
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
-from fastgibbs.data.documents import rereadable
-from fastgibbs.data.prepared import in_chunks
-from fastgibbs.data.side import Lists
-from fastgibbs.data.weights import weighted_sum
+from fastgibbs.data.side import Lists, Side
 from fastgibbs.topics._collapsed.sampler import CollapsedLDA, assignments_name, word_scaling
 from fastgibbs.topics._collapsed.view import Tokens
 from fastgibbs.topics._shared import fold_in
@@ -92,102 +87,33 @@ AnySetup = TypeVar("AnySetup", bound=ListSetup)
 class ListVariant(LDAVariant[AnySetup]):
     doc_topic_prior: ArrayLike = 0.1
 
-    def __init_subclass__(cls, **options: object) -> None:
-        """scikit-learn cannot see the names in `**side`, and reads them from these attributes."""
-        if "_side_names" in vars(cls):
-            for method, is_routed in {"fit": True, "predict": True, "score": True, "transform": None}.items():
-                setattr(cls, f"__metadata_request__{method}", dict.fromkeys(cls._side_names, is_routed))
-        super().__init_subclass__(**options)
-
-    def fit_transform(self, X: object, y: object = None, **fit_params: Any) -> Floats:
-        """The same as `fit(X, ...).transform(X)`, whose shares are from the words alone, as a Pipeline's will
-        be for new documents. Side data that `set_transform_request` asks for goes to `transform` too."""
-        wanted = self.get_metadata_routing().transform.requests
-        side = {name: repeatable(fit_params.get(name)) for name, alias in wanted.items() if alias}
-        documents = rereadable(X)
-        return np.asanyarray(self.fit(documents, y, **fit_params | side).transform(documents, **side))
-
-    @in_chunks
-    def transform(self, X: object, **side: object) -> Floats:
-        """Each document's shares, documents x topics: from its words, and any side data that is passed."""
-        counts, lists = self._read_with_side(X, side)
-        with Workers(self.n_jobs) as workers:
-            return self._mixtures_given(counts, lists, workers) if lists else self._mixtures(counts, workers)
-
-    def predict(self, X: object, **side: object) -> Array:
-        """Each document's main topic."""
-        return self._predict_from(np.asarray(self.transform(X, **side)))
-
-    def score_samples(self, X: object, **side: object) -> Floats:
-        """Each document's log-probability: LDA's score of its words, unless side data is passed."""
-        return self._complete(X, **side)[0]
-
-    def score(self, X: object, y: object = None, *, sample_weight: object = None, **side: object) -> float:
-        """The sum of `score_samples`, each times its `sample_weight` if there are any."""
-        self._refuse_side_as_y(y, side, "score")
-        return weighted_sum(self.score_samples(X, **side), sample_weight)
-
-    def perplexity(self, X: object, **side: object) -> float:
-        """exp(-score / tokens scored)."""
-        return fold_in.perplexity(*self._complete(X, **side))
-
-    def get_metadata_routing(self) -> MetadataRequest:
-        """What scikit-learn is to route here: side data to `fit`, `predict` and `score`, unless the user says
-        otherwise, and to `transform` on request."""
-        routing = super().get_metadata_routing()
-        for name, alias in list(routing.transform.requests.items()):
-            if alias is None:  # which would conflict with fit's request, in fit_transform
-                routing.transform.add_request(param=name, alias=UNUSED)
-        return routing
-
-    def _read_training(self, X: object, y: object, workers: Workers, **given: Any) -> tuple[AnySetup, Data]:
-        self._refuse_side_as_y(y, given, "fit")
-        return super()._read_training(X, y, workers, **given)
-
-    def _refuse_side_as_y(self, y: object, given: Mapping[str, object], verb: str) -> None:
-        """Beside side data that has its name, y is for a later step of a pipeline."""
+    def _may_be_side(self, y: object) -> bool:
         is_table = getattr(y, "ndim", 1) != 1  # of some pipeline's targets
-        entries = y if isinstance(y, Collection) and not is_table and not self._has_side(given) else ()
-        if any(isinstance(entry, list | tuple | set | np.ndarray) for entry in entries):
-            keywords = ", ".join(f"{name}={name}" for name in self._side_names)
-            raise ValueError(f"The second argument of {verb} is the unused y. Write {verb}(X, {keywords}).")
-
-    def _has_side(self, given: Mapping[str, object]) -> bool:
-        return any(given.get(name) is not None for name in self._side_names)
+        entries = y if isinstance(y, Collection) and not is_table else ()
+        return any(isinstance(entry, list | tuple | set | np.ndarray) for entry in entries)
 
     def _check_side(self, data: Data) -> None:
         if not any(some.names for some in data.side.lists.values()):
             name = self._side_names[0]
             warn(f"No document has {name}, so this is plain LDA. Write fit(X, {name}={name}).")
 
-    def _complete(self, X: object, **side: object) -> tuple[Floats, float]:
-        self._check_side_names(side)
-        if not self._has_side(side):
-            return super()._complete(X)
-        self._topics()  # a score is a probability only if each topic sums to 1
-        with Workers(self.n_jobs) as workers:
-            return self._scores_given(*self._read_with_side(X, side), workers)
-
-    def _read_with_side(self, X: object, side: Mapping[str, object]) -> tuple[csr_array, ByKind]:
-        counts = self._known_counts(self._read_new(X))
-        self._check_side_names(side)
-        lists = self._read_side(counts.shape[0], side).lists if self._has_side(side) else {}
-        return counts, {kind: self._numbered(kind, some) for kind, some in lists.items()}
+    def _by_kind(self, side: Side) -> ByKind:
+        return {kind: self._numbered(kind, some) for kind, some in side.lists.items()}
 
     def _numbered(self, kind: str, lists: Lists) -> Corpus:
         return lists.numbered_by(self._labels(kind))
 
-    def _mixtures_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> Floats:
-        """Documents x topics, from their words and their lists."""
+    def _mixtures_given(self, counts: csr_array, side: Side, workers: Workers) -> Floats:
+        lists = self._by_kind(side)
         tables = np.vstack([self._word_topics(), *(self._view(kind).T for kind in lists)])
         tokens = csr_array(hstack([counts, *(corpus.to_counts() for corpus in lists.values())], format="csr"))
         return fold_in.FoldIn(tokens, tables, self._doc_prior(), workers).mixtures()
 
-    def _scores_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> tuple[Floats, float]:
+    def _scores_given(self, counts: csr_array, side: Side, workers: Workers) -> tuple[Floats, float]:
         """Each document's score, and the number of tokens scored. Views are predicted from the words
         alone."""
         (scores, n_scored), mixtures = self._complete_counts(counts, workers), self._mixtures(counts, workers)
-        for kind, corpus in lists.items():
+        for kind, corpus in self._by_kind(side).items():
             tokens, table = corpus.to_counts().astype(np.float64), np.ascontiguousarray(self._view(kind).T)
             scores += fold_in.log_probabilities(tokens, mixtures, table, workers)
             n_scored += float(tokens.data.sum())
@@ -200,11 +126,11 @@ class ListVariant(LDAVariant[AnySetup]):
 
     def _top(self, kind: str, n: int) -> list[list[Hashable]]:
         """Each topic's most probable labels in a view."""
-        table = self._view(kind)
+        table = self._merger().mean(self._view(kind))
         return ranked(table.__getitem__, len(table), self._labels(kind), n)
 
     def _likeliest(self, kind: str, mixtures: ArrayLike, n: int) -> list[list[Hashable]]:
-        """Each document's most probable labels in a view."""
+        """Each document's most probable labels in a view. `mixtures` has the trained topics."""
         table, shares = self._view(kind), np.asarray(mixtures)
         return ranked(lambda rows: product_by_row(shares[rows], table), len(shares), self._labels(kind), n)
 

@@ -133,7 +133,7 @@ class CollapsedAuthorTopic(CollapsedLDA):
     """An author's counts are shared by documents in any group, so each sweep draws the mixtures afresh. The
     document prior is the authors'."""
 
-    variables, gives_mixtures = ("doc_topic_counts",), True
+    variables, has_own_weights = ("doc_topic_counts",), True
 
     def __init__(self, authorship: Corpus, inseparable: Groups, given: SamplerInput) -> None:
         super().__init__(given)

@@ -28,7 +28,7 @@ from fastgibbs.topics._shared.problem import without_unused_words
 from fastgibbs.topics._shared.ranking import N_PREDICTED, Panel, as_cells, best_places, ranked, runs_of
 from fastgibbs.topics._shared.setup import Data, TopicInference, check_probabilities
 from fastgibbs.topics._side_data.base import variant_needs, variant_sampler
-from fastgibbs.topics._side_data.lists import ByKind, ListSetup, ListVariant
+from fastgibbs.topics._side_data.lists import ListSetup, ListVariant
 from fastgibbs.topics.author import inference as methods
 
 # EM's pseudo-counts for a cell of each table, unless in all they would be more than this share of the tokens.
@@ -178,7 +178,7 @@ class AuthorTopic(ListVariant[AuthorSetup]):
 
     def similar_authors(self, author: Hashable, n_authors: int = 10) -> list[tuple[Hashable, float]]:
         """Those with the nearest mixtures, each with its likeness from 0 to 1: the sum of sqrt(p q)."""
-        names, roots = self._labels("authors"), np.sqrt(self._table("author_topic_"))
+        names, roots = self._labels("authors"), np.sqrt(self._merger().sum(self._table("author_topic_")))
         if author not in names:
             near = difflib.get_close_matches(str(author), map(str, names), 1)
             hint = f"Did you mean {near[0]!r}?" if near else "authors_ lists them."
@@ -210,15 +210,15 @@ class AuthorTopic(ListVariant[AuthorSetup]):
 
         return ranked(score, counts.shape[0], self._labels("authors"), n)
 
-    def _mixtures_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> Floats:
-        mixtures, authorship = self._mixtures(counts, workers), lists["authors"]
+    def _mixtures_given(self, counts: csr_array, side: Side, workers: Workers) -> Floats:
+        mixtures, authorship = self._mixtures(counts, workers), self._by_kind(side)["authors"]
         known = np.flatnonzero(np.diff(authorship.to_counts().indptr))
         means = self._mean_mixtures(authorship)[known]
         mixtures[known] = methods.token_shares(counts[known], means, self._word_topics(), workers)
         return mixtures
 
-    def _scores_given(self, counts: csr_array, lists: ByKind, workers: Workers) -> tuple[Floats, float]:
-        tokens, mixtures = counts.astype(np.float64), self._mean_mixtures(lists["authors"])
+    def _scores_given(self, counts: csr_array, side: Side, workers: Workers) -> tuple[Floats, float]:
+        tokens, mixtures = counts.astype(np.float64), self._mean_mixtures(self._by_kind(side)["authors"])
         return log_probabilities(tokens, mixtures, self._word_topics(), workers), tokens.data.sum()
 
     def _mean_mixtures(self, authorship: Corpus) -> Floats:
@@ -239,7 +239,9 @@ class AuthorTopic(ListVariant[AuthorSetup]):
 
     def _topic_authors(self) -> Floats:
         """Each author's share of each topic's tokens."""
-        tokens = self._table("author_topic_").T * self._fit.shown.estimates["author_sizes"]
+        tokens = (
+            self._merger().sum(self._table("author_topic_")).T * self._fit.shown.estimates["author_sizes"]
+        )
         shares: Floats = tokens / np.maximum(tokens.sum(axis=1, keepdims=True), 1e-300)
         return shares
 

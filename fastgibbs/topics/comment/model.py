@@ -95,12 +95,12 @@ class CommentLDA(ListVariant[CommentSetup]):
         self, X: object, n_words: int = 10, *, feature_names: Collection[object] | None = None
     ) -> list[list[Hashable]]:
         """For each post, the likeliest words of its comments, from its own words alone."""
-        rankings = self._likeliest("comment_words", self.transform(X), check_integer("n_words", n_words, 1))
-        return self._named(rankings, feature_names)
+        mixtures, n = self._trained_shares(X), check_integer("n_words", n_words, 1)
+        return self._named(self._likeliest("comment_words", mixtures, n), feature_names)
 
     def predict_commenters(self, X: object, n_commenters: int = 10) -> list[list[Hashable]]:
         """For each post, its likeliest commenters, from its own words alone."""
-        mixtures = self.transform(X)
+        mixtures = self._trained_shares(X)
         return self._likeliest("commenters", mixtures, check_integer("n_commenters", n_commenters, 1))
 
     def _named(self, rankings: list[list[Hashable]], feature_names: object) -> list[list[Hashable]]:
@@ -135,8 +135,8 @@ class CommentLDA(ListVariant[CommentSetup]):
             "comment_words": ("Words in comments", "Their shares of what readers write on this topic."),
             "commenters": ("Commenters", "Their shares of its comments."),
         }
-        kinds = self._fit.setup.filled_views()
-        return [Panel.top(*texts[kind], self._view(kind), self._labels(kind), kind) for kind in kinds]
+        tables = {kind: self._merger().mean(self._view(kind)) for kind in self._fit.setup.filled_views()}
+        return [Panel.top(*texts[kind], table, self._labels(kind), kind) for kind, table in tables.items()]
 
     def _predictions(self, counts: csr_array, mixtures: Floats) -> dict[str, object]:
         kinds = self._fit.setup.filled_views()

@@ -22,7 +22,7 @@ class CollapsedCorrelated(CollapsedLDA):
     inflated the tokens follow plain LDA, and the logits follow them.
     """
 
-    variables, gives_mixtures, has_doc_prior = ("logits",), True, False
+    variables, has_own_weights, has_doc_prior = ("logits",), True, False
 
     def __init__(self, given: SamplerInput) -> None:
         super().__init__(given)

@@ -15,6 +15,7 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._training.run import Arrays, Chain
 from fastgibbs._training.workers import Workers
 from fastgibbs.topics._collapsed.sampler import MAX_TOPICS_WITH_MATRIX
+from fastgibbs.topics._shared.merging import Merger
 from fastgibbs.topics._shared.ranking import Panel, as_cells, extremes, topic_rows
 from fastgibbs.topics._shared.setup import ONLINE_SWEEPS, Data, TopicInference, TopicSetup
 from fastgibbs.topics._side_data.base import LDAVariant, VariantSetup, variant_needs, variant_sampler
@@ -116,12 +117,21 @@ class CorrelatedTopics(LDAVariant[CorrelatedSetup]):
     _fold_in_bytes = 52, 12
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name == "covariance_" and self._learnt():
+        if name == "covariance_" and self._learnt() and not self._has_merged():
             self.__dict__["correlation_"] = _correlation(_read_covariance(name, value, self._learnt()[name]))
         super().__setattr__(name, value)
 
     def _settable(self) -> dict[str, Check]:
         return super()._settable() | {"mean_": _read_logits, "covariance_": _read_covariance}
+
+    def _merged_attribute(self, name: str, merger: Merger) -> object:
+        """A merged topic's logit is taken as the mean of its parts'."""
+        if name == "mean_":
+            return merger.mean(self._learnt()[name])
+        if name not in ("covariance_", "correlation_"):
+            return super()._merged_attribute(name, merger)
+        covariance = merger.mean(merger.mean(self._learnt()["covariance_"]), 1)
+        return covariance if name == "covariance_" else _correlation(covariance)
 
     def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
         prior = Normal.with_covariance(np.ascontiguousarray(self._table("mean_")), self._table("covariance_"))

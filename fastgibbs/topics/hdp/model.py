@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastgibbs._checks import warn
 from fastgibbs._estimator.inference import Job
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference import dirichlet_process
@@ -187,6 +188,12 @@ class HDP(TopicModel[HDPSetup]):
         sizes = np.bincount(state["assignments"], minlength=mixtures.shape[1])
         weights = sizes * (earlier["weights"].sum() / sizes.sum())
         return state | {"weights": weights, "ids": np.where(sizes > 0, earlier["ids"], FREE)}
+
+    def _resuming(self, job: Job[HDPSetup, Data]) -> Job[HDPSetup, Data]:
+        job = super()._resuming(job)
+        if job.setup.edits:
+            warn("HDP's topics come and go as it trains, so their names and mergers are dropped.")
+        return replace(job, setup=replace(job.setup, edits=None))
 
     def _process(self) -> Process:
         given = self.n_components, self.max_components, self.concentration, self.doc_concentration

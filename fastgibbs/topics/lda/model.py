@@ -12,15 +12,17 @@ from scipy.sparse import csr_array
 from fastgibbs._checks import check_flag, check_integer, is_auto
 from fastgibbs._estimator.inference import Job
 from fastgibbs._estimator.needs import Needs
-from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.dirichlet import LARGEST_PRIOR, SMALLEST_PRIOR, Floats
 from fastgibbs._inference.passes import Uncollapsed
 from fastgibbs._system.memory import check_memory
+from fastgibbs._training.run import Chain, Run
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import BYTES_PER_TOKEN
 from fastgibbs.data.prepared import in_chunks
 from fastgibbs.topics._collapsed.distributed import ClusterLDA
 from fastgibbs.topics._collapsed.sampler import CollapsedLDA
+from fastgibbs.topics._shared import topic_table
 from fastgibbs.topics._shared.base import TopicModel, partial_fit
 from fastgibbs.topics._shared.fold_in import FoldIn
 from fastgibbs.topics._shared.memory import Workload, passes_needs, plus
@@ -28,6 +30,8 @@ from fastgibbs.topics._shared.posterior import posterior, sample_posterior
 from fastgibbs.topics._shared.setup import ONLINE_SWEEPS, Data, TopicInference, TopicOptions, TopicSetup
 from fastgibbs.topics.lda import left_to_right
 from fastgibbs.topics.lda.variational import OnlineLDA, UnsmoothedLDA, VariationalLDA
+
+SWEEPS_OF_MORE = 200  # of the collapsed sampler, in `partial_fit`
 
 
 def _make_sampler(job: Job[TopicSetup, Data]) -> CollapsedLDA:
@@ -61,7 +65,7 @@ class LDASetup(TopicSetup):
     inferences: ClassVar[Mapping[str, TopicInference]] = {
         # Twice the sweeps predict under 1% better, though the log joint rises by about this much.
         "collapsed": TopicInference.sweep(
-            _make_sampler, distributes="always", level=0.008, online_sweeps=ONLINE_SWEEPS
+            _make_sampler, distributes="always", level=0.008, online_sweeps=ONLINE_SWEEPS, learns_more=True
         ),
         "uncollapsed": TopicInference.passes(
             "uncollapsed", Uncollapsed, max_iter=1000, reads_tokens=True, needs=_uncollapsed_needs
@@ -164,9 +168,11 @@ class LDA(TopicModel[LDASetup]):
         Each token's topic in a sampler's last state. A matrix's tokens run row by row, columns ascending.
     doc_topic_prior_ : array of shape (n_components,)
     topic_word_prior_ : float or array
-        In the shape given; a full matrix with `seed_words`.
+        In the shape given; a full matrix with `seed_words`, or once the sampler has gone on by `partial_fit`.
     vocabulary_ : dict or None
         Token to column, in sorted order; None after fitting a matrix without `feature_names`.
+    topic_names_ : tuple
+        Each topic's name from `name_topics`, or None.
     tokenizer_ : Tokenizer or None
         The one given to `fit`.
     n_iter_ : int
@@ -223,8 +229,9 @@ class LDA(TopicModel[LDASetup]):
         corpus = documents if isinstance(documents, Corpus) else Corpus.from_counts(documents)
         with Workers(None) as workers:
             fold_in = FoldIn(counts, self._word_topics(), self._doc_prior(), workers)
+            merger = self._merger()
             return [
-                fold_in.token_probabilities(document, corpus.words[start:end])
+                merger.sum(fold_in.token_probabilities(document, corpus.words[start:end]))
                 for document, (start, end) in enumerate(pairwise(corpus.offsets))
             ]
 
@@ -241,6 +248,27 @@ class LDA(TopicModel[LDASetup]):
         word_topics, prior = np.ascontiguousarray(self._topics().T), self._doc_prior()
         with Workers(self.n_jobs) as workers:
             return left_to_right.log_likelihoods(counts, word_topics, prior, n_samples, seed, workers)
+
+    def _job_with_more(self, setup: LDASetup, data: Data, workers: Workers) -> Job[LDASetup, Data]:
+        """The posterior so far is the sampler's prior: Dirichlet, with the expected counts added."""
+        if setup.inference.is_online:
+            return super()._job_with_more(setup, data, workers)
+        counts, options = topic_table.pseudo_counts(self), replace(setup.options, learns_priors=False)
+        word_prior = np.pad(counts, [(0, 0), (0, setup.columns.count - counts.shape[1])], "minimum")
+        word_prior = word_prior.clip(SMALLEST_PRIOR, LARGEST_PRIOR, out=word_prior)
+        setup = replace(setup, options=options, doc_prior=self._doc_prior(), word_prior=word_prior)
+        word_topics = (word_prior / word_prior.sum(axis=1, keepdims=True)).T
+        mixtures = FoldIn(data.corpus.to_counts(), word_topics, setup.doc_prior, workers).mixtures()
+        state = {"assignments": self._draw_topics(data.corpus, mixtures, np.ascontiguousarray(word_topics))}
+        state |= {"doc_topic_scales": np.ones(1), "topic_word_scales": np.ones(1)}
+        fixed = {"prior_update": "fixed", "n_init": 1, "random_state": self._fit.run.schedule.seed}
+        schedule = replace(self._plan(setup, **fixed), inflate_until=0, starts_online=False)
+        return Job(setup, data, schedule, workers, resumed=Run(schedule, Chain(0, state=state), None, 0))
+
+    def _planned_length(self, setup: LDASetup) -> int:
+        """New documents start under good topics, and cannot move them far."""
+        is_continued = setup.inference.runs_sweep and setup.has_earlier_documents
+        return SWEEPS_OF_MORE if is_continued else super()._planned_length(setup)
 
     def _read_tokens(self, X: object, job: str) -> csr_array | Corpus:
         documents = self._read_new(X, fractions=True)

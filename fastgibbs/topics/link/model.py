@@ -77,7 +77,7 @@ class LinkLDA(ListVariant[LinkSetup]):
 
     def predict_links(self, X: object, n_links: int = 10) -> list[list[Hashable]]:
         """For each document, the works that it is likeliest to cite, from its words alone."""
-        return self._likeliest("links", self.transform(X), check_integer("n_links", n_links, 1))
+        return self._likeliest("links", self._trained_shares(X), check_integer("n_links", n_links, 1))
 
     def _read_side(self, n_documents: int, given: Mapping[str, object]) -> Side:
         return Side({"links": read_lists("links", given.get("links"), n_documents)})

@@ -15,7 +15,7 @@ from fastgibbs._estimator.inference import Job
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._estimator.set_tables import Check, read_distributions
 from fastgibbs._inference import passes
-from fastgibbs._inference.dirichlet import Floats, Scaling
+from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.online import Online
 from fastgibbs._io.model_file import Tree
 from fastgibbs._training.run import Array, Arrays, Chain
@@ -25,16 +25,13 @@ from fastgibbs.data.documents import TrainingDocuments
 from fastgibbs.data.labels import UNKNOWN, read_document_labels
 from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.side import Lists, Side
+from fastgibbs.topics._one_topic.inference import CollapsedMixture
+from fastgibbs.topics._one_topic.setup import OneTopicSetup, memberships, one_topic_needs
 from fastgibbs.topics._shared.base import TopicModel, partial_fit
-from fastgibbs.topics._shared.fold_in import rows_of_words
-from fastgibbs.topics._shared.memory import BYTES_PER_SAMPLED_CELL, Workload, passes_needs, plus
+from fastgibbs.topics._shared.memory import Workload, plus
+from fastgibbs.topics._shared.merging import Merger
 from fastgibbs.topics._shared.posterior import posterior, sample_posterior
-from fastgibbs.topics._shared.problem import without_unused_words
-from fastgibbs.topics._shared.setup import Data, TopicInference, TopicOptions, TopicSetup, check_probabilities
-from fastgibbs.topics.mixture.inference import CollapsedMixture, Memberships, MixtureProblem
-
-# The means of the exponential hyperpriors, which matter only on very little data.
-EXPECTED_PRIORS = (1.0, 0.1)
+from fastgibbs.topics._shared.setup import Data, TopicInference, TopicOptions
 
 DEFAULT_TOPICS = 10
 
@@ -48,19 +45,10 @@ def name_topics(names: Sequence[str | int], n_topics: int) -> list[str | int]:
     return sorted([*names, *islice((n for n in count() if n not in taken), n_spare)])
 
 
-def _needs(work: Workload) -> Needs:
-    """Every method treats the documents' memberships alike, and averages them in memory even where the corpus
-    is on disk. No row is padded."""
-    documents, n_topics = work.documents, work.n_topics
-    row_bytes = n_topics * (work.restart_growth * BYTES_PER_SAMPLED_CELL), n_topics * work.cell_bytes
-    memberships = 32.0 * documents.n_documents * n_topics * bool(documents.scratch)
-    return plus(passes_needs(work, row_bytes=row_bytes), memberships)
-
-
 def _online_needs(work: Workload) -> Needs:
     """A minibatch has copies of its entries."""
     share = min(check_integer("batch_size", work.params["batch_size"], 1) / work.documents.n_documents, 1)
-    return plus(_needs(work), 28 * work.documents.n_entries * share)
+    return plus(one_topic_needs(work), 28 * work.documents.n_entries * share)
 
 
 def _make_online(job: Job["MixtureSetup", Data]) -> Online:
@@ -68,12 +56,12 @@ def _make_online(job: Job["MixtureSetup", Data]) -> Online:
     return Online(setup.problem(job), options.batch_size, options.learning_decay, setup.word_counts.sum())
 
 
-_passes = partial(TopicInference.passes, max_iter=100, needs=_needs)
+_passes = partial(TopicInference.passes, max_iter=100, needs=one_topic_needs)
 
 
 @dataclass(frozen=True, eq=False)
-class MixtureSetup(TopicSetup):
-    """It has one mixture for the whole corpus, and the documents' labels."""
+class MixtureSetup(OneTopicSetup):
+    """It keeps the documents' labels."""
 
     inferences: ClassVar[Mapping[str, TopicInference]] = {
         "collapsed": _passes("collapsed", CollapsedMixture),
@@ -110,21 +98,8 @@ class MixtureSetup(TopicSetup):
         return are_given, are_given
 
     @property
-    def n_mixtures(self) -> int:
-        return 1
-
-    @property
-    def n_assignments(self) -> int:
-        return self.n_documents
-
-    def scalings(self) -> list[Scaling]:
-        if not self.options.learns_priors:
-            return [Scaling.fixed()] * 2
-        return list(map(Scaling.of, (self.doc_prior, self.word_prior), EXPECTED_PRIORS))
-
-    def problem(self, job: Job[Self, Data]) -> MixtureProblem:
-        priors, learning = [self.doc_prior, self.word_prior], (job.schedule.prior_update, self.scalings())
-        return MixtureProblem(job.data.matrix(), self.n_topics, priors, *learning, job.workers, self.labels)
+    def known_topics(self) -> Array | None:
+        return self.labels
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
@@ -135,10 +110,6 @@ class MixtureSetup(TopicSetup):
             raise ValueError(f"the {setup.n_topics} topics need a label each.")
         return setup
 
-    def check_chain(self, chain: Chain) -> None:
-        super().check_chain(chain)
-        check_probabilities("doc_topic_", chain.estimates["memberships"], self.n_documents, self.n_topics)
-
     def describe_other_data(self, given: Self) -> str | None:
         if problem := super().describe_other_data(given):
             return problem
@@ -147,16 +118,8 @@ class MixtureSetup(TopicSetup):
             return "needs the same labels that the model was fitted on, and y is different"
         return None
 
-    def tells_text(self, name: str, chain: Chain) -> bool:
-        """The assignments are those of whole documents."""
-        return False
-
     def attributes(self, chain: Chain) -> dict[str, object]:
-        return super().attributes(chain) | {
-            "weights_": chain.estimates["doc_topic"][0],
-            "doc_topic_": chain.estimates["memberships"],
-            "classes_": np.array(self.classes or range(self.n_topics)),
-        }
+        return super().attributes(chain) | {"classes_": np.array(self.classes or range(self.n_topics))}
 
     def _grown_doc_counts(self, counts: Floats, growth: float) -> Floats:
         return counts * growth
@@ -242,6 +205,8 @@ class UnigramMixture(TopicModel[MixtureSetup]):
     def __setattr__(self, name: str, value: object) -> None:
         if name != "classes_" or not self._learnt():
             return super().__setattr__(name, value)
+        if self._has_merged():
+            raise ValueError("classes_ cannot be set while topics are merged. Use name_topics.")
         n_topics, given = self._fit.setup.n_topics, np.asarray(value, object)
         classes = given.tolist() if given.shape == (n_topics,) else []
         is_valid = all(isinstance(label, str) for label in classes) or all(map(is_integer, classes))
@@ -268,8 +233,15 @@ class UnigramMixture(TopicModel[MixtureSetup]):
         return {"assignments": topics.astype(np.int32)} if "assignments" in self._fit.shown.state else {}
 
     def _predict_from(self, mixtures: Floats) -> Array:
-        labels: Array = self.classes_[mixtures.argmax(axis=1)]
+        labels: Array = self.classes_[super()._predict_from(mixtures)]
         return labels
+
+    def _merged_attribute(self, name: str, merger: Merger) -> object:
+        """A merged topic has the label of its first part."""
+        if name != "classes_":
+            return super()._merged_attribute(name, merger)
+        firsts = [members[0] for members in merger.members()]
+        return self._learnt()[name][firsts] if self._fit.setup.classes else np.arange(len(firsts))
 
     def _mixtures(self, counts: csr_array, workers: Workers) -> Floats:
         return self._memberships(counts, workers)[0]
@@ -279,11 +251,7 @@ class UnigramMixture(TopicModel[MixtureSetup]):
 
     def _memberships(self, counts: csr_array, workers: Workers) -> tuple[Floats, Floats]:
         """Each document's probability of each topic, and the log-probability of its words."""
-        n_topics, (words, matrix) = self._fit.setup.n_topics, without_unused_words(counts)
-        latents = Memberships(matrix, n_topics, None, workers)
-        latents.load(self._table("weights_")[None], rows_of_words(self._word_topics(), words), 1.0)
-        shares, log_weights = latents.posterior()
-        return shares, np.where(np.diff(counts.indptr), log_weights, 0)
+        return memberships(counts, self._table("weights_"), self._word_topics(), workers)
 
     def _read_side(self, n_documents: int, given: Mapping[str, object]) -> Side:
         if (labels := read_document_labels(given.get("y"), n_documents)) is None:

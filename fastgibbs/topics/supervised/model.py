@@ -24,6 +24,7 @@ from fastgibbs.data.side import LARGEST_RESPONSE, Side, entries_of, read_classes
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._collapsed.sampler import MAX_TOPICS_WITH_MATRIX
 from fastgibbs.topics._shared.memory import Workload, plus
+from fastgibbs.topics._shared.merging import Merger
 from fastgibbs.topics._shared.ranking import Panel, extremes, topic_rows
 from fastgibbs.topics._shared.setup import ONLINE_SWEEPS, Data, TopicInference
 from fastgibbs.topics._side_data.base import LDAVariant, VariantSetup, variant_needs, variant_sampler
@@ -143,6 +144,11 @@ class Supervised(LDAVariant[AnySetup]):
 
     def _settable(self) -> dict[str, Check]:
         return super()._settable() | {"coef_": read_finite}
+
+    def _merged_attribute(self, name: str, merger: Merger) -> object:
+        if name == "coef_":
+            return merger.mean(self._learnt()[name], -1)
+        return super()._merged_attribute(name, merger)
 
     def _documents_state(self, data: Data, mixtures: Floats) -> Arrays:
         coefs = np.clip(self._sampler_coefs(), -LARGEST_COEF, LARGEST_COEF)
@@ -278,7 +284,7 @@ class SupervisedLDAClassifier(ClassifierMixin, Supervised[ClassifierSetup]):
 
     def predict_proba(self, X: object) -> Floats:
         """Documents x classes: the softmax of `transform(X) @ coef_.T`."""
-        return self._chances(np.asarray(self.transform(X)))
+        return self._chances(self._trained_shares(X))
 
     def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
         """Accuracy, on the documents that have a class. `score_samples` and `perplexity` are of the words."""

@@ -51,10 +51,14 @@ class RowPieces:
 
 
 class Memberships:
-    """The latents of a mixture. `labels` holds each document's topic, or UNKNOWN."""
+    """The latents of a mixture. `labels` holds each document's topic, or UNKNOWN. `evidence` is
+    documents x topics: the log-likelihood of any data besides the words."""
 
-    def __init__(self, matrix: csr_array, n_topics: int, labels: Array | None, workers: Workers) -> None:
-        self._matrix, self._labels, self._workers = matrix, labels, workers
+    def __init__(
+        self, matrix: csr_array, n_topics: int, labels: Array | None, workers: Workers,
+        evidence: Floats | None = None,
+    ) -> None:  # fmt: skip
+        self._matrix, self._labels, self._workers, self._evidence = matrix, labels, workers, evidence
         self._docs = RowPieces(matrix, n_topics, workers)
         self._log_mixture, self._log_words = np.empty((1, n_topics)), np.empty((matrix.shape[1], n_topics))
 
@@ -122,6 +126,8 @@ class Memberships:
     def _log_joint(self, rows: slice, matrix: csr_array) -> Floats:
         logs: Floats = matrix @ self._log_words
         logs += self._log_mixture
+        if self._evidence is not None:
+            logs += self._evidence[rows]
         if self._labels is not None:
             labels = self._labels[rows, None]
             logs[(labels != UNKNOWN) & (labels != np.arange(logs.shape[1]))] = -np.inf
@@ -242,6 +248,10 @@ class CollapsedMixture(TableMethod[MixtureProblem]):
         return TableState(self.problem.count(topics), self._unit_scales(), topics)
 
     def step(self, state: TableState, step: Step) -> None:
+        self._sweep(state, step, None)
+
+    def _sweep(self, state: TableState, step: Step, evidence: Floats | None) -> None:
+        """`evidence` is as for `Memberships`."""
         assert state.path is not None
         (mixture, words), (doc_counts, word_counts) = self.problem.tables.values(), state.counts.values()
         state.tallies, word_scales = {}, state.scales["topic_word"]
@@ -249,7 +259,7 @@ class CollapsedMixture(TableMethod[MixtureProblem]):
             unigram_mixture.sweep, dispatch.chosen(), *self._entries, state.path, doc_counts[0],
             word_counts, words.totals(word_counts), mixture.bases[0] * state.scales["doc_topic"],
             words.bases * word_scales, words.prior_rows, words.prior_sums(word_scales),
-            1 / step.temperature, step.key("topics"), np.empty((3, self.problem.n_topics)),
+            evidence, 1 / step.temperature, step.key("topics"), np.empty((3, self.problem.n_topics)),
         )  # fmt: skip
         for docs in self._pieces:
             sweep(docs)

@@ -1,0 +1,1 @@
+"""What the models whose documents have one topic each share."""

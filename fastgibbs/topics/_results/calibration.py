@@ -1,0 +1,118 @@
+"""Documents' shares that a regression on their covariates can trust. docs/effects.md has the reasoning.
+
+A short document's posterior mean lies near the prior's, which knows nothing of the covariates, so a regression
+on it understates every effect. Here each document's prior has the mean m that the regression gives it, and the
+posterior's step away from m is lengthened by as much as a prior holds it back:
+
+    share = m + (posterior mean - m) (I + drag / tokens)
+
+Such a share hardly depends on m. It is noisy, and may be below 0, but its mean is right, and its scatter has
+the uncertainty of the document's topics as well as the differences between documents.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import row_sums
+from fastgibbs.topics._results.regression import Regression
+from fastgibbs.topics._shared import fold_in
+from fastgibbs.topics._shared.wording import Wording
+
+# From some documents' numbers and their priors' means, to their posterior means.
+Posterior = Callable[[NDArray[np.intp], Floats], Floats]
+
+LEAST_MEAN = 0.02  # a prior's mean is at least this share of the corpus's
+
+# The drag is measured on so many documents, or so many for each topic, whose priors move by this share.
+N_PROBES, PROBES_FOR_TOPIC, PROBE_STEP = 3000, 30, 0.2
+# It lengthens a step at most about this much. Topics that no word tells apart would need no end of it.
+MOST_LENGTHENED = 30
+
+# The regression has settled when no coefficient moves by more than this share of its standard error.
+SETTLED, MOST_ROUNDS = 0.2, 30
+
+CONCENTRATIONS = 0.02, 2000.0
+
+
+def one_topic_posterior(chances: Floats, weights: Floats) -> Posterior:
+    """For documents with one topic each, whose `chances` were inferred under the topics' `weights`."""
+    likelihoods = chances / np.maximum(weights, 1e-100)
+
+    def posterior(rows: NDArray[np.intp], means: Floats) -> Floats:
+        return _normalised(likelihoods[rows] * means)
+
+    return posterior
+
+
+def mixture_posterior(counts: csr_array, wording: Wording, means: Floats, workers: Workers) -> Posterior:
+    """For documents that mix topics, under a Dirichlet around their `means`. Its concentration is the one that
+    best predicts half of each document from the other half, as not every model has one of its own."""
+    sample = np.arange(0, counts.shape[0], -(-counts.shape[0] // N_PROBES))
+    (observed, held_out), own = fold_in.halves(counts[sample], workers), wording[sample]
+
+    def loss(log_concentration: Any) -> float:
+        mixtures = own.mixtures(observed, np.exp(log_concentration) * means[sample], workers)
+        return -float(own.log_probabilities(held_out, mixtures, workers).sum())
+
+    best = scipy.optimize.minimize_scalar(loss, bounds=np.log(CONCENTRATIONS), options={"xatol": 0.1})
+    # Without two tokens in any document, the halves say nothing.
+    concentration = float(np.exp(best.x)) if observed.nnz else 1.0
+
+    def posterior(rows: NDArray[np.intp], means: Floats) -> Floats:
+        return wording[rows].mixtures(counts[rows], concentration * means, workers)
+
+    return posterior
+
+
+def valid_means(fitted: Floats, overall: Floats) -> Floats:
+    """A straight line can leave the shares' range, and a prior's mean must not."""
+    return _normalised(np.maximum(fitted, np.maximum(LEAST_MEAN * overall, 1e-9)))
+
+
+def calibrated_shares(
+    posterior: Posterior, regression: Regression, counts: csr_array, start: Floats
+) -> Floats:
+    """Documents x topics. `start` has the model's own shares."""
+    overall, everyone = start.mean(axis=0), np.arange(len(start))
+    fitted, lengths = regression.fitted(start), np.maximum(row_sums(counts), 1)[:, None]
+    drag = _drag(posterior, valid_means(fitted, overall), lengths)
+    step, last_move = 1.0, np.inf
+    for _ in range(MOST_ROUNDS):
+        means = valid_means(fitted, overall)
+        shares = posterior(everyone, means)
+        shares += (shares - means) @ drag / lengths
+        moves = regression.basis.T @ (shares - fitted)
+        if (move := np.max(np.abs(moves) / np.maximum((shares - fitted).std(axis=0), 1e-9))) < SETTLED:
+            break
+        step, last_move = step / 2 if move > last_move else step, move
+        fitted += step * regression.basis @ moves
+    return shares
+
+
+def _drag(posterior: Posterior, means: Floats, lengths: Floats) -> Floats:
+    """Topics x topics. If a prior's mean moves by a, and the posterior's follows by b, then on average
+    b = (a - b) drag / tokens. This solves that equation for random moves."""
+    n_documents, n_topics = means.shape
+    rows = np.linspace(0, n_documents, max(N_PROBES, PROBES_FOR_TOPIC * n_topics), False).astype(np.intp)
+    steps = np.random.default_rng(0).choice([-PROBE_STEP, PROBE_STEP], (len(rows), n_topics))
+    higher, lower = (_normalised(means[rows] * (1 + sign * steps)) for sign in (1, -1))
+    moves, followed = higher - lower, posterior(rows, higher) - posterior(rows, lower)
+    units = np.maximum(
+        np.linalg.norm(moves, axis=0), 1e-300
+    )  # so that a small topic counts as much as a large
+    resisted = (moves - (1 - 1 / MOST_LENGTHENED) * followed) / lengths[rows]
+    solved = np.linalg.lstsq((moves / units).T @ (resisted / units), (moves / units).T @ followed, 1e-9)[0]
+    drag: Floats = solved / units[:, None]
+    return drag
+
+
+def _normalised(table: Floats) -> Floats:
+    rows: Floats = table / table.sum(axis=1, keepdims=True)
+    return rows

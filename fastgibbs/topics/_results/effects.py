@@ -1,0 +1,235 @@
+"""How covariates bear on each topic's share."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastgibbs._checks import check_number, warn
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.linear import one_blas_thread
+from fastgibbs._system.memory import check_memory
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.covariates import Covariate, read_covariates, read_groups
+from fastgibbs.topics._results import calibration
+from fastgibbs.topics._results.regression import CollinearColumns, Regression
+from fastgibbs.topics._results.tables import TopicResults
+from fastgibbs.topics._side_data import design
+from fastgibbs.topics._side_data.design import Term
+
+N_GRID_POINTS = 50
+
+# With fewer documents or groups, a category may well lack a topic by chance, and then seems surely to.
+FEW_SOURCES = 10
+
+
+def topic_effects(
+    model: Any,
+    X: object,
+    covariates: object,
+    *,
+    smooth: Collection[str] = (),
+    groups: object = None,
+    level: float = 0.95,
+) -> pd.DataFrame:
+    """How each covariate bears on each topic's expected share of a document, with the others held fixed.
+
+    `model` is any fitted topic model, and `X` any documents. `covariates` is a DataFrame, or a dict of columns,
+    with a row for each document. Each column enters by its type:
+
+    - Texts, booleans and pandas categories have a row for each value but the first: the difference in share
+      from that first one. Values are sorted, unless pandas has them in an order.
+    - A number has one row: the change in share for one unit. Its `value` is None.
+    - A date, or a number that `smooth` names, has a row for each point of a grid: the expected share there.
+
+    `groups` names each document's source, such as its speech or its author, if documents of one source are
+    alike. The intervals then count sources, and not documents.
+
+    It returns a DataFrame with the columns `topic`, `covariate`, `value`, `estimate`, `low` and `high`; and
+    `name`, if any topic has one. An interval holds the truth with probability `level`. It counts the
+    uncertainty of each document's shares and that of sampling documents, and takes the topics as given.
+    Estimates are not shrunk towards zero, however short the documents.
+
+    Documents without words are left out, and with a warning so are those with a missing value. A category with
+    under ten documents or groups gets a warning, and one with a single one has NaN for the ends of its
+    interval. A column that is constant, or follows from others, is an error.
+    """
+    return estimate_effects(TopicResults(model, X), covariates, smooth, groups, level).table()
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """One covariate's. The three tables are values x topics."""
+
+    covariate: Covariate  # of the documents that count
+    is_curve: bool
+    values: list[Any]
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    effects: list[Effect]
+    names: Sequence[str | None]  # the topics'
+    level: float
+    n_documents: int
+    n_groups: int | None
+
+    def table(self) -> pd.DataFrame:
+        n_topics, ends = len(self.names), ("estimate", "low", "high")
+        names = [one.covariate.name for one in self.effects for _ in one.values]
+        values = [value for one in self.effects for value in one.values]
+        topics = np.repeat(np.arange(n_topics), len(values))
+        table = pd.DataFrame({"topic": topics, "covariate": names * n_topics})
+        table["value"] = pd.Series(values * n_topics, dtype=object)
+        for end in ends:
+            table[end] = np.concatenate([getattr(one, end) for one in self.effects]).T.ravel()
+        if any(self.names):
+            table["name"] = [self.names[topic] for topic in topics]
+        # For `plots.effects`, which cannot tell these from the rows.
+        table.attrs["level"] = self.level
+        table.attrs["curves"] = [one.covariate.name for one in self.effects if one.is_curve]
+        table.attrs["firsts"] = {
+            one.covariate.name: one.covariate.levels[0] for one in self.effects if one.covariate.levels
+        }
+        return table
+
+
+class Study:
+    """The documents that count, and the regression on their covariates. It needs no model, so a command can
+    refuse bad covariates before it trains."""
+
+    def __init__(
+        self, has_words: NDArray[np.bool_], covariates: object, smooth: object, groups: object
+    ) -> None:
+        self.all_covariates = columns = read_covariates(covariates, len(has_words))
+        sources = [] if groups is None else [read_groups(groups, len(has_words))]
+        self.rows = rows = _complete_rows(has_words, [*columns, *sources])
+        self.covariates = [one[rows] for one in columns]
+        numbers = sources[0][rows].values.astype(np.intp) if sources else np.arange(len(rows))
+        self.n_groups = int(numbers.max()) + 1 if sources else None
+        if self.n_groups == 1:
+            raise ValueError("All documents are in one group, so no interval can be found. Leave groups out.")
+        self.terms = design.terms_of(self.covariates, smooth, self.n_groups or len(rows))
+        for covariate in self.covariates:
+            _check_variety(covariate, numbers, "groups" if sources else "documents")
+        owners = [None, *(term.name for term in self.terms for _ in _kept(term, term.means[None])[0])]
+        if len(rows) <= len(owners):
+            raise ValueError(
+                f"The covariates need more than {len(owners):,} documents, as they take so many columns, but only "
+                f"{len(rows):,} have words and every value."
+            )
+        job = f"A regression of {len(rows):,} documents on {len(owners):,} columns"
+        check_memory(64.0 * len(rows) * len(owners), job, "Use fewer covariates, or join rare categories.")
+        blocks = [
+            _kept(term, term.at(one.values)) for term, one in zip(self.terms, self.covariates, strict=True)
+        ]
+        try:
+            with one_blas_thread():
+                self.regression = Regression(np.column_stack([np.ones(len(rows)), *blocks]), numbers)
+        except CollinearColumns as error:
+            *others, last = dict.fromkeys(owners[column] for column in error.columns if column)
+            cause = f"follows from {' and '.join(map(repr, others))}" if others else "varies too little"
+            raise ValueError(
+                f"The covariate {last!r} {cause}, wholly or in part, so the data cannot tell their effects apart. "
+                "Leave one out. If it names the documents' sources, pass it as their groups."
+            ) from None
+        self._owners = np.array(owners)
+
+    def effects(self, results: TopicResults, level: float) -> Effects:
+        shares = _shares(results, self)
+        with one_blas_thread():
+            effects = [
+                self._effect(*own, shares, level) for own in zip(self.terms, self.covariates, strict=True)
+            ]
+        return Effects(effects, results.names, level, len(self.rows), self.n_groups)
+
+    def _effect(self, term: Term, covariate: Covariate, shares: Floats, level: float) -> Effect:
+        """The columns are centred, so the other covariates are at their means."""
+        values: list[Any]
+        if term.is_curve:
+            grid = _grid(covariate)
+            values, weights = pd.Series(covariate.shown(grid)).tolist(), term.at(grid)
+        elif term.levels:
+            values, at_levels = term.levels[1:], term.at(np.arange(len(term.levels), dtype=float))
+            weights = at_levels[1:] - at_levels[0]
+        else:
+            values, weights = [None], np.array([[1 / term.scale]])
+        contrasts = np.zeros((len(values), len(self._owners)))
+        contrasts[:, 0], contrasts[:, self._owners == term.name] = term.is_curve, _kept(term, weights)
+        intervals = self.regression.intervals(shares, contrasts, level)
+        lowest, highest = (0, 1) if term.is_curve else (-1, 1) if term.levels else (-np.inf, np.inf)
+        return Effect(covariate, term.is_curve, values, *(table.clip(lowest, highest) for table in intervals))
+
+
+def estimate_effects(
+    results: TopicResults, covariates: object, smooth: object, groups: object, level: float
+) -> Effects:
+    level = check_number("level", level, 1e-6, 1 - 1e-6)
+    return Study(results.has_evidence, covariates, smooth, groups).effects(results, level)
+
+
+def _shares(results: TopicResults, study: Study) -> Floats:
+    """The calibrated shares of the documents that count, x the topics that the model shows."""
+    model, rows, regression = results.model, study.rows, study.regression
+    counts, start = results.counts[rows], results.trained_mixtures[rows]
+    job = f"The effects on {start.shape[1]:,} topics in {len(rows):,} documents"
+    n_rows = len(rows) + calibration.PROBES_FOR_TOPIC * start.shape[1]
+    check_memory(80.0 * n_rows * start.shape[1] + 48 * counts.nnz, job, "Pass a sample of the documents.")
+    with Workers(model.n_jobs) as workers, one_blas_thread():
+        if model._fit.setup.has_one_topic:
+            posterior = calibration.one_topic_posterior(start, model._table("weights_"))
+        else:
+            wording = model._wording(model._side_among(study.all_covariates))[rows]
+            means = calibration.valid_means(regression.fitted(start), start.mean(axis=0))
+            posterior = calibration.mixture_posterior(counts, wording, means, workers)
+        return model._merger().sum(calibration.calibrated_shares(posterior, regression, counts, start))
+
+
+def _complete_rows(has_words: NDArray[np.bool_], columns: list[Covariate]) -> NDArray[np.intp]:
+    if not has_words.any():
+        raise ValueError("No document of X has a word that the model knows, so there are no effects.")
+    n_missing = {one.name: int(np.count_nonzero(has_words & ~one.is_known)) for one in columns}
+    rows = np.flatnonzero(np.logical_and.reduce([has_words, *(one.is_known for one in columns)]))
+    causes = ", ".join(f"{n:,} lack {name!r}" for name, n in n_missing.items() if n)
+    if not len(rows):
+        raise ValueError(f"No document has both a word and every value: {causes}.")
+    if causes:
+        warn(
+            f"The effects leave out {has_words.sum() - len(rows):,} documents with a missing value: {causes}."
+        )
+    return rows
+
+
+def _check_variety(covariate: Covariate, groups: NDArray[np.intp], noun: str) -> None:
+    if not np.ptp(covariate.values):
+        raise ValueError(
+            f"The covariate {covariate.name!r} has one value in all documents, so it has no effect."
+        )
+    if covariate.levels:
+        pairs = np.unique(np.column_stack([covariate.values.astype(np.intp), groups]), axis=0)
+        sizes = zip(covariate.levels, np.bincount(pairs[:, 0]), strict=True)
+        if rare := [f"{level!r:.40} ({size})" for level, size in sizes if size < FEW_SOURCES]:
+            warn(
+                f"Some values of {covariate.name!r} have under {FEW_SOURCES} {noun}: {', '.join(rare[:5])}"
+                f"{', ...' * (len(rare) > 5)}. Their intervals are rough, and with one there is none."
+            )
+
+
+def _kept(term: Term, columns: Floats) -> Floats:
+    """The columns of a category or a curve add up to the intercept's, so the first is left out."""
+    return columns[:, 1:] if term.levels or term.is_curve else columns
+
+
+def _grid(covariate: Covariate) -> Floats:
+    """The distinct values if they are few. Whole days and whole numbers stay whole."""
+    distinct = np.unique(covariate.values)
+    if len(distinct) <= N_GRID_POINTS:
+        return distinct
+    grid = np.linspace(distinct[0], distinct[-1], N_GRID_POINTS)
+    return grid if (distinct % 1).any() else grid.round()
