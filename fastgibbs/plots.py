@@ -5,17 +5,20 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy
 from sklearn.utils.validation import check_is_fitted
 
-from fastgibbs._checks import check_integer
+from fastgibbs._checks import check_choice, check_integer
 from fastgibbs._diagnostics.chains import Chains
 from fastgibbs._system.extras import import_extra
 from fastgibbs.data.columns import read_feature_names
 from fastgibbs.sequences._shared.base import transitions_between_states
+from fastgibbs.topics._results.effect_tables import Effect, split_effects
 
-__all__ = ["alignment", "n_topics", "top_words", "traces", "transitions"]
+__all__ = ["alignment", "effects", "n_topics", "top_words", "topic_tree", "traces", "transitions"]
 
-_MOST_PANELS, _MOST_LABELS = 100, 100
+_MOST_PANELS, _MOST_LABELS, _MOST_VALUES, _MOST_LEAVES = 100, 100, 8, 500
 _COLOUR, _ACCENT = "#2b6cb0", "#c05621"
 
 # Between two dollar signs, matplotlib would read users' words as TeX.
@@ -67,7 +70,56 @@ def top_words(
         axes.invert_yaxis()
         axes.locator_params(axis="x", nbins=3)
         title = f"state {model.states_[topic]}" if hasattr(model, "states_") else f"topic {topic}"
+        title += f": {name}" if (name := getattr(model, "topic_names_", [None] * n_rows)[topic]) else ""
         axes.set_title(title, loc="left", **_PLAIN)
+    return figure
+
+
+def effects(
+    model: Any,
+    table: Any,
+    covariate: str | None = None,
+    *,
+    values: Iterable[Any] | None = None,
+    topics: Iterable[int] | None = None,
+    feature_names: Any = None,
+) -> Any:
+    """One covariate's effects, with their intervals, from a `table` of `topic_effects` or from effects.csv.
+
+    For a curve, it draws each topic's expected share in a panel of its own. Otherwise it draws the topics'
+    differences, in a panel for each of the `values`, by default all. `topics` chooses at most 100. The
+    `covariate` may be left out if the table has one alone.
+    """
+    labels = _topic_labels(model, feature_names, 3)
+    found, basis = split_effects(table, len(labels))
+    by_name = {one.name: one for one in found}
+    effect = by_name[
+        check_choice(
+            "covariate", found[0].name if covariate is None and len(found) == 1 else covariate, by_name
+        )
+    ]
+    columns = range(len(effect.topics)) if topics is None else _places("topics", topics, effect.topics)
+    check_integer("The number of topics to plot, which topics= chooses,", len(columns), 1, _MOST_PANELS)
+    intervals = f"{100 * basis.level:g}% interval" if basis else "interval"
+    own_labels = {column: labels[effect.topics[column]] for column in columns}
+    if effect.kind == "curve":
+        return _curves(effect, own_labels, intervals)
+    rows = range(len(effect.values)) if values is None else _places("values", values, effect.values)
+    check_integer("The number of values to plot, which values= chooses,", len(rows), 1, _MOST_VALUES)
+    return _differences(effect, rows, own_labels, intervals)
+
+
+def topic_tree(model: Any, *, feature_names: Any = None) -> Any:
+    """The topics as the tree of the model's `topic_tree`, in which those with like words join first."""
+    labels = _topic_labels(model, feature_names, 5)
+    check_integer("The number of topics in a tree", len(labels), 2, _MOST_LEAVES)
+    figure, (axes,) = _panels(1, 1, 8, 0.8 + 0.22 * len(labels))
+    style = {"orientation": "left", "color_threshold": 0, "above_threshold_color": _COLOUR}
+    leaves = scipy.cluster.hierarchy.dendrogram(model.topic_tree(), ax=axes, **style)["leaves"]
+    axes.set_yticklabels([labels[leaf] for leaf in leaves], fontsize="medium", **_PLAIN)
+    axes.invert_yaxis()
+    axes.spines["left"].set_visible(False)
+    axes.set_xlabel("distance between the branches' words")
     return figure
 
 
@@ -99,6 +151,66 @@ def alignment(model: Any, pair: tuple[Sequence[str], Sequence[str]]) -> Any:
         raise ValueError("The pair has an empty side, so there is no grid to plot.")
     figure, axes = _grid(chances, *pair, 1)
     axes.scatter([j for _, j in links], [i for i, _ in links], s=18, color=_ACCENT, edgecolors="white")
+    return figure
+
+
+def _topic_labels(model: Any, feature_names: Any, n_words: int) -> list[str]:
+    """Each topic's number, with its name or else its top words."""
+    check_is_fitted(model)
+    if not hasattr(model, "topic_names_"):
+        raise ValueError(f"model must be a fitted topic model; got {model!r:.80}.")
+    own = zip(model.topic_names_, model.top_words(n_words, feature_names=feature_names), strict=True)
+    return [f"{topic} {name or ' '.join(map(str, words))}" for topic, (name, words) in enumerate(own)]
+
+
+def _places(name: str, wanted: Iterable[Any], present: list[Any]) -> list[int]:
+    listed = [wanted] if isinstance(wanted, str) or not isinstance(wanted, Iterable) else list(wanted)
+    if lacking := [one for one in listed if one not in present]:
+        raise ValueError(f"{name} has {lacking[0]!r}, but the table has {present!r:.200}.")
+    return list(map(present.index, listed))
+
+
+def _curves(effect: Effect, labels: dict[int, str], intervals: str) -> Any:
+    figure, panels = _panels(len(labels), min(len(labels), 4), 3, 1.9)
+    for axes, (column, label) in zip(panels, labels.items(), strict=True):
+        estimate, low, high = (100 * table[:, column] for table in (effect.estimate, effect.low, effect.high))
+        axes.fill_between(effect.values, low, high, color=_COLOUR, alpha=0.2, linewidth=0)
+        axes.plot(effect.values, estimate, color=_COLOUR)
+        axes.set_title(label, loc="left", fontsize="medium", **_PLAIN)
+        axes.set_ylim(0)
+        axes.margins(x=0)
+        if isinstance(effect.values[0], pd.Timestamp):
+            dates = import_extra("matplotlib.dates", "plots", "A plot")
+            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=6))
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    figure.supxlabel(effect.name, fontsize="medium", **_PLAIN)
+    figure.supylabel(f"expected share (%)\nwith {intervals}", fontsize="medium", multialignment="center")
+    return figure
+
+
+def _differences(effect: Effect, rows: Sequence[int], labels: dict[int, str], intervals: str) -> Any:
+    """The topics are in the order of the first panel's estimates."""
+    columns = sorted(labels, key=lambda column: effect.estimate[rows[0], column])
+    figure, panels = _panels(
+        len(rows), len(rows), 3.2 + 3 / len(rows), 1.2 + 0.24 * len(columns), sharey=True
+    )
+    for axes, row in zip(panels, rows, strict=True):
+        estimate, low, high = (
+            100 * table[row, columns] for table in (effect.estimate, effect.low, effect.high)
+        )
+        colours = np.where(low > 0, _COLOUR, np.where(high < 0, _ACCENT, "0.5")).tolist()
+        axes.axvline(0, color="0.7", linewidth=0.8)
+        axes.hlines(range(len(columns)), low, high, colors=colours)
+        axes.scatter(estimate, range(len(columns)), s=22, c=colours, zorder=3)
+        first = "the first" if effect.first is None else effect.first
+        title = (
+            f"one unit of {effect.name}"
+            if effect.kind == "slope"
+            else f"{effect.values[row]} against {first}"
+        )
+        axes.set_title(title, loc="left", fontsize="medium", **_PLAIN)
+    panels[0].set_yticks(range(len(columns)), [labels[column] for column in columns], **_PLAIN)
+    figure.supxlabel(f"difference in expected share (percentage points), with {intervals}", fontsize="medium")
     return figure
 
 

@@ -30,8 +30,13 @@ def run(args: argparse.Namespace) -> None:
         is_mixture = isinstance(model, fastgibbs.UnigramMixture)  # whose classes are its topics
         names = getattr(model, "classes_" if is_mixture else "states_", None)
         ranked = model.top_words(N_WORDS)
-        rows = zip(range(len(ranked)) if names is None else names, ranked[:MOST_LISTED], strict=False)
-        lines += ["", *(f"{name!s:>6}  {' '.join(map(str, words))}" for name, words in rows)]
+        rows = (range(len(ranked)) if names is None else names)[:MOST_LISTED]
+        given = getattr(model, "topic_names_", [None] * len(ranked))
+        listed = (
+            f"{own}: " * bool(own) + " ".join(map(str, words))
+            for own, words in zip(given, ranked, strict=True)
+        )
+        lines += ["", *(f"{name!s:>6}  {words}" for name, words in zip(rows, listed, strict=False))]
         lines += [f"and {len(ranked) - MOST_LISTED:,} more"] * (len(ranked) > MOST_LISTED)
     if hasattr(model, "lexicon_"):
         lines += ["", " ".join(list(model.lexicon_)[:MOST_LISTED])]
@@ -61,7 +66,7 @@ def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
     if hasattr(model, "inference"):
         yield "inference", setup.inference_name
     if hasattr(model, "topic_word_"):
-        yield from (("topics", f"{setup.n_topics:,}"), ("documents", f"{setup.n_documents:,}"))
+        yield from (("topics", f"{len(model.topic_names_):,}"), ("documents", f"{setup.n_documents:,}"))
     for kind in getattr(setup, "kinds", ()):
         yield kind.replace("_", " "), f"{len(setup.labels[kind]):,}"
     if hasattr(model, "states_"):

@@ -1,7 +1,7 @@
 """Dates as people type them, read as days since 1970."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
@@ -41,8 +41,11 @@ def looks_like_date(text: str) -> bool:
     return has_parts and has_year and any(_parse(text, first, _Calendar()) for first in (True, False))
 
 
-def read_dates(name: str, cells: Iterable[object], day_first: bool | None = None) -> NDArray[np.float64]:
-    """The days of texts, dates or datetimes; NaN for None. `name` is the column's, for a message."""
+def read_dates(
+    name: str, cells: Iterable[object], day_first: bool | None = None, ids: Sequence[str] = ()
+) -> NDArray[np.float64]:
+    """The days of texts, dates or datetimes; NaN for None. The column's `name` and the documents' `ids` are for
+    messages."""
     listed, calendar = list(cells), _Calendar()
     texts = list(dict.fromkeys(cell for cell in listed if isinstance(cell, str)))
     day_first = _is_day_first(name, texts) if day_first is None else day_first
@@ -53,7 +56,7 @@ def read_dates(name: str, cells: Iterable[object], day_first: bool | None = None
     for number, (cell, moment) in enumerate(zip(listed, moments, strict=True)):
         if cell is not None and not isinstance(moment, date):
             raise ValueError(
-                f"{name} has {cell!r:.60} for document {number}, which is no date. Write it as in "
+                f"{name} has {cell!r:.60} for document {ids[number] if ids else number}, which is no date. Write it as in "
                 "2020-03-01, or leave it blank."
             )
     return np.array([days_of(moment) if isinstance(moment, date) else np.nan for moment in moments])
@@ -85,7 +88,7 @@ def _is_day_first(name: str, texts: Collection[str]) -> bool:
     doubtful = next((text for text, (first, second) in parts.items() if first != second <= 12 >= first), None)
     if doubtful and not (by_day or by_month):
         raise ValueError(
-            f"The dates of {name}, such as {doubtful!r:.40}, could have the day first or the month first. "
+            f"{name} has dates such as {doubtful!r:.40}, which could have the day first or the month first. "
             "Say which with --day-first or --month-first; in Python, convert them with pandas.to_datetime."
         )
     return bool(by_day)

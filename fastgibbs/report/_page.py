@@ -6,6 +6,8 @@ from typing import Any
 
 import jinja2
 import numpy as np
+import pandas as pd
+import scipy
 
 from fastgibbs._checks import check_flag
 from fastgibbs._diagnostics.chains import Chains
@@ -13,13 +15,15 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._io.drafts import StrPath
 from fastgibbs._io.writing import write_file
 from fastgibbs._version import __version__
+from fastgibbs.report._effects import describe_effects
 from fastgibbs.report._examples import typical_documents
 from fastgibbs.report._map import place_topics, shove_apart
 from fastgibbs.report._training import describe_training
 from fastgibbs.text._documents import each_text
 from fastgibbs.text._languages import describe
+from fastgibbs.topics._results.selection import TopicChoice, choice_of
 from fastgibbs.topics._results.tables import TopicResults
-from fastgibbs.topics._shared.describing import topic_distances
+from fastgibbs.topics._shared.describing import topic_distances, tree_of
 from fastgibbs.topics._shared.ranking import best_places
 
 # These bound the page's size and the time to make it. The largest topics and the commonest words are kept.
@@ -43,27 +47,44 @@ def write_report(
     title: str = "Topics",
     chains: Chains | None = None,
     mask_addresses: bool = True,
+    effects: pd.DataFrame | None = None,
+    choice: TopicChoice | None = None,
+    **side: object,
 ) -> None:
     """Writes one HTML file, which needs no network, to browse a topic model's results on the documents `X`.
 
     It quotes passages of their `texts`, or else shows their tokens. Mail addresses in those and in the `ids`
     are masked, unless `mask_addresses` is false. With the `chains` of `run_chains`, it gives their verdict on
-    convergence too.
+    convergence too. It draws any `effects` from `topic_effects`, and lists any `choice` of `choose_n_topics`.
+    Side data, such as `embeddings=`, is as for `transform`.
     """
-    results = TopicResults(model, X, feature_names, ids)
+    results = TopicResults(model, X, feature_names, ids, **side)
     texts = None if texts is None else list(each_text(results.one_for_each("texts", texts)))
-    write_file(path, [render(results, texts, title, check_flag("mask_addresses", mask_addresses), chains)])
+    if not isinstance(choice, TopicChoice | None):
+        raise ValueError(f"choice must be what choose_n_topics returns; got {choice!r:.80}.")
+    masks = check_flag("mask_addresses", mask_addresses)
+    write_file(path, [render(results, texts, title, masks, chains, effects, choice)])
 
 
 def render(
-    results: TopicResults, texts: list[str] | None, title: str, masks: bool, chains: Chains | None = None
+    results: TopicResults,
+    texts: list[str] | None,
+    title: str,
+    masks: bool,
+    chains: Chains | None = None,
+    effects: pd.DataFrame | None = None,
+    choice: TopicChoice | None = None,
 ) -> bytes:
     model, loader = results.model, jinja2.PackageLoader("fastgibbs.report")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    data = _data(results, texts, masks)
+    drawn = describe_effects(effects, len(results.shares), [topic["number"] for topic in data["topics"]])
     page = environment.get_template("report.html").render(
         title=title,
-        data=_data(results, texts, masks),
+        data=data | {"effects": drawn["effects"]},
+        basis=drawn["basis"],
+        choice=choice or choice_of(model),
         model=model,
         panels=results.panels,
         model_name=type(model).__name__,
@@ -97,25 +118,41 @@ def _data(results: TopicResults, texts: list[str] | None, mask_addresses: bool) 
     examples = typical_documents(results, texts, numbers.tolist(), mask_addresses)
     by_distance = enumerate(np.argsort(distances, kind="stable"))
     near = [others[others != n][:N_NEIGHBOURS] for n, others in by_distance]
+    parts, joins = results.model._merger().members(), tree_of(distances)
     topics = [
         {
             "number": number,
             "share": _rounded(shares[n]),
             "coherence": None if np.isnan(results.coherence[number]) else _rounded(results.coherence[number]),
+            "c_v": None if np.isnan(results.c_v[number]) else _rounded(results.c_v[number]),
+            "name": results.names[number],
+            "parts": parts[number],
+            "frex": [word[:LONGEST_WORD] for word in results.frex_words[number]],
             **_ranked_words(table[n], overall, words),
             "circle": [*points[n].round(3).tolist(), _rounded(radii[n])],
             "near": [[int(numbers[other]), _rounded(1 - distances[n, other] ** 2)] for other in near[n]],
             "examples": examples[n],
             "panels": [
-                [[str(label)[:LONGEST_WORD], _rounded(value)] for label, value in panel.rows[number]]
-                for panel in results.panels
+                [_panel_row(label, value) for label, value in panel.rows[number]] for panel in results.panels
             ],
         }
         for n, number in enumerate(numbers.tolist())
     ]
     by_frequency = np.argsort(-overall, kind="stable")[:MOST_SEARCHED_WORDS]
     percents = table[:, by_frequency].T * (100 * sizes[numbers] / sizes.sum()) / overall[by_frequency, None]
-    return {"topics": topics, "words": [words[n] for n in by_frequency], "homes": _homes(percents, numbers)}
+    tree = {
+        "leaves": scipy.cluster.hierarchy.leaves_list(joins).tolist() if len(joins) else [0],
+        "joins": [[int(upper), int(lower), _rounded(height)] for upper, lower, height, _ in joins],
+    }
+    searched = {"words": [words[n] for n in by_frequency], "homes": _homes(percents, numbers)}
+    return {"topics": topics, "tree": tree, **searched}
+
+
+def _panel_row(label: object, value: float | str) -> list[object]:
+    return [
+        str(label)[:LONGEST_WORD],
+        value[: 10 * LONGEST_WORD] if isinstance(value, str) else _rounded(value),
+    ]
 
 
 def _ranked_words(chances: Floats, overall: Floats, words: list[str]) -> dict[str, Any]:

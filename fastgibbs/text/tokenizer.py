@@ -109,6 +109,19 @@ class Tokenizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         """The same as `fit(X).transform(X)`, in half the time."""
         return self._lists(self._learn(X, None))
 
+    def partial_fit(self, X: Iterable[Document | None], y: Any = None) -> Self:
+        """Adds the new words of more texts to `vocabulary_`, after the others, for a model's `partial_fit`. They
+        are chosen as `fit` would among these texts. The language, stems and phrases stay."""
+        if not hasattr(self, "vocabulary_"):
+            return self.fit(X)
+        stream = self._apply(X, None)
+        stop_words, n_texts = self._stop_words(self._cutting, stream), stream.count_texts_with_words()
+        # A new word that is in most of these texts is their subject, and no function word.
+        words = WordFilter(self.min_length, self.min_df, 1).choose(stream, n_texts, stop_words).words
+        new = sorted(set(words).difference(self.vocabulary_, self._common_words))
+        self._show(self._cutting, [*self.vocabulary_, *new])
+        return self
+
     def transform(self, X: Iterable[Document | None]) -> list[list[str]]:
         """Each text's tokens that are in `vocabulary_`, in their order."""
         return self._lists(self._apply(X, None))

@@ -18,18 +18,19 @@ class Column:
     """A column of side data. Its flag is --NAME-column, and `name` is also its heading by default."""
 
     name: str
-    # What a cell holds: a response to predict, or a list of names, of ids (whose case matters) or of texts.
-    holds: Literal["number", "class", "names", "ids", "texts"]
+    # What a cell holds: a number, a class or a list of labels to predict; or a list of names, of ids (whose case
+    # matters) or of texts.
+    holds: Literal["number", "class", "labels", "names", "ids", "texts"]
     help: str
 
     @property
     def is_response(self) -> bool:
         """A response goes to `fit` as `y`; any other column goes by its own name."""
-        return self.holds in ("number", "class")
+        return self.holds in ("number", "class", "labels")
 
     @property
     def has_separator(self) -> bool:
-        return self.holds in ("names", "ids")
+        return self.holds in ("labels", "names", "ids")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Command:
     help: str = ""  # a sentence for --help, if the name does not say enough
     default_topics: int | None = DEFAULT_TOPICS  # None leaves the number to the class's own default
     score_name: str = ""  # of what `score` gives for a response
+    takes: Literal["covariates", "times", "embeddings"] | None = None  # side data that has flags of its own
     # Makes the lists of several columns agree, in place, if `fit` needs that.
     reconcile: Callable[[dict[str, Any]], None] = lambda side: None
 

@@ -1,5 +1,5 @@
-// Users' text enters the page as text nodes only, never as markup.
-"use strict";
+// The list of topics, and the panels of the chosen one. Users' text enters the page as text nodes only, never as
+// markup.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -14,7 +14,7 @@ function fold(word) {
 }
 
 function make(tag, attributes, ...children) {
-  const isSvg = ["g", "circle", "text", "title"].includes(tag);
+  const isSvg = ["svg", "g", "circle", "text", "title", "polygon", "polyline"].includes(tag);
   const node = isSvg ? document.createElementNS(byId("map").namespaceURI, tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "onclick") node.addEventListener("click", value);
@@ -27,13 +27,14 @@ function make(tag, attributes, ...children) {
 const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 const bar = (share, kind = "") => make("span", { class: `bar ${kind}`, style: `width: ${percent(share)}` });
 
-function label(topic, nWords) {
-  return topic.rankings.at(-1).slice(0, nWords).map((place) => topic.words[place][0]).join(" ");
-}
+const topWords = (topic, nWords) =>
+  topic.rankings.at(-1).slice(0, nWords).map((place) => topic.words[place][0]).join(" ");
+const label = (topic, nWords) => topic.name || topWords(topic, nWords);
+const numbered = (number, nWords) => `${number} ${label(topics.get(number), nWords)}`;
 
 function topicRow(topic, figure, barShare, onclick) {
   return make("li", {}, make(
-    "button", { class: "topic", "data-topic": topic.number, title: label(topic, 10), onclick },
+    "button", { class: "topic", "data-topic": topic.number, title: topWords(topic, 10), onclick },
     make("b", {}, topic.number),
     make("span", { class: "clipped", dir: "auto" }, label(topic, 6)),
     make("span", { class: "note" }, figure),
@@ -77,8 +78,13 @@ function select(number) {
   current = topics.get(number);
   byId("name").textContent = `Topic ${number}: ${label(current, 3)}`;
   const coherence = current.coherence === null ? "" :
-    ` Its coherence is ${current.coherence.toFixed(2)}: above 0, its top words keep company more than by chance.`;
-  byId("facts").textContent = `${percent(current.share)} of all tokens.${coherence}`;
+    ` Its top words' coherence is ${current.coherence.toFixed(2)} by NPMI and ${current.c_v.toFixed(2)} by c_v.` +
+    " Both depend on the corpus, so compare them only between these topics.";
+  const parts = current.parts.length > 1 ? ` It merges the trained topics ${current.parts.join(", ")}.` : "";
+  byId("facts").textContent = `${percent(current.share)} of all tokens.${parts}${coherence}`;
+  byId("own-name").value = current.name ?? "";
+  byId("frex").textContent = current.frex.join(", ");
+  document.querySelectorAll(".own-effect").forEach(showOwnEffect);
   markCurrent();
   showWords();
   showNeighbours();
@@ -113,6 +119,11 @@ function showNeighbours() {
 
 function showPanel(list, place) {
   const { kind } = list.dataset, rows = current.panels[place];
+  if (kind === "words") {
+    list.replaceChildren(...rows.map(([name, words]) => make("li", {}, make("div", {},
+      make("span", { class: "clipped", dir: "auto", title: name }, name), make("span", { dir: "auto" }, words)))));
+    return;
+  }
   const largest = Math.max(...rows.map(([, value]) => Math.abs(value)), 1e-300);
   list.replaceChildren(...rows.map(([name, value]) => {
     const topic = kind === "topics" && topics.get(Number(name));
@@ -192,10 +203,29 @@ function moveInList(event) {
   buttons[moves[event.key]].click();
 }
 
+function rename() {
+  current.name = byId("own-name").value.trim() || null;
+  byId("name").textContent = `Topic ${current.number}: ${label(current, 3)}`;
+  search();
+  showOverviews();
+}
+
+// A name that a spreadsheet would take for a formula gets an apostrophe, which --names takes away again.
+function saveNames() {
+  const cell = (name) => `"${(name ?? "").replace(/(^|;)(?=[ "]*[=+\-@＝＋－＠])/g, "$1'").replaceAll('"', '""')}"`;
+  const rows = [...topics.values()].sort((a, b) => a.number - b.number).map(({ number, name }) => `${number},${cell(name)}\r\n`);
+  const file = new Blob(["\ufefftopic,name\r\n", ...rows], { type: "text/csv" });
+  make("a", { href: URL.createObjectURL(file), download: "names.csv" }).click();
+}
+
+byId("own-name").addEventListener("input", rename);
+byId("save-names").addEventListener("click", saveNames);
+document.querySelectorAll(".overview select").forEach((menu) => menu.addEventListener("change", showOverviews));
 byId("search").addEventListener("input", search);
 byId("search").addEventListener("keydown", moveInList);
 byId("topics").addEventListener("keydown", moveInList);
 byId("relevance").addEventListener("input", showWords);
 drawMap();
+showOverviews();
 search();
 select(current.number);

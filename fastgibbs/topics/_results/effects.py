@@ -1,7 +1,6 @@
 """How covariates bear on each topic's share."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,20 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.covariates import Covariate, read_covariates, read_groups
 from fastgibbs.topics._results import calibration
+from fastgibbs.topics._results.effect_tables import Basis, Effect, EffectKind, join_effects
 from fastgibbs.topics._results.regression import CollinearColumns, Regression
 from fastgibbs.topics._results.tables import TopicResults
 from fastgibbs.topics._side_data import design
 from fastgibbs.topics._side_data.design import Term
 
-N_GRID_POINTS = 50
+LEVEL, N_GRID_POINTS = 0.95, 50
 
 # With fewer documents or groups, a category may well lack a topic by chance, and then seems surely to.
 FEW_SOURCES = 10
+
+# A category exists from its first document to its last, and this share of the curve's range further. It then
+# fades out over as much again.
+REACH = 0.02
 
 
 def topic_effects(
@@ -33,7 +37,7 @@ def topic_effects(
     *,
     smooth: Collection[str] = (),
     groups: object = None,
-    level: float = 0.95,
+    level: float = LEVEL,
 ) -> pd.DataFrame:
     """How each covariate bears on each topic's expected share of a document, with the others held fixed.
 
@@ -44,6 +48,7 @@ def topic_effects(
       from that first one. Values are sorted, unless pandas has them in an order.
     - A number has one row: the change in share for one unit. Its `value` is None.
     - A date, or a number that `smooth` names, has a row for each point of a grid: the expected share there.
+      Other numbers are at their means, and categories in their overall mix, of those that exist there.
 
     `groups` names each document's source, such as its speech or its author, if documents of one source are
     alike. The intervals then count sources, and not documents.
@@ -57,47 +62,7 @@ def topic_effects(
     under ten documents or groups gets a warning, and one with a single one has NaN for the ends of its
     interval. A column that is constant, or follows from others, is an error.
     """
-    return estimate_effects(TopicResults(model, X), covariates, smooth, groups, level).table()
-
-
-@dataclass(frozen=True, eq=False)
-class Effect:
-    """One covariate's. The three tables are values x topics."""
-
-    covariate: Covariate  # of the documents that count
-    is_curve: bool
-    values: list[Any]
-    estimate: Floats
-    low: Floats
-    high: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Effects:
-    effects: list[Effect]
-    names: Sequence[str | None]  # the topics'
-    level: float
-    n_documents: int
-    n_groups: int | None
-
-    def table(self) -> pd.DataFrame:
-        n_topics, ends = len(self.names), ("estimate", "low", "high")
-        names = [one.covariate.name for one in self.effects for _ in one.values]
-        values = [value for one in self.effects for value in one.values]
-        topics = np.repeat(np.arange(n_topics), len(values))
-        table = pd.DataFrame({"topic": topics, "covariate": names * n_topics})
-        table["value"] = pd.Series(values * n_topics, dtype=object)
-        for end in ends:
-            table[end] = np.concatenate([getattr(one, end) for one in self.effects]).T.ravel()
-        if any(self.names):
-            table["name"] = [self.names[topic] for topic in topics]
-        # For `plots.effects`, which cannot tell these from the rows.
-        table.attrs["level"] = self.level
-        table.attrs["curves"] = [one.covariate.name for one in self.effects if one.is_curve]
-        table.attrs["firsts"] = {
-            one.covariate.name: one.covariate.levels[0] for one in self.effects if one.covariate.levels
-        }
-        return table
+    return estimate_effects(TopicResults(model, X), covariates, smooth, groups, level)
 
 
 class Study:
@@ -141,16 +106,16 @@ class Study:
             ) from None
         self._owners = np.array(owners)
 
-    def effects(self, results: TopicResults, level: float) -> Effects:
+    def effects(self, results: TopicResults, level: float) -> pd.DataFrame:
         shares = _shares(results, self)
         with one_blas_thread():
             effects = [
                 self._effect(*own, shares, level) for own in zip(self.terms, self.covariates, strict=True)
             ]
-        return Effects(effects, results.names, level, len(self.rows), self.n_groups)
+        return join_effects(effects, results.names, Basis(level, len(self.rows), self.n_groups))
 
     def _effect(self, term: Term, covariate: Covariate, shares: Floats, level: float) -> Effect:
-        """The columns are centred, so the other covariates are at their means."""
+        """The columns are centred, so a weight of 0 holds another covariate at its mean."""
         values: list[Any]
         if term.is_curve:
             grid = _grid(covariate)
@@ -162,14 +127,27 @@ class Study:
             values, weights = [None], np.array([[1 / term.scale]])
         contrasts = np.zeros((len(values), len(self._owners)))
         contrasts[:, 0], contrasts[:, self._owners == term.name] = term.is_curve, _kept(term, weights)
+        for other, own in zip(self.terms, self.covariates, strict=True):
+            if term.is_curve and other.levels:
+                mix = _mix_along(grid, covariate, own) - other.means
+                contrasts[:, self._owners == other.name] = _kept(other, mix)
         intervals = self.regression.intervals(shares, contrasts, level)
         lowest, highest = (0, 1) if term.is_curve else (-1, 1) if term.levels else (-np.inf, np.inf)
-        return Effect(covariate, term.is_curve, values, *(table.clip(lowest, highest) for table in intervals))
+        estimate, low, high = (table.clip(lowest, highest) for table in intervals)
+        kind: EffectKind = "curve" if term.is_curve else "difference" if term.levels else "slope"
+        first, commonest = None, None
+        if term.levels:
+            first, commonest = (
+                term.levels[0],
+                values[np.bincount(covariate.values.astype(np.intp))[1:].argmax()],
+            )
+        topics = list(range(shares.shape[1]))
+        return Effect(term.name, kind, values, topics, estimate, low, high, first, commonest)
 
 
 def estimate_effects(
     results: TopicResults, covariates: object, smooth: object, groups: object, level: float
-) -> Effects:
+) -> pd.DataFrame:
     level = check_number("level", level, 1e-6, 1 - 1e-6)
     return Study(results.has_evidence, covariates, smooth, groups).effects(results, level)
 
@@ -224,6 +202,17 @@ def _check_variety(covariate: Covariate, groups: NDArray[np.intp], noun: str) ->
 def _kept(term: Term, columns: Floats) -> Floats:
     """The columns of a category or a curve add up to the intercept's, so the first is left out."""
     return columns[:, 1:] if term.levels or term.is_curve else columns
+
+
+def _mix_along(grid: Floats, curve: Covariate, category: Covariate) -> Floats:
+    """Grid x levels: each one's share of all documents, among the levels that exist at that point. A curve
+    would otherwise tell what a party would have said a century before it was founded."""
+    by_level = pd.Series(curve.values).groupby(category.values)
+    firsts, lasts, sizes = by_level.agg(["min", "max", "size"]).to_numpy().T
+    distances = np.maximum(firsts - grid[:, None], grid[:, None] - lasts) / np.ptp(grid)
+    weights = sizes * (2 - distances / REACH).clip(1e-9, 1)
+    mix: Floats = weights / weights.sum(axis=1, keepdims=True)
+    return mix
 
 
 def _grid(covariate: Covariate) -> Floats:

@@ -14,8 +14,11 @@ from fastgibbs._checks import check_integer, is_auto
 from fastgibbs._diagnostics.chains import match_chains, repeatable, seeded_copies, side_by_side
 from fastgibbs._estimator.training import MaybeCluster
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._io.model_file import refusing_damage
 from fastgibbs._training.loop import Watcher
+from fastgibbs._training.run import Array, shallow_dict
 from fastgibbs._training.schedule import Step, read_seed
+from fastgibbs.data.covariates import read_covariates, read_times
 from fastgibbs.data.documents import rereadable
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.side import entries_of
@@ -61,20 +64,38 @@ class TopicChoice:
     def summary(self) -> str:
         return self._describe("Use n_components=")
 
+    def _columns(self) -> dict[str, Array]:
+        return {name: values for name, values in shallow_dict(self).items() if name != "recommended"}
+
     def _describe(self, before_choice: str) -> str:
         rows = zip(self.n_components, self.perplexity, self.coherence, self.stability, strict=True)
         marks = {self.recommended: " <-"}
         lines = [f"{k:>6} {p:>11,.1f} {c:>10.3f} {s:>10.2f}{marks.get(k, '')}" for k, p, c, s in rows]
+        return "\n".join(["topics  perplexity  coherence  stability", *lines, self._advice(before_choice)])
+
+    def _advice(self, before_choice: str) -> str:
         advice = f"{before_choice}{self.recommended}: the fewest that predict held-out text as well as any."
-        if self.recommended == self.n_components[-1] and len(lines) > 1:
+        if self.recommended == self.n_components[-1] and len(self.n_components) > 1:
             advice += (
                 " The score is still rising there, so more may predict better. Fewer are easier to read: "
                 "choose those by coherence and stability."
             )
-        return "\n".join(["topics  perplexity  coherence  stability", *lines, advice])
+        return advice
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def choice_of(model: TopicModel[Any]) -> TopicChoice | None:
+    """What the command chose the model's number of topics from, which a file must be checked for."""
+    if (tree := model._fit.setup.notes.get("choice")) is None:
+        return None
+    with refusing_damage("the model's choice of its number of topics", "model"):
+        choice = TopicChoice(**tree)
+        for name, values in choice._columns().items():
+            if not isinstance(values, np.ndarray) or values.shape != (len(choice.n_components),):
+                raise ValueError(f"its {name} needs a value for each number.")
+    return choice
 
 
 class _Trial(NamedTuple):
@@ -128,14 +149,13 @@ def search(
     X = rereadable(X)
     n_documents = len(X) if isinstance(X, list | PreparedCorpus) else X.shape[0]
     side = {name: some for name, some in side.items() if some is not None}
-    side = {name: repeatable(entries_of(name, some, n_documents)) for name, some in side.items()}
+    side = {name: repeatable(some) for name, some in side.items()}
     train, held_out = X, repeatable(X_val)
     if X_val is None:
         is_prepared = isinstance(X, PreparedCorpus)  # which scikit-learn would read into lists
-        items = np.arange(len(X)) if is_prepared else X
-        train, held_out, *parts = _split(n_documents, seed, items, *side.values())
-        train, held_out = (X[train], X[held_out]) if is_prepared else (train, held_out)
-        side = dict(zip(side, parts[::2], strict=True))
+        rows, other_rows, *parts = _split(n_documents, seed, np.arange(n_documents), *[X] * (not is_prepared))
+        train, held_out = (X[rows], X[other_rows]) if is_prepared else parts
+        side = {name: _rows_of(name, some, rows, n_documents) for name, some in side.items()}
 
     def fit(copy: TopicModel[TopicSetup], watcher: Watcher) -> _Trial:
         copy.set_params(callbacks=[watcher, *copy._callbacks()]).fit(train, **side)
@@ -204,6 +224,18 @@ def _read_numbers(n_components: object) -> tuple[int, ...]:
             f"n_components must be 'auto' or the numbers to try, such as [10, 20, 50]; got {n_components!r}."
         )
     return tuple(numbers)
+
+
+def _rows_of(name: str, side: Any, rows: NDArray[np.intp], n_documents: int) -> object:
+    """Some documents' side data, with the types of its columns."""
+    if name == "covariates":
+        return [column[rows] for column in read_covariates(side, n_documents)]
+    if name == "times":
+        return read_times(side, n_documents)[rows]
+    if isinstance(side, np.ndarray) and len(side) == n_documents:
+        return side[rows]
+    entries = entries_of(name, side, n_documents)
+    return [entries[row] for row in rows]
 
 
 def _split(n_documents: int, seed: int, *data: object) -> list[Any]:

@@ -146,6 +146,11 @@ class TopicResults:
     def panels(self) -> list[Panel]:
         return self.model._panels()
 
+    def describe(self, topic: int, n_words: int = N_TOP_WORDS) -> str:
+        """Its top words, after any name."""
+        words = " ".join(self.words[word] for word in self.top_columns[topic, :n_words])
+        return f"{self.names[topic]}: {words}" if self.names[topic] else words
+
     def tokens_of(self, document: int) -> list[str] | None:
         """None where the documents have no word order."""
         if not isinstance(self.documents, Corpus):

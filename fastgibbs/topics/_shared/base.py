@@ -235,7 +235,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
     def _read_training(self, X: object, y: object, workers: Workers, **given: Any) -> tuple[AnySetup, Data]:
         """`given` has `fit`'s keywords. Without a `tokenizer`, it `keeps_tokenizer` of a prepared corpus."""
         feature_names, tokenizer = given.pop("feature_names", None), _saved(given.pop("tokenizer", None))
-        keeps_tokenizer, choice = given.pop("keeps_tokenizer", True), given.pop("choice", None)
+        keeps_tokenizer, notes = given.pop("keeps_tokenizer", True), given.pop("notes", {})
         self._check_side_names(given)
         self._refuse_side_as_y(y, given, "fit")
         inference = self._inference()
@@ -247,7 +247,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         setup = self._setup_type.of(self._options(), n_topics, documents, data, *priors)
         setup = setup.seeded(getattr(self, "seed_words", None))
         tree = X._content.tokenizer if keeps_tokenizer and isinstance(X, PreparedCorpus) else None
-        setup = replace(setup, tokenizer=tokenizer or tree, choice=choice)
+        setup = replace(setup, tokenizer=tokenizer or tree, notes=notes)
         return self._complete_setup(setup, data), data
 
     def _read_more(

@@ -137,7 +137,9 @@ class TopicSetup(Setup):
     word_counts: Floats  # (words) in all data so far
     tokenizer: Tree | None = None  # a copy, which no later change to the user's own can reach
     edits: Edits | None = None  # the user's names and mergers
-    choice: Tree | None = None  # the fields of the `TopicChoice` that the command took its number from
+    notes: Tree = field(
+        default_factory=dict
+    )  # the command's: how it chose the number of topics, and embedded
 
     @classmethod
     def of(
@@ -264,6 +266,8 @@ class TopicSetup(Setup):
         if not check_stored("word_counts", tree["word_counts"], np.float64, (n_words,), 0, 1e100).any():
             raise ValueError("it has seen no word.")
         doc, word = cls._read_priors(options, n_topics, n_words, tree["doc_prior"], tree["word_prior"])
+        if not isinstance(tree.get("notes", {}), dict):
+            raise ValueError("its notes must have names.")
         edits = Edits.from_tree(tree["edits"]) if tree.get("edits") else None
         setup = replace(cls(**tree), options=options, columns=columns, doc_prior=doc, word_prior=word)
         return replace(setup, edits=edits)

@@ -1,10 +1,7 @@
 """Reads the columns of side data that a topic model declares, such as its authors or responses."""
 
 import argparse
-import math
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any
@@ -15,13 +12,17 @@ from fastgibbs._checks import warn
 from fastgibbs._reading.cells import as_list, cell_text
 from fastgibbs.cli._options import refuse_flags
 from fastgibbs.cli._output import say
+from fastgibbs.cli._topics.cells import (
+    Cells,
+    are_numbers,
+    has_value,
+    one_spelling,
+    read_categories,
+    read_numbers,
+    tidy,
+)
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._commands import Column, Command, columns, commands
-
-NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null")
-_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
-
-Cells = dict[str, list[str]]  # by the column's declared name
 
 
 def named_columns(args: argparse.Namespace) -> dict[str, str]:
@@ -44,14 +45,15 @@ def named_columns(args: argparse.Namespace) -> dict[str, str]:
 
 def command_for(args: argparse.Namespace, cells: Cells) -> Command:
     """The model that --model names, or else the one for the side data. A response is a number if most are."""
+    cells = {name: own for name, own in cells.items() if name in columns()}
     if args.model or not cells:
         return commands()[args.model or "lda"]
     by_cell = {command.columns[0].holds: command for command in _taking(cells)}
     if "response" not in cells:
         return _taking(cells)[0]
-    values = [cell.strip() for cell in cells["response"] if _has_value(cell)]
+    values = [cell.strip() for cell in cells["response"] if has_value(cell)]
     for_classes = f"add --model {by_cell['class'].name}"
-    if 2 * sum(1 for value in values if _NUMBER.fullmatch(value)) <= len(values):
+    if not are_numbers(values):
         if (n_classes := len(set(values))) > max(len(values) / 2, 10):
             raise ValueError(
                 f"Responses such as {values[0]!r:.40} are no plain numbers, and {n_classes:,} differ. Save "
@@ -74,15 +76,20 @@ def side_data(
 
     def read(column: Column, own: list[str]) -> list[Any]:
         heading = named_columns(args)[column.name]
-        if not any(map(_has_value, own)):
+        if not any(map(has_value, own)):
             raise ValueError(f"The column {heading!r} is empty in every row.")
-        if column.is_response:
-            return _classes(own, trained_classes) if column.holds == "class" else _numbers(own, ids)
+        if column.holds == "number":
+            return read_numbers(own, ids, "response", "; or, for classes, add --model classifier")
+        if column.holds == "class":
+            return _classes(own, trained_classes)
         are_texts = column.holds == "texts"
         lists = _texts(own, ids, tokenizer) if are_texts else _names(own, column, ids, args.separator)
         if not any(chain.from_iterable(lists)):
             raise ValueError(f"The column {heading!r} has no {'word to go by' if are_texts else 'name'}.")
-        return lists
+        if column.holds != "labels":
+            return lists
+        labels = iter(_classes(list(chain.from_iterable(lists)), trained_classes))
+        return [list(islice(labels, len(some))) or None for some in lists]
 
     given = [column for column in command.columns if column.name in cells]
     side = {"y" if column.is_response else column.name: read(column, cells[column.name]) for column in given}
@@ -105,32 +112,10 @@ def _texts(cells: list[str], ids: list[str], tokenizer: Tokenizer | None) -> lis
     return [list(islice(tokens, len(texts))) for texts in lists]
 
 
-def _numbers(cells: list[str], ids: list[str]) -> list[float]:
-    values = [cell.strip().replace("\u2212", "-") if _has_value(cell) else "" for cell in cells]
-    for value, name in zip(values, ids, strict=True):
-        if value and not (_NUMBER.fullmatch(value) and math.isfinite(float(value.replace(",", ".")))):
-            raise ValueError(
-                f"The response of document {name:.40} is {value!r:.40}, which is no plain number. Correct it "
-                "or leave it blank; or, for classes, add --model classifier."
-            )
-    with_commas = [value for value in values if "," in value]
-    if with_commas and all(re.fullmatch("[-+]?[1-9][0-9]{0,2},[0-9]{3}", value) for value in with_commas):
-        raise ValueError(
-            f"The comma in the response {with_commas[0]} could mark thousands or decimals. Save the numbers "
-            "with a decimal point, and without a mark for thousands."
-        )
-    if with_commas and (with_point := next((value for value in values if "." in value), None)):
-        raise ValueError(
-            f"The responses have both {with_commas[0]} and {with_point}, so one mark may be for thousands. "
-            "Save them all with a decimal point, and without a mark for thousands."
-        )
-    return [float(value.replace(",", ".") or "nan") for value in values]
-
-
 def _classes(cells: list[str], trained: list[Any]) -> list[Any]:
-    """Only a blank is no class: NA may be North America. A saved model's classes keep their spelling."""
-    names = [some[0] if some else None for some in _one_spelling([[cell] for cell in cells])]
-    own = {_tidy(cell_text(label)).casefold(): label for label in trained}
+    """A saved model's classes keep their spelling."""
+    names = read_categories(cells)
+    own = {tidy(cell_text(label)).casefold(): label for label in trained}
     unknown = sorted({name for name in names if name and name.casefold() not in own})
     if trained and unknown:
         warn(f"The model does not know {len(unknown):,} of the classes, such as {unknown[0]!r:.40}.")
@@ -145,28 +130,11 @@ def _names(cells: list[str], column: Column, ids: list[str], separator: str | No
     for cell, name in zip(cells, ids, strict=True):
         listed = as_list(cell, f"The cell of {column.name} of document {name:.40}")
         has_lists |= listed is not None
-        lists.append(re.split(pattern, cell) * _has_value(cell) if listed is None else listed)
+        lists.append(re.split(pattern, cell) * has_value(cell) if listed is None else listed)
     if not separator and max(map(len, lists)) == 1 and not has_lists:
         for example in islice((some[0] for some in lists if some and "," in some[0]), 1):
             raise ValueError(
                 f"{example!r:.60} could be one of the {column.name} or several. Add --separator , if commas "
                 "part them, and --separator ';' if not."
             )
-    return _one_spelling(lists, matches_case=column.holds == "ids")
-
-
-def _one_spelling(lists: list[list[str]], matches_case: bool = False) -> list[list[Any]]:
-    """Without blanks. Names that differ only in spaces or in case take their commonest spelling."""
-    lists = [[_tidy(name) for name in some if name.strip()] for some in lists]
-    fold = str if matches_case else str.casefold
-    usual = {fold(name): name for name, _ in reversed(Counter(chain.from_iterable(lists)).most_common())}
-    return [[usual[fold(name)] for name in some] for some in lists]
-
-
-def _tidy(name: str) -> str:
-    """pandas writes 7.0 for 7 in a column that has a blank."""
-    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", name).split()))
-
-
-def _has_value(cell: str) -> bool:
-    return cell.strip().casefold() not in NO_VALUE
+    return one_spelling(lists, matches_case=column.holds == "ids")

@@ -1,7 +1,7 @@
 """From the input of `fastgibbs topics` to what its model takes."""
 
 import argparse
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,11 @@ from fastgibbs._reading.count_files import read_count_file
 from fastgibbs._reading.formats import COUNT_FORMATS, TABLES, format_by_name
 from fastgibbs._reading.notes import Notes
 from fastgibbs._reading.text_files import TextColumns, ids_of, read_records
+from fastgibbs._training.run import Array
 from fastgibbs.cli import _table_flags
 from fastgibbs.cli._options import refuse_flags, threads
 from fastgibbs.cli._output import has_terminal, say, say_unknown
 from fastgibbs.cli._prepared import prepared_input
-from fastgibbs.cli._side_columns import Cells, named_columns
 from fastgibbs.cli._text_flags import (
     TABLE_FLAGS,
     WORD_FLAGS,
@@ -28,6 +28,9 @@ from fastgibbs.cli._text_flags import (
     saved_tokenizer,
     say_changes,
 )
+from fastgibbs.cli._topics.cells import Cells
+from fastgibbs.cli._topics.covariates import covariate_headings
+from fastgibbs.cli._topics.side_columns import named_columns
 from fastgibbs.data.bags import Bags
 from fastgibbs.data.coverage import Coverage
 from fastgibbs.data.documents import in_columns
@@ -45,6 +48,7 @@ class Documents:
     words: list[str] | None = None  # the columns of the counts
     tokenizer: Tokenizer | None = None
     cells: Cells = field(default_factory=dict)  # of the side data
+    lengths: Array = field(default_factory=lambda: np.empty(0))  # each one's tokens
 
 
 def read_input(args: argparse.Namespace, model: Any) -> Documents:
@@ -63,11 +67,16 @@ def read_input(args: argparse.Namespace, model: Any) -> Documents:
     elif n_empty := np.count_nonzero(lengths == 0):
         fate = "They keep their rows, with no main topic."
         say(args, f"{n_empty:,} of the documents have no word to go by. {fate}")
-    return documents
+    return replace(documents, lengths=lengths)
+
+
+def _other_columns(args: argparse.Namespace) -> dict[str, str]:
+    """The headings of the columns besides the texts and the ids, by their keys among the cells."""
+    return named_columns(args) | covariate_headings(args)
 
 
 def _read_prepared(args: argparse.Namespace, corpus: PreparedCorpus, model: Any) -> Documents:
-    side, tree = named_columns(args), corpus._content.tokenizer
+    side, tree = _other_columns(args), corpus._content.tokenizer
     kept = corpus.other_columns if side else {}
     if side and not kept:
         raise ValueError(
@@ -84,11 +93,11 @@ def _read_prepared(args: argparse.Namespace, corpus: PreparedCorpus, model: Any)
 
 
 def _read_file(args: argparse.Namespace, model: Any) -> Documents:
-    side = named_columns(args)
+    side = _other_columns(args)
     format = args.format or format_by_name(args.input) or "auto"
     if side and format not in (*TABLES, "auto"):
         raise ValueError(
-            f"The {' and '.join(side)} must come from a table's columns, and {name_of(args.input)} is read "
+            f"The {' and '.join(side.values())} must come from a table's columns, and {name_of(args.input)} is read "
             f"as {format!r}. Put them with the texts in a CSV, XLSX or JSON Lines file."
         )
     return (_read_counts if format in COUNT_FORMATS else _read_texts)(args, format, model)
@@ -98,12 +107,18 @@ def _read_texts(args: argparse.Namespace, format: str, model: Any) -> Documents:
     refuse_flags(args, ["vocabulary"], f"is for counts, and {name_of(args.input)} is read as text")
     tokenizer = saved_tokenizer(args, model) if model else new_tokenizer(args)
     tokenizer.set_params(n_jobs=threads(args), verbose=has_terminal(args))
-    side, notes, are_tokens = named_columns(args), Notes(), args.tokens_column is not None
+    side, notes, are_tokens = _other_columns(args), Notes(), args.tokens_column is not None
     main = args.tokens_column if are_tokens else args.text_column
     columns = TextColumns(main, args.id_column, tuple(side.values()), are_tokens, _table_flags.layout(args))
     if not (records := list(read_records(args.input, format, columns, args.encoding, notes))):
         raise ValueError(f"{name_of(args.input)} has no documents.")
     texts = [record.text for record in records]
+    if args.update:
+        n_known = len(tokenizer.vocabulary_)
+        say(
+            args,
+            f"The texts add {len(tokenizer.partial_fit(texts).vocabulary_) - n_known:,} words to the model's.",
+        )
     sequences, coverage = tokenizer._sequences(texts, None)
     tokens = sequences.to_lists()
     words = f"{len(tokenizer.vocabulary_):,} words"
@@ -132,6 +147,8 @@ def _read_counts(args: argparse.Namespace, format: str, model: Any) -> Documents
     matrix, words = read_count_file(args.input, format, args.vocabulary, args.encoding, notes, None, n_jobs)
     say(args, f"Read {matrix.shape[0]:,} documents ({notes}) and {matrix.shape[1]:,} words.")
     if model:
+        if args.update:
+            say(args, "Counts add no words to a model, as texts do.")
         if words and (known := model._word_names()):
             _say_unknown_counts(args, words, matrix.sum(axis=0), known)
         matrix = _in_columns_of(model, matrix, words, format)

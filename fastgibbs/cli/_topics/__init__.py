@@ -1,0 +1,1 @@
+"""The work of `fastgibbs topics`, whose flags are in ../topics.py."""
