@@ -40,6 +40,8 @@ nav:
       - topic-models.md
       - hdp.md
       - judging-topics.md
+      - after-a-fit.md
+      - effects.md
   - Extensions of LDA:
       - extensions.md
       - supervised.md
@@ -47,6 +49,10 @@ nav:
       - links.md
       - comments.md
       - correlated.md
+      - structural.md
+      - dynamic.md
+      - labeled.md
+      - embedded.md
   - Tags, words and links:
       - tag-command.md
       - hmm.md
@@ -63,6 +69,8 @@ nav:
       - large-corpora.md
       - cluster.md
       - moving-in.md
+      - from-stm.md
+      - from-bertopic.md
       - own-model.md
   - Reference:
       - api.md
@@ -72,5 +80,6 @@ nav:
       - model-file.md
       - limits.md
       - benchmarks.md
+      - corpora.md
       - architecture.md
       - development.md

@@ -16,7 +16,7 @@ from fastgibbs.readers import read_counts
 def data_folder() -> Path:
     folder = Path(os.environ.get("FASTGIBBS_DATA", ""))
     if not (folder / "topics").is_dir():
-        raise SystemExit("Set FASTGIBBS_DATA to the folder of corpora that docs/benchmarks.md describes.")
+        raise SystemExit("Set FASTGIBBS_DATA to the folder of corpora that docs/corpora.md describes.")
     return folder
 
 

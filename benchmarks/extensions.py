@@ -55,7 +55,7 @@ def split(name: str, held_out: int = 0) -> tuple[Part, Part]:
     return train, test
 
 
-def _means(repeats: int, run: Callable[[int], dict[str, float]]) -> dict[str, float]:
+def means_over_seeds(repeats: int, run: Callable[[int], dict[str, float]]) -> dict[str, float]:
     runs = [run(seed) for seed in range(repeats)]
     return {name: float(np.mean([figures[name] for figures in runs])) for name in runs[0]}
 
@@ -82,7 +82,7 @@ def _token_row(figures: dict[str, float]) -> Row:
     )
 
 
-def _higher(measure: str, ours: float, theirs: float) -> Row:
+def higher(measure: str, ours: float, theirs: float) -> Row:
     return Row(measure, f"{ours:.3f}", f"{theirs:.3f}", f"{ours - theirs:+.3f}", "higher", ours > theirs)
 
 
@@ -92,7 +92,7 @@ def _tomotopy_fit(model: tomotopy.LDAModel, X: csr_array, n_sweeps: int, y: list
     return timed(model.train, n_sweeps, workers=1)[0]
 
 
-def _tomotopy_infer(model: tomotopy.LDAModel, X: csr_array) -> tuple[list, np.ndarray]:
+def tomotopy_infer(model: tomotopy.LDAModel, X: csr_array) -> tuple[list, np.ndarray]:
     documents = [model.make_doc(peers.tokens(X, row)) for row in range(X.shape[0])]
     return documents, np.array(model.infer(documents, workers=1)[0], np.float64)
 
@@ -110,16 +110,14 @@ def supervised(name: str, repeats: int) -> Iterator[Row]:
         peer = tomotopy.SLDAModel(k=20, vars="l", seed=seed)
         return figures | {
             "peer's seconds": _tomotopy_fit(peer, train.X, 1000, y),
-            "peer": r2_score(truth, np.ravel(peer.estimate(_tomotopy_infer(peer, test.X)[0]))),
+            "peer": r2_score(truth, np.ravel(peer.estimate(tomotopy_infer(peer, test.X)[0]))),
             "ridge": ridge.score(lda.transform(test.X), truth),
             "ours": r2_score(truth, ours.predict(test.X)),
         }
 
-    means = _means(repeats, run)
-    yield _higher(
-        "`SupervisedLDA`, K=20: R², against LDA and ridge regression", means["ours"], means["ridge"]
-    )
-    yield _higher("The same, against tomotopy's `SLDAModel`", means["ours"], means["peer"])
+    means = means_over_seeds(repeats, run)
+    yield higher("`SupervisedLDA`, K=20: R², against LDA and ridge regression", means["ours"], means["ridge"])
+    yield higher("The same, against tomotopy's `SLDAModel`", means["ours"], means["peer"])
     yield Row.speedup("Its time", means["seconds"], means["peer's seconds"], "s", 3)
     yield _token_row(means)
 
@@ -136,9 +134,9 @@ def classifier(name: str, repeats: int) -> Iterator[Row]:
             "logistic": np.mean(logistic.predict(lda.transform(test.X)) == test.side["y"]),
         }
 
-    means = _means(repeats, run)
+    means = means_over_seeds(repeats, run)
     label = "`SupervisedLDAClassifier`, K=50: accuracy, against LDA and logistic regression"
-    yield _higher(label, means["ours"], means["logistic"])
+    yield higher(label, means["ours"], means["logistic"])
     yield _token_row(means)
 
 
@@ -173,7 +171,7 @@ def authors(name: str, repeats: int) -> Iterator[Row]:
             ),
         }
 
-    means = _means(repeats, run)
+    means = means_over_seeds(repeats, run)
     yield Row.lower("`AuthorTopic`, K=100: perplexity, against gensim", means["EM"], means["peer"], 0)
     yield Row.speedup("Its time", means["EM's seconds"], means["peer's seconds"], "s", 20)
     yield Row.lower("The same by the sampler: perplexity", means["sampler"], means["peer"], 0)
@@ -202,7 +200,7 @@ def links(name: str, repeats: int) -> Iterator[Row]:
         ours, _, figures = _fit_beside_lda(LinkLDA(50), train, seed)
         return figures | {"ours": recall(ours.predict_links(test.X, N_RANKED), test.side["links"])}
 
-    means, popular = _means(repeats, run), popular_recall(train.side["links"], test.side["links"])
+    means, popular = means_over_seeds(repeats, run), popular_recall(train.side["links"], test.side["links"])
     label, ratio = (
         "`LinkLDA`, K=50: recall in the top 20, against popularity",
         means["ours"] / popular if popular else np.inf,
@@ -227,11 +225,14 @@ def comments(name: str, repeats: int) -> Iterator[Row]:
             "people": recall(ours.predict_commenters(test.X, N_RANKED), test.side["commenters"]),
         }
 
-    means, popular = _means(repeats, run), popular_recall(train.side["commenters"], test.side["commenters"])
+    means, popular = (
+        means_over_seeds(repeats, run),
+        popular_recall(train.side["commenters"], test.side["commenters"]),
+    )
     yield Row.lower(
         "`CommentLDA`, K=50: perplexity of comments, against unigrams", means["words"], unigram, 0
     )
-    yield _higher("Recall of commenters in the top 20, against popularity", means["people"], popular)
+    yield higher("Recall of commenters in the top 20, against popularity", means["people"], popular)
     yield _token_row(means)
 
 
@@ -266,7 +267,9 @@ def _train_and_halves(name: str) -> tuple[csr_array, csr_array, csr_array]:
 
 
 def correlated(name: str, repeats: int) -> Iterator[Row]:
-    ours, lda = (_means(repeats, partial(_completion, kind(50), name)) for kind in (CorrelatedTopics, LDA))
+    ours, lda = (
+        means_over_seeds(repeats, partial(_completion, kind(50), name)) for kind in (CorrelatedTopics, LDA)
+    )
     label = "`CorrelatedTopics`, K=50: perplexity, against 600 sweeps from a random start"
     yield Row.lower(label, ours["perplexity"], FROM_RANDOM_START[name], 0)
     yield Row.at_most("Its time, against `LDA`'s", ours["seconds"], lda["seconds"], "s", 2)
@@ -276,14 +279,14 @@ def correlated_beside_peer(name: str, repeats: int) -> Iterator[Row]:
     """With 20 topics, as the peer often fails with more."""
     train, observed, held_out = _train_and_halves(name)
     ours, mean_field = (
-        _means(repeats, partial(_completion, CorrelatedTopics(20, inference=inference), name))
+        means_over_seeds(repeats, partial(_completion, CorrelatedTopics(20, inference=inference), name))
         for inference in ("collapsed", "variational")
     )
     if not (sound := _correlated_peer(train, 20)):
         yield Row("Against tomotopy's `CTModel`", "", "every run failed", "", "", True)
         return
     peer, peer_seconds = sound
-    theirs = perplexity(held_out, _tomotopy_infer(peer, observed)[1], peers.tomotopy_topic_word(peer))
+    theirs = perplexity(held_out, tomotopy_infer(peer, observed)[1], peers.tomotopy_topic_word(peer))
     yield Row.lower("`CorrelatedTopics`, K=20: perplexity, against `CTModel`", ours["perplexity"], theirs, 0)
     yield Row.speedup("Its time, against `CTModel`'s", ours["seconds"], peer_seconds, "s", 5)
     yield Row.lower("By mean field: perplexity", mean_field["perplexity"], theirs, 0)

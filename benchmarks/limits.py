@@ -30,14 +30,19 @@ def _texts(n_texts: int, length: int, n_words: int) -> list[list[str]]:
     return words.reshape(n_texts, length).astype(str).tolist()
 
 
-def _use(model: Any, *shape: int, y: Any = None) -> None:
-    model.set_params(**SHORT).fit(X := _texts(*shape), y).transform(X[:2])
+def _use(model: Any, *shape: int, **side: Any) -> None:
+    model.set_params(**SHORT).fit(X := _texts(*shape), **side).transform(X[:2])
 
 
 def _report(n_topics: int) -> None:
     X = _texts(1000, 60, 60_000)
     with NamedTemporaryFile() as page:
         fg.write_report(fg.LDA(n_topics, **SHORT).fit(X), X, page.name)
+
+
+def _effects(n_categories: int) -> None:
+    X = _texts(20 * n_categories, 20, 500)
+    fg.topic_effects(fg.LDA(20, **SHORT).fit(X), X, {"c": list(map(str, range(n_categories))) * 20})
 
 
 def _align(model: Any, n_pairs: int, length: int) -> None:
@@ -53,6 +58,21 @@ JOBS: dict[str, tuple[Callable[[Any], object], Any, Any]] = {
     "Correlated topics": (lambda n: _use(fg.CorrelatedTopics(n), 100, 100, 500), 1000, 1001),
     "Supervised topics": (lambda n: _use(fg.SupervisedLDA(n), 99, 99, 500, y=range(99)), 1000, 1001),
     "Classes": (lambda n: _use(fg.SupervisedLDAClassifier(), 3 * n, 9, 99, y=[*range(n)] * 3), 1000, 1001),
+    "Structural topics": (
+        lambda n: _use(
+            fg.StructuralTopics(n), 999, 20, 500, covariates={"c": list(map(str, range(333))) * 3}
+        ),
+        100,
+        1001,
+    ),
+    "Categories": (_effects, 499, 501),
+    "Knots": (lambda n: _use(fg.DynamicTopics(20, n_knots=n), 999, 99, 5000, times=range(999)), 200, 201),
+    "Labels": (lambda n: _use(fg.LabeledLDA(), 2 * n, 9, 999, y=[[one] for one in range(n)] * 2), 4999, 5000),
+    "Dimensions of embeddings": (
+        lambda n: _use(fg.EmbeddedTopics(), 999, 9, 99, embeddings=np.random.default_rng(0).random((999, n))),
+        8192,
+        8193,
+    ),
     "Tokens of a word": (lambda n: fg.LDA(**SHORT).fit(np.array([[n]])), 10**8, 2**31 - 1),
     "Documents": (lambda n: fg.LDA(2, **SHORT).fit(coo_array(([1], ([0], [0])), (n, 2))), 10**7, 2**31 - 1),
     "Words": (lambda n: fg.LDA(2, **SHORT).fit(csr_array(([1], [0], [0, 1]), (1, n))), 10**7, 2**31 - 1),
@@ -117,6 +137,12 @@ def _usual_jobs() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
         (fg.LinkLDA, "cora"), (fg.CommentLDA, "blog"),
     ):  # fmt: skip
         yield model(20, **short), *corpora.with_side_data(name)
+    X, labels = corpora.with_side_data("20news")
+    points = np.random.default_rng(0).random((X.shape[0], 64))
+    yield fg.LabeledLDA(**short), X, labels
+    yield fg.DynamicTopics(20, n_knots=8, **short), X, {"times": points[:, 0]}
+    yield fg.StructuralTopics(20, **short), X, {"covariates": {"group": labels["y"]}}
+    yield fg.EmbeddedTopics(20, **short), X, {"embeddings": points}
     for model in (fg.CorrelatedTopics, fg.HDP):
         yield model(20, **short), corpora.counts("20news"), {}
     for model in (fg.InfiniteHMM, fg.FeatureHMM, fg.BrownClusters):
@@ -124,10 +150,19 @@ def _usual_jobs() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
     yield fg.IBM1(**short), corpora.pairs("czech"), {}
 
 
+def _repeated(entries: Any) -> Any:
+    """Ten times. A dict has a list for each of its columns."""
+    return (
+        {name: _repeated(own) for name, own in entries.items()}
+        if isinstance(entries, dict)
+        else [*entries] * 10
+    )
+
+
 def ten_times(name: str, repeats: int) -> Iterator[Row]:
     for model, X, side in _usual_jobs():
         larger = X * 10 if isinstance(X, list) else vstack([X] * 10, format="csr")
-        more_side = {kind: [*entries] * 10 for kind, entries in side.items()}
+        more_side = {kind: _repeated(entries) for kind, entries in side.items()}
         small, large = (
             peak_bytes(_fit_seconds, model, X, side),
             peak_bytes(_fit_seconds, model, larger, more_side),

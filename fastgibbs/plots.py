@@ -114,8 +114,8 @@ def topic_tree(model: Any, *, feature_names: Any = None) -> Any:
     labels = _topic_labels(model, feature_names, 5)
     check_integer("The number of topics in a tree", len(labels), 2, _MOST_LEAVES)
     figure, (axes,) = _panels(1, 1, 8, 0.8 + 0.22 * len(labels))
-    style = {"orientation": "left", "color_threshold": 0, "above_threshold_color": _COLOUR}
-    leaves = scipy.cluster.hierarchy.dendrogram(model.topic_tree(), ax=axes, **style)["leaves"]
+    style: dict[str, Any] = {"orientation": "left", "color_threshold": 0, "above_threshold_color": _COLOUR}
+    leaves = scipy.cluster.hierarchy.dendrogram(model.topic_tree(), ax=axes, **style)["leaves"] or []
     axes.set_yticklabels([labels[leaf] for leaf in leaves], fontsize="medium", **_PLAIN)
     axes.invert_yaxis()
     axes.spines["left"].set_visible(False)
@@ -202,11 +202,10 @@ def _differences(effect: Effect, rows: Sequence[int], labels: dict[int, str], in
         axes.axvline(0, color="0.7", linewidth=0.8)
         axes.hlines(range(len(columns)), low, high, colors=colours)
         axes.scatter(estimate, range(len(columns)), s=22, c=colours, zorder=3)
-        first = "the first" if effect.first is None else effect.first
         title = (
             f"one unit of {effect.name}"
             if effect.kind == "slope"
-            else f"{effect.values[row]} against {first}"
+            else f"{effect.values[row]} against {effect.first}"
         )
         axes.set_title(title, loc="left", fontsize="medium", **_PLAIN)
     panels[0].set_yticks(range(len(columns)), [labels[column] for column in columns], **_PLAIN)

@@ -14,9 +14,10 @@ __all__ = ["convergence", "documents", "lexicon", "n_topics", "topics", "transit
 
 
 def topics(model: Any, X: Any, *, feature_names: Any = None, **side: object) -> Any:
-    """For each topic: its `share` of the tokens of `X`; its `coherence` (NPMI) and `c_v` there; its `top_words`
-    and `frex_words`; the rows of its `typical_documents`; and its `name`. Side data is as for `transform`."""
-    return pd.DataFrame(TopicResults(model, X, feature_names, **side).topic_table()).set_index("topic")
+    """For each topic: its `share` of the tokens of `X`; its `coherence` (NPMI) and `c_v` there; its
+    `top_words` and `frex_words`; the rows of its `typical_documents`; and its `name`. Side data is as for
+    `transform`."""
+    return pd.DataFrame(TopicResults(model, X, feature_names, None, **side).topic_table()).set_index("topic")
 
 
 def documents(model: Any, X: Any, *, ids: Iterable[Any] | None = None, **side: object) -> Any:
@@ -30,8 +31,9 @@ def documents(model: Any, X: Any, *, ids: Iterable[Any] | None = None, **side: o
 def typical_documents(
     model: Any, X: Any, n_documents: int = 5, *, ids: Iterable[Any] | None = None, **side: object
 ) -> Any:
-    """For each `topic`, the documents that have the most of it, the most first: their `row` in `X`, their `id`
-    and their `share` of it. A very short document must have more to rank as high, and near copies are skipped."""
+    """For each `topic`, the documents that have the most of it, the most first: their `row` in `X`, their
+    `id` and their `share` of it. A very short document must have more to rank as high, and near copies are
+    skipped."""
     results = TopicResults(model, X, ids=X.index if ids is None and hasattr(X, "iloc") else ids, **side)
     n_wanted, names = check_integer("n_documents", n_documents, 1), results.names
     rows = [

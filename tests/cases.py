@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain, pairwise
 from typing import Any
@@ -22,10 +22,14 @@ from fastgibbs import (
     BrownClusters,
     CommentLDA,
     CorrelatedTopics,
+    DynamicTopics,
+    EmbeddedTopics,
     FeatureHMM,
     HMMAligner,
     InfiniteHMM,
+    LabeledLDA,
     LinkLDA,
+    StructuralTopics,
     SupervisedLDA,
     SupervisedLDAClassifier,
     UnigramMixture,
@@ -305,7 +309,15 @@ class Case:
 def side_data(model, documents):
     """Made from each document's length. Some have none."""
     lists = [[f"n{(len(words) + 5 * n) % 11}" for n in range(len(words) % 4)] for words in documents]
+    lengths = np.array(list(map(len, documents)))
+    times = np.where(lengths % 9, lengths, np.nan)
     return {
+        StructuralTopics: {"covariates": {"side": ["ab"[n % 2] for n in range(len(lengths))], "time": times}},
+        DynamicTopics: {"times": times},
+        LabeledLDA: {
+            "y": [names if len(words) % 7 else None for words, names in zip(documents, lists, strict=True)]
+        },
+        EmbeddedTopics: {"embeddings": np.sin(np.outer(np.nan_to_num(times), np.arange(1, 21)))},
         SupervisedLDA: {"y": [len(words) / 3 if len(words) % 4 else None for words in documents]},
         SupervisedLDAClassifier: {"y": [names[0] if names else None for names in lists]},
         AuthorTopic: {"authors": lists},
@@ -404,6 +416,13 @@ CASES = {
     "comments": extension_case(CommentLDA),
     "correlated-collapsed": extension_case(CorrelatedTopics),
     "correlated-variational": extension_case(CorrelatedTopics, "variational"),
+    "structural": extension_case(StructuralTopics, smooth=["time"]),
+    "structural-content": extension_case(
+        StructuralTopics, n_components=18, content="side", prior_update="sample"
+    ),
+    "dynamic": extension_case(DynamicTopics),
+    "labeled": extension_case(LabeledLDA, n_components=None),
+    "embedded": replace(extension_case(EmbeddedTopics), items=short_documents),
     "hdp": Case(HDP, {"n_components": 14, "concentration": 2.0}, recount=recount_hdp),
     "hmm-collapsed": hmm_case("collapsed"),
     "hmm-collapsed-order-2": hmm_case("collapsed", 18, order=2, prior_update="sample"),

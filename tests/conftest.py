@@ -10,6 +10,7 @@ from fastgibbs._inference.padding import round_up
 from fastgibbs._io import storage
 from fastgibbs._kernels import dispatch
 from fastgibbs.cli import main
+from fastgibbs.text import _embedding
 from fastgibbs.topics._collapsed.view import Kernel
 from tests.cases import CASES
 
@@ -107,3 +108,12 @@ def mallet_folder(monkeypatch):
     folder = Path(__file__).parents[1] / os.environ.get("MALLET_HOME", ".peers/mallet") / "bin"
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     return folder if (folder / "mallet").exists() else None
+
+
+@pytest.fixture(scope="session")
+def embedding_folder():
+    """Where the model that embeds texts is, which is downloaded once."""
+    try:
+        return _embedding._download()[1].parent
+    except (OSError, ImportError) as error:
+        pytest.skip(str(error))

@@ -22,12 +22,19 @@ with atheris.instrument_imports(include=["fastgibbs"], enable_loader_override=Fa
     from fastgibbs._reading.vocabularies import read_vocabulary
     from fastgibbs._system import memory
     from fastgibbs.data import corpus_file
+    from fastgibbs.data.covariates import read_column, read_times
 
 from tests.cases import CASES
 from tests.estimator.test_common import answers
 from tests.estimator.test_properties import short
 
 MEMORY = 2 * 10**8  # bytes, past which a job must be refused
+
+
+def read_covariate(path):
+    cells = path.read_text("utf-8").splitlines()
+    return read_column("a", cells, len(cells)), read_times(cells, len(cells))
+
 
 _WORD = "\t_\tNOUN\tNN" + "\t_" * 5 + "\n"
 _read_words = partial(read_vocabulary, encoding="utf-8", sizes=[2], notes=Notes())
@@ -52,6 +59,8 @@ TEXTS = [
     (readers.read_sentences, "a.conllu", f"# text\n1\ttea{_WORD}2\tis{_WORD}\n1\tmilk{_WORD}"),
     (readers.read_sentences, "a.txt", "tea is hot\n\nmilk\n"),
     (partial(read_tag_dictionary, encoding="utf-8"), "a.tsv", "tea\tN V\nis\tV\n"),
+    (read_covariate, "a", "1 March 2020\n2020-03-04T10:00+01:00\n\n25/3/21\n2020Q1\n3.2020"),
+    (read_covariate, "a", "1990\n 2000.5\n"),
     (alignment.read_bitext, "a", "the tea ||| le thé\n\n ||| lait\n"),
     (alignment.read_links, "a", "0-0 1p2\n\n3?1 2-2\n"),
     (interop.read_mallet_state, "a", "#alpha : 0.1 0.2 \n#beta : 0.01\n0 NA 0 0 tea 1\n2 NA 0 1 car 0\n"),

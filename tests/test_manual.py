@@ -18,7 +18,7 @@ import fastgibbs
 from fastgibbs import LDA, BayesianHMM, HMMAligner, Tokenizer
 from fastgibbs.interop import write_mallet_state
 from tests.cases import planted_pairs
-from tests.texts import as_conllu, as_table, tagged_sentences, themed_texts
+from tests.texts import as_conllu, as_table, speeches, tagged_sentences, themed_texts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,9 +42,11 @@ def given(tmp_path_factory):
         words.fit_transform(texts),
         as_table([["id", "text", "stars"], *zip(range(60), texts, stars, strict=True)]),
     )
+    frame = speeches()
     files = {
         **dict.fromkeys(["posts.csv", "new-posts.csv"], table),
         **dict.fromkeys(["train.conllu", "test.conllu"], as_conllu(sentences, tags)),
+        "speeches.csv": frame.to_csv(index=False),
         "sentences.txt": "\n".join(map(" ".join, sentences)),
         "unspaced.txt": "\n".join(map("".join, sentences)),
         "tags.txt": "the DET\nrun NOUN VERB\n",
@@ -58,7 +60,8 @@ def given(tmp_path_factory):
     write_mallet_state(LDA(20, max_iter=5).fit(documents), documents, folder / "topic-state.gz")
     model = LDA(4, max_iter=60, random_state=0)
     return folder, {
-        "fastgibbs": fastgibbs, "LDA": LDA, "texts": texts, "ids": range(60), "years": np.arange(1970, 2030),
+        "fastgibbs": fastgibbs, "LDA": LDA, "frame": frame, "texts": texts, "ids": range(60),
+        "years": np.arange(1970, 2030),
         "words": words.get_feature_names_out(),
         "stars": stars, "sections": stars, "authors": names, "links": names, "commenters": names,
         "comments": [[["nice"]] * len(some) for some in names],
@@ -74,7 +77,9 @@ def given(tmp_path_factory):
 
 @pytest.mark.filterwarnings("ignore:::pyLDAvis", "ignore::ResourceWarning")
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
-def test_a_pages_examples_run(page, given, run, mallet_folder):
+def test_a_pages_examples_run(page, given, run, mallet_folder, request):
+    if any("embed(" in code or "--embed" in code for _, code in examples(page)):
+        request.getfixturevalue("embedding_folder")
     shutil.copytree(given[0], ".", dirs_exist_ok=True)
     names = {name: value if name == "fastgibbs" else deepcopy(value) for name, value in given[1].items()}
     plt.switch_backend("agg")

@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.cluster.hierarchy import leaves_list
 from sklearn.feature_extraction.text import CountVectorizer
 
 from fastgibbs import (
@@ -16,12 +17,14 @@ from fastgibbs import (
     Tokenizer,
     UnigramMixture,
     choose_n_topics,
+    load,
     plots,
     run_chains,
     tables,
+    topic_effects,
 )
 from tests.cases import IS_OLDEST_SKLEARN
-from tests.texts import tagged_sentences, themed_texts
+from tests.texts import speeches, tagged_sentences, themed_texts
 
 NOT_TEX = r"$\nonsense$"
 DOCUMENTS = [[*tokens, *[NOT_TEX] * 3] for tokens in Tokenizer().fit_transform(themed_texts())]
@@ -121,3 +124,44 @@ def test_a_document_without_words_has_no_main_topic():
     documents = tables.documents(lda, [["tea", "unknown", "tea"], ["unknown"], []])
     assert documents.main_topic.isna().tolist() == [False, True, True]
     assert documents.n_tokens.tolist() == [2, 0, 0]
+
+
+def test_effects_are_drawn_alike_from_the_table_and_from_the_commands_file(run):
+    (frame := speeches().assign(age=np.arange(60) % 7)).to_csv("in.csv")
+    run(f"topics in.csv -k 4 --iterations 60 --covariates party,age --time date --name '0={NOT_TEX}' -o out")
+    model = load("out/model.fgm")
+    table = topic_effects(model, model.tokenizer_.transform(frame.text), frame[["party", "age", "date"]])
+    for given in (table, pd.read_csv("out/effects.csv")):
+        for name, title in (("party", "Republican against Democratic"), ("age", "one unit of age")):
+            (axes,) = (figure := plots.effects(model, given, name)).axes
+            rows = table[table.covariate == name].sort_values("estimate")
+            np.testing.assert_allclose(
+                axes.collections[1].get_offsets()[:, 0], 100 * rows.estimate, rtol=1e-4
+            )
+            assert [int(label.get_text()[0]) for label in axes.get_yticklabels()] == rows.topic.tolist()
+            assert axes.get_title("left") == title
+            figure.savefig(io.BytesIO())
+        axes, _ = (figure := plots.effects(model, given[given.covariate == "date"], topics=[0, 2])).axes
+        rows = table[(table.covariate == "date") & (table.topic == 0)]
+        np.testing.assert_allclose(axes.lines[0].get_ydata(), 100 * rows.estimate, rtol=1e-4)
+        assert (list(axes.lines[0].get_xdata()), axes.get_title("left")) == (
+            rows.value.tolist(),
+            f"0 {NOT_TEX}",
+        )
+        figure.savefig(io.BytesIO())
+    for arguments, message in (
+        ({}, "covariate must be"),
+        ({"covariate": "party", "values": ["Whig"]}, "'Whig'"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            plots.effects(model, table, **arguments)
+
+
+def test_the_tree_has_a_leaf_for_each_topic():
+    model = LDA(5, max_iter=20, random_state=0).fit(DOCUMENTS).name_topics({2: NOT_TEX})
+    figure = plots.topic_tree(model)
+    labels = [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    assert [int(label[0]) for label in labels] == leaves_list(model.topic_tree()).tolist()
+    assert f"2 {NOT_TEX}" in labels
+    assert plots.top_words(model).axes[2].get_title("left") == f"topic 2: {NOT_TEX}"
+    figure.savefig(io.BytesIO())

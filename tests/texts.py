@@ -4,6 +4,7 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 
 THEMES = [
     "orbit rocket launch moon satellite planet comet telescope astronaut gravity galaxy solar",
@@ -30,6 +31,16 @@ def themed_texts(n_texts=60, seed=0):
         )
         for n in range(n_texts)
     ]
+
+
+def speeches():
+    """The themed texts, in 30 speeches from 1970 on. One party talks of the even themes, the other of the
+    odd."""
+    numbers = np.arange(60) // 4 * 2 + np.arange(60) % 2
+    parties, dates = np.where(numbers % 2, "Republican", "Democratic"), [f"{1970 + n}-01-25" for n in numbers]
+    return pd.DataFrame(
+        {"text": themed_texts(), "party": parties, "date": dates, "speech": [f"s{n}" for n in numbers]}
+    )
 
 
 def as_table(rows, **dialect):

@@ -68,8 +68,8 @@ class Covariate:
 
 
 def read_covariates(table: Any, n_documents: int) -> list[Covariate]:
-    """`table` is a DataFrame, a dict of columns, one named Series, or a list of columns that are read already.
-    Rows go by their order, not by any index."""
+    """`table` is a DataFrame, a dict of columns, one named Series, or a list of columns that are read
+    already. Rows go by their order, not by any index."""
     if isinstance(table, list) and table and all(isinstance(one, Covariate) for one in table):
         return table
     if isinstance(table, pd.Series):

@@ -44,8 +44,8 @@ def looks_like_date(text: str) -> bool:
 def read_dates(
     name: str, cells: Iterable[object], day_first: bool | None = None, ids: Sequence[str] = ()
 ) -> NDArray[np.float64]:
-    """The days of texts, dates or datetimes; NaN for None. The column's `name` and the documents' `ids` are for
-    messages."""
+    """The days of texts, dates or datetimes; NaN for None. The column's `name` and the documents' `ids` are
+    for messages."""
     listed, calendar = list(cells), _Calendar()
     texts = list(dict.fromkeys(cell for cell in listed if isinstance(cell, str)))
     day_first = _is_day_first(name, texts) if day_first is None else day_first
@@ -56,8 +56,8 @@ def read_dates(
     for number, (cell, moment) in enumerate(zip(listed, moments, strict=True)):
         if cell is not None and not isinstance(moment, date):
             raise ValueError(
-                f"{name} has {cell!r:.60} for document {ids[number] if ids else number}, which is no date. Write it as in "
-                "2020-03-01, or leave it blank."
+                f"{name} has {cell!r:.60} for document {ids[number] if ids else number}, which is no date. "
+                "Write it as in 2020-03-01, or leave it blank."
             )
     return np.array([days_of(moment) if isinstance(moment, date) else np.nan for moment in moments])
 

@@ -62,7 +62,7 @@ def score_topics(
 ) -> Floats:
     """The topics' words are the documents' numbers; one past a matrix's last column is simply absent."""
     check_choice("measure", measure, AUTO_WINDOWS)
-    width = AUTO_WINDOWS[measure] if is_auto(window) else None
+    width = AUTO_WINDOWS[measure] if is_auto(window) and isinstance(documents, Corpus) else None
     if not is_auto(window) and window is not None:
         width = check_integer("window", window, 2, alternative="'auto' or None")
     if is_integer(window) and not isinstance(documents, Corpus):
@@ -91,7 +91,7 @@ def score_topics(
         )
     chances = np.maximum(counts, 1) / n_windows
 
-    def coherence(words: list[int], shared: Floats) -> float:
+    def coherence(words: list[int], shared: Ints) -> float:
         earlier, later = np.take(words, np.triu_indices(len(words), 1))
         joint = shared / n_windows + EPSILON
         if measure == "umass":
@@ -105,8 +105,8 @@ def score_topics(
 
 
 def _c_v(npmi: Floats, chances: Floats) -> float:
-    """Each word has a vector of its NPMI with every word of the topic, itself too. The score is the mean cosine
-    of those vectors with their sum. `npmi` has the pairs of different words."""
+    """Each word has a vector of its NPMI with every word of the topic, itself too. The score is the mean
+    cosine of those vectors with their sum. `npmi` has the pairs of different words."""
     vectors = np.zeros((len(chances), len(chances)))
     vectors[np.triu_indices(len(chances), 1)] = npmi
     vectors += vectors.T + np.diag(np.log((chances + EPSILON) / chances**2) / -np.log(chances + EPSILON))
@@ -136,8 +136,8 @@ def _count_windows(
 ) -> tuple[Ints, Ints, int]:
     """The windows that hold each of the words, those that hold each pair of places among them, and all.
 
-    A window that `forgets` loses a word as soon as any of its tokens leaves, though another may be inside. That
-    is how gensim counts, whose c_v is the one that papers report.
+    A window that `forgets` loses a word as soon as any of its tokens leaves, though another may be inside.
+    That is how gensim counts, whose c_v is the one that papers report.
     """
     owners, order = pairs.ravel(), np.argsort(pairs.ravel(), kind="stable")
     word_starts = running_sum(np.bincount(owners, minlength=len(words)))
@@ -151,6 +151,7 @@ def _count_windows(
     places[words] = np.arange(len(words))
     counts, shared, n_windows = np.zeros(len(words), np.int64), np.zeros(pairs.shape[1], np.int64), 0
     for first, last in item_runs(documents.offsets if isinstance(documents, Corpus) else documents.indptr):
+        offsets: Ints
         if isinstance(documents, Corpus):
             offsets, tokens = (part := documents.part(first, last)).offsets, part.words
         else:

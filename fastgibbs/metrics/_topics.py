@@ -16,9 +16,9 @@ def topic_coherence(
 
     A topic is a list of its top words, the most probable first.
     The words are strings for lists of tokens or a DataFrame, and column numbers for any matrix.
-    `measure` is "npmi", from -1 to 1; "c_v", as gensim computes it, mostly from 0 to 1; or "umass", at most 0.
-    Words occur together within a sliding `window` of tokens, or with None in a document. On lists of tokens,
-    "auto" is 10 for NPMI and 110 for c_v. Otherwise it is None.
+    `measure` is "npmi", from -1 to 1; "c_v", as gensim computes it, mostly from 0 to 1; or "umass", at most
+    0. Words occur together within a sliding `window` of tokens, or with None in a document. On lists of
+    tokens, "auto" is 10 for NPMI and 110 for c_v. Otherwise it is None.
     """
     from fastgibbs.metrics._coherence import score_word_lists  # it needs scikit-learn, a slow import
 

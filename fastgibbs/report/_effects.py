@@ -23,7 +23,8 @@ def describe_effects(table: pd.DataFrame | None, n_topics: int, shown: list[int]
             if basis.n_groups
             else ", each taken as independent of the others"
         )
-        sentence = f"Lines and bands are {100 * basis.level:g}% intervals, from {basis.n_documents:,} documents{groups}."
+        source = f"{basis.n_documents:,} documents{groups}"
+        sentence = f"Lines and bands are {100 * basis.level:g}% intervals, from {source}."
     held = " Each covariate's effect holds the others fixed." * (len(effects) > 1)
     return {"effects": [_described(effect, set(shown)) for effect in effects], "basis": sentence + held}
 
@@ -39,7 +40,7 @@ def _described(effect: Effect, shown: set[int]) -> dict[str, Any]:
         return described | _axis(effect.values)
     return described | {
         "values": [str(value)[:LONGEST_NAME] for value in effect.values],
-        "first": "the first value" if effect.first is None else str(effect.first)[:LONGEST_NAME],
+        "first": str(effect.first)[:LONGEST_NAME],
         "start": effect.values.index(effect.commonest) if effect.commonest in effect.values else 0,
     }
 

@@ -38,8 +38,8 @@ def embed(
     `embed`.
 
     A `folder` replaces it by another model whose embedding is the mean over its tokens, such as a
-    multilingual one. That holds `tokenizer.json`, and `model.onnx` or `onnx/model.onnx`. `n_jobs` is the number
-    of threads, which never changes the result, and `verbose` shows a progress bar.
+    multilingual one. That holds `tokenizer.json`, and `model.onnx` or `onnx/model.onnx`. `n_jobs` is the
+    number of threads, which never changes the result, and `verbose` shows a progress bar.
     """
     listed, job = [text.strip()[:MOST_LETTERS] for text in each_text(texts)], "Embedding texts"
     runtime, tokenizers = (import_extra(name, "embed", job) for name in ("onnxruntime", "tokenizers"))

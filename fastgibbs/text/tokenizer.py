@@ -110,8 +110,8 @@ class Tokenizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         return self._lists(self._learn(X, None))
 
     def partial_fit(self, X: Iterable[Document | None], y: Any = None) -> Self:
-        """Adds the new words of more texts to `vocabulary_`, after the others, for a model's `partial_fit`. They
-        are chosen as `fit` would among these texts. The language, stems and phrases stay."""
+        """Adds the new words of more texts to `vocabulary_`, after the others, for a model's `partial_fit`.
+        They are chosen as `fit` would among these texts. The language, stems and phrases stay."""
         if not hasattr(self, "vocabulary_"):
             return self.fit(X)
         stream = self._apply(X, None)

@@ -18,8 +18,8 @@ class Column:
     """A column of side data. Its flag is --NAME-column, and `name` is also its heading by default."""
 
     name: str
-    # What a cell holds: a number, a class or a list of labels to predict; or a list of names, of ids (whose case
-    # matters) or of texts.
+    # What a cell holds: a number, a class or a list of labels to predict; or a list of names, of ids (whose
+    # case matters) or of texts.
     holds: Literal["number", "class", "labels", "names", "ids", "texts"]
     help: str
 

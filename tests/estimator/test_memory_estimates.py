@@ -98,6 +98,10 @@ def fitting(name, X, **params):
         side = {
             "SupervisedLDA": {"y": labels / 2},
             "SupervisedLDAClassifier": {"y": labels},
+            "StructuralTopics": {"covariates": {"side": labels == 0, "time": numbers(n_documents, 50)}},
+            "DynamicTopics": {"times": numbers(n_documents, 50)},
+            "LabeledLDA": {"y": names},
+            "EmbeddedTopics": {"embeddings": np.random.default_rng(0).random((n_documents, 32), np.float32)},
             "AuthorTopic": {"authors": names},
             "LinkLDA": {"links": names},
             "CommentLDA": {"comments": [[["tea"]]] * n_documents, "commenters": names},

@@ -3,25 +3,31 @@
 import json
 import re
 import shutil
+from argparse import Namespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from fastgibbs import (
     LDA,
     PLSI,
     CommentLDA,
     CorrelatedTopics,
+    StructuralTopics,
     SupervisedLDA,
     Tokenizer,
     UnigramMixture,
     run_chains,
+    topic_effects,
     write_report,
 )
+from fastgibbs.cli._topics.editing import _read_names
 from fastgibbs.report._training import describe_training
-from tests.texts import THEMES, themed_texts
+from tests.texts import THEMES, speeches, themed_texts
 
 MARKUP = "</script><!--<img src=x onerror=console.error(1)> {{ 7*7 }} &amp;"
 TEXTS = [f"{MARKUP} {text} {'news ' * (n % 2)}" for n, text in enumerate(themed_texts())]
@@ -246,3 +252,84 @@ def test_mail_addresses_are_masked_unless_asked_for(has_texts, tmp_path):
         write_report(model, tokens, path, **given, **({} if masks else {"mask_addresses": False}))
         examples = str([topic["examples"] for topic in data_of(path)["topics"]])
         assert ("cret" in examples, "•••@•••" in examples) == (not masks, masks)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """The report of a model with a wording for each party, and its effects."""
+    frame, path = speeches(), tmp_path_factory.mktemp("study") / "report.html"
+    parties = np.where(frame.index >= 40, MARKUP, frame.party)
+    covariates = {"party": pd.Categorical(parties, ["Democratic", MARKUP, "Republican"]), MARKUP: frame.date}
+    tokens = Tokenizer().fit_transform(frame.text)
+    model = StructuralTopics(5, content="party", max_iter=100, random_state=0).fit(
+        tokens, covariates=covariates
+    )
+    model.name_topics({0: MARKUP}).merge_topics([3, 4])
+    write_report(model, tokens, path, effects=(effects := topic_effects(model, tokens, covariates)))
+    return model, effects, path
+
+
+def test_the_differences_between_groups_are_drawn_and_lead_to_their_topics(page, study):
+    model, effects, path = study
+    page.open(path)
+    for value in (MARKUP, "Republican"):
+        Select(page.all(".overview select")[0]).select_by_visible_text(value)
+        rows = effects[effects.value == value].sort_values("estimate", ascending=False)
+        buttons = page.all(".overview .forest button")
+        assert [int(button.get_attribute("data-topic")) for button in buttons] == rows.topic.tolist()
+        figures = [
+            float(text.split()[0].replace("\u2212", "-")) for text in page.texts(".overview .forest .note")
+        ]
+        np.testing.assert_allclose(figures, 100 * rows.estimate, rtol=0.06)
+        assert len(page.all(".overview .more")) == (rows.low > 0).sum()
+        assert np.diff([dot.rect["x"] for dot in page.all(".overview .dot")]).max() <= 0
+    assert "than for Democratic" in page.texts(".overview .difference")[0]
+    buttons[-1].click()
+    assert page.current() == rows.topic.iloc[-1]
+    assert page.texts(".own-effect .clipped") == [MARKUP, "Republican"]
+    assert page.texts('.panel[data-kind="words"] .clipped') == ["Democratic", MARKUP, "Republican"]
+    assert page.texts("#frex") == [", ".join(model.frex_words()[page.current()])]
+
+
+@pytest.mark.parametrize("width", [360, 1300])
+def test_change_over_time_is_drawn_for_every_topic(page, study, width):
+    _, effects, path = study
+    page.open(path, width)
+    assert len(page.all(".curves polyline")) == 4
+    page.all('.curves [data-topic="0"]')[0].click()
+    assert page.texts("#name") == [f"Topic 0: {MARKUP}"]
+    heights = np.array(
+        [point.split(",") for point in page.all(".own-effect polyline")[0].get_attribute("points").split()],
+        float,
+    )[:, 1]
+    top, own = (
+        float(page.texts(".own-effect .top")[0][:-1]),
+        effects[(effects.topic == 0) & (effects.covariate == MARKUP)],
+    )
+    np.testing.assert_allclose((100 - heights) * top / 1e4, own.estimate, atol=0.001)
+    assert page.texts(".own-effect .ticks span") == ["1975", "1980", "1985", "1990", "1995"]
+    assert page.browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+
+def test_the_tree_has_the_models_order_and_coherence_claims_nothing_of_chance(page, fitted):
+    leaves = [int(text.split()[0]) for text in page.texts("#tree button")]
+    first_pair = fitted[0].topic_tree()[0, :2]
+    assert sorted(leaves) == [0, 1, 2, 3]
+    assert abs(leaves.index(first_pair[0]) - leaves.index(first_pair[1])) == 1
+    assert len(page.all("#tree polyline")) == 3
+    (facts,) = page.texts("#facts")
+    assert f"{fitted[0].coherence(fitted[1], measure='c_v')[page.current()]:.2f} by c_v" in facts
+    assert "chance" not in facts
+
+
+def test_names_typed_into_the_report_are_saved_for_the_command(page, tmp_path):
+    page.browser.execute_cdp_cmd(
+        "Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)}
+    )
+    page.all("#own-name")[0].send_keys(name := '=Tea; "milk", é')
+    assert name in page.texts("#topics .clipped")
+    page.all("#save-names")[0].click()
+    WebDriverWait(page.browser, 20).until(lambda _: (tmp_path / "names.csv").exists())
+    assert "'=Tea" in (tmp_path / "names.csv").read_text("utf-8")
+    names = _read_names(Namespace(names=tmp_path / "names.csv", encoding="utf-8"))
+    assert names == dict.fromkeys(range(4), "") | {page.current(): name}

@@ -62,9 +62,9 @@ def test_links_and_comments_match_the_enumerated_posterior(kernel):
 
 
 def test_the_check_notices_a_view_that_ignores_the_others_counts(monkeypatch):
-    def count(view, topics, scales, doc_rows, count=View.count):
+    def count(view, topics, scales, doc_rows, arrays, count=View.count):
         own = type(doc_rows).empty(Grouping(None, doc_rows.lengths, doc_rows.bounds), 16, 0)
-        return count(view, topics, scales, own if view.number else doc_rows)
+        return count(view, topics, scales, own if view.number else doc_rows, arrays)
 
     monkeypatch.setattr(View, "count", count)
     assert min(link_misfit(2), comment_misfit()) > 1

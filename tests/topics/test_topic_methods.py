@@ -129,10 +129,11 @@ def test_a_stream_keeps_nothing_of_past_documents(model):
     assert sizes[-1] - sizes[9] < 2 * model.doc_topic_.nbytes
 
 
-def test_only_an_online_model_streams():
-    assert not hasattr(LDA(), "partial_fit")
-    with pytest.raises(ValueError, match="inference='online'"):
-        LDA().partial_fit(small_counts())
+def test_a_batch_method_does_not_stream():
+    assert not hasattr(LDA(inference="em"), "partial_fit")
+    assert not hasattr(UnigramMixture(), "partial_fit")
+    with pytest.raises(ValueError, match="inference='collapsed' or 'online'"):
+        LDA(inference="em").partial_fit(small_counts())
     with pytest.raises(ValueError, match="online"):
         made(LDA()).fit(small_counts()).set_params(inference="online").partial_fit(small_counts())
 

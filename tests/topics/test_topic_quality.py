@@ -108,7 +108,7 @@ def test_npmi_at_its_extremes():
         ([["a", "b"]], np.ones((2, 2)), {}, "no names"),
         ([[0, 1]], np.ones((2, 2)), {"window": 10}, "no word order"),
         ([["a", "b"]], [["a"]], {"window": 1}, "window"),
-        ([["a", "b"]], [["a"]], {"measure": "c_v"}, "measure"),
+        ([["a", "b"]], [["a"]], {"measure": "c_uci"}, "measure"),
         ([["a", "b"]], [["A"]], {}, "none of the topics' words"),
         ([["a", "b"]], [], {}, "none of the topics' words"),
         ([["a", "b"]], ["a b"], {}, r"split\(\)"),

@@ -43,7 +43,10 @@ def test_every_fitted_attribute_is_used_or_objects_to_being_set(name):
     learnt = fit(name)
     for attribute, value in fitted(learnt).items():
         model = pickle.loads(pickle.dumps(learnt))
-        if attribute in ("tokenizer_", "classes_") or (name, attribute) == ("mixture-em", "doc_topic_prior_"):
+        if attribute in ("tokenizer_", "classes_", "topic_names_") or (name, attribute) == (
+            "mixture-em",
+            "doc_topic_prior_",
+        ):
             continue  # these have tests of their own
         if attribute not in (*model._settable(), "components_"):
             with pytest.warns(RuntimeWarning, match=f"{attribute} only describes"):

@@ -25,7 +25,8 @@ def read_categories(cells: list[str]) -> list[str | None]:
 
 
 def read_numbers(cells: list[str], ids: list[str], noun: str, advice: str) -> list[float]:
-    """NaN for a blank. The `noun` names a cell in a message, and the `advice` ends the one on a wrong cell."""
+    """NaN for a blank. The `noun` names a cell in a message, and the `advice` ends the one on a wrong
+    cell."""
     values = [cell.strip().replace("\u2212", "-") if has_value(cell) else "" for cell in cells]
     for value, name in zip(values, ids, strict=True):
         if value and not (_NUMBER.fullmatch(value) and math.isfinite(float(value.replace(",", ".")))):
@@ -41,8 +42,8 @@ def read_numbers(cells: list[str], ids: list[str], noun: str, advice: str) -> li
         )
     if with_commas and (with_point := next((value for value in values if "." in value), None)):
         raise ValueError(
-            f"The {noun} column has both {with_commas[0]} and {with_point}, so one mark may be for thousands. "
-            "Save them all with a decimal point, and without a mark for thousands."
+            f"The {noun} column has both {with_commas[0]} and {with_point}, so one mark may be for "
+            "thousands. Save them all with a decimal point, and without a mark for thousands."
         )
     return [float(value.replace(",", ".") or "nan") for value in values]
 

@@ -90,7 +90,8 @@ def _describe(column: Covariate, is_curve: bool) -> str:
         others = ", ".join(f"{level:.30}" for level in levels[1:N_LEVELS_SHOWN]) + ", ..." * (
             len(levels) > N_LEVELS_SHOWN
         )
-        return f"{column.name} has {len(levels):,} categories. The effects compare {others} with {levels[0]:.30}."
+        compared = f"The effects compare {others} with {levels[0]:.30}."
+        return f"{column.name} has {len(levels):,} categories. {compared}"
     low, high = column.texts(np.array([np.nanmin(column.values), np.nanmax(column.values)]))
     found = f"{column.name} has {column.kind}s from {low} to {high}"
     if is_curve or column.kind == "date":

@@ -46,6 +46,7 @@ def _read_names(args: argparse.Namespace) -> dict[int, str]:
         number, name = record.others[0].strip().removesuffix(".0"), unguarded(str(record.text))
         if not number.isdecimal() or names.setdefault(int(number), name) != name:
             raise ValueError(
-                f"{args.names} must have each topic's number once, but has {number!r:.40} beside {name!r:.40}."
+                f"{args.names} must have each topic's number once, but has {number!r:.40} beside "
+                f"{name!r:.40}."
             )
     return names

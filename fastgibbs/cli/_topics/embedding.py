@@ -40,8 +40,9 @@ def embeddings_of(
     language = documents.tokenizer.language_ if documents.tokenizer else "en"
     if args.embed_model is None and not loaded and "en" not in language.split("+"):
         raise ValueError(
-            f"--embed's own model knows English alone, and the texts are in {language!r}. Name a multilingual one "
-            "with --embed-model, or use --model mixture. If they are English, add --language en."
+            f"--embed's own model knows English alone, and the texts are in {language!r}. Name a "
+            "multilingual one with --embed-model, or use --model mixture. If they are English, add "
+            "--language en."
         )
     probe = embed([PROBE], folder=args.embed_model, verbose=False)[0]
     if trained is not None and not (

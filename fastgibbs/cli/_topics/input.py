@@ -97,8 +97,8 @@ def _read_file(args: argparse.Namespace, model: Any) -> Documents:
     format = args.format or format_by_name(args.input) or "auto"
     if side and format not in (*TABLES, "auto"):
         raise ValueError(
-            f"The {' and '.join(side.values())} must come from a table's columns, and {name_of(args.input)} is read "
-            f"as {format!r}. Put them with the texts in a CSV, XLSX or JSON Lines file."
+            f"The {' and '.join(side.values())} must come from a table's columns, and {name_of(args.input)} "
+            f"is read as {format!r}. Put them with the texts in a CSV, XLSX or JSON Lines file."
         )
     return (_read_counts if format in COUNT_FORMATS else _read_texts)(args, format, model)
 
@@ -117,7 +117,8 @@ def _read_texts(args: argparse.Namespace, format: str, model: Any) -> Documents:
         n_known = len(tokenizer.vocabulary_)
         say(
             args,
-            f"The texts add {len(tokenizer.partial_fit(texts).vocabulary_) - n_known:,} words to the model's.",
+            f"The texts add {len(tokenizer.partial_fit(texts).vocabulary_) - n_known:,} words to the "
+            "model's.",
         )
     sequences, coverage = tokenizer._sequences(texts, None)
     tokens = sequences.to_lists()

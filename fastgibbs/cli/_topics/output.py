@@ -21,6 +21,7 @@ from fastgibbs.cli._own_files import digest_of, sealed, vouched_for
 from fastgibbs.cli._topics.covariates import covariate_headings
 from fastgibbs.cli._topics.editing import asks_for_edits
 from fastgibbs.report._page import render
+from fastgibbs.topics._results.effect_tables import AGAINST
 from fastgibbs.topics._results.selection import choice_of
 from fastgibbs.topics._results.tables import Table, TopicResults
 
@@ -57,7 +58,7 @@ def write(
     title = "Topics" if args.input == STANDARD_INPUT else f"Topics of {Path(args.input).resolve().name}"
     tables = {TOPICS: iter([results.topic_table()]), DOCUMENTS: results.document_tables()}
     if effects is not None:
-        tables[EFFECTS] = iter([{name: effects[name].tolist() for name in effects} | _values(effects)])
+        tables[EFFECTS] = iter([_effect_columns(effects)])
     if args.topics == "auto" and (choice := choice_of(results.model)):
         tables[N_TOPICS] = iter([choice._columns() | {"chosen": choice.n_components == choice.recommended}])
     folder.mkdir(parents=True, exist_ok=True)
@@ -113,15 +114,21 @@ def _output_files(args: argparse.Namespace, folder: Path, inputs: list[Any]) -> 
     )  # fmt: skip
 
 
-def _values(effects: pd.DataFrame) -> Table:
-    """A date at midnight goes without its hour, and a number keeps all its digits."""
+def _effect_columns(effects: pd.DataFrame) -> Table:
+    """A date at midnight goes without its hour, and a value keeps all its digits. A file has no `attrs`, so a
+    last column has the category that each is compared with."""
 
     def written(value: object) -> object:
         if isinstance(value, float):
             return int(value) if value.is_integer() else Decimal(repr(value))
         return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else value
 
-    return {"value": list(map(written, effects["value"]))}
+    firsts = {name: first for name, (_, first, _) in effects.attrs["covariates"].items()}
+    columns = {str(name): effects[name].tolist() for name in effects}
+    return columns | {
+        "value": list(map(written, columns["value"])),
+        AGAINST: list(map(firsts.get, columns["covariate"])),
+    }
 
 
 def _csv(tables: Iterator[Table]) -> Iterator[bytes]:

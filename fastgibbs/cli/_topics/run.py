@@ -34,7 +34,9 @@ TRAINING_FLAGS = ("topics", "model", "inference", "iterations", "seed", "blocks"
 def run(args: argparse.Namespace) -> None:
     folder = Path(args.output)
     output.check_folder(args, folder)
-    loaded = _load(args, folder) if args.load else _settle_model(args)
+    if not args.load:
+        _settle_model(args)
+    loaded = _load(args, folder) if args.load else None
     documents = read_input(args, loaded)
     command = _command_of_loaded(args, loaded) if loaded else command_for(args, documents.cells)
     covariates = read_covariate_cells(args, documents.cells, documents.ids)
@@ -85,7 +87,7 @@ def _results(
 def _settle_model(args: argparse.Namespace) -> None:
     """Fills in --model where another flag implies it."""
     _options.refuse_flags(args, ["update"], "goes on training a saved model. Name one with --load")
-    by_input = {command.takes: command.name for command in commands().values()}
+    by_input: dict[str | None, str] = {command.takes: command.name for command in commands().values()}
     implied = {
         "--content": (args.content, "covariates"),
         "--embed": (asks_for_embeddings(args), "embeddings"),
@@ -133,8 +135,8 @@ def _load(args: argparse.Namespace, folder: Path) -> Any:
     model = _saved.load_topic_model(args)
     if args.update and not hasattr(model, "partial_fit"):
         raise ValueError(
-            f"--update goes on training LDA, or a model with --inference online; this is {type(model).__name__} "
-            f"with {model.inference}. Train it anew on all documents."
+            "--update goes on training LDA, or a model with --inference online; this is "
+            f"{type(model).__name__} with {model.inference}. Train it anew on all documents."
         )
     return model
 

@@ -59,8 +59,8 @@ class Places:
 
 @dataclass(kw_only=True)
 class LayeredState(ViewState):
-    """Its `word_rows` count the shared layer. A block's `totals` are those of the shared layer, and then those
-    of each knot. The last of its `scales` is that of the local prior."""
+    """Its `word_rows` count the shared layer. A block's `totals` are those of the shared layer, and then
+    those of each knot. The last of its `scales` is that of the local prior."""
 
     layers: NDArray[np.uint8]  # (tokens)
     local_rows: CountRows  # (knots * words, topics)
@@ -89,10 +89,11 @@ class LayeredView(View):
         words, width, n_knots = self.partition.words, self._kernel.width, self._n_knots
         by_knot = (len(words.order) * np.arange(n_knots + 1)).tolist()
         local_words = Grouping(np.empty(0, np.int32), np.tile(words.lengths, n_knots), by_knot)
+        own = storage.take(arrays["layers"], self.positions, np.uint8) if arrays else self._first_layers()
         state = LayeredState(
             topics, scales, doc_rows, CountRows.empty(words, width, False),
             np.zeros((self.partition.n_blocks, (1 + n_knots) * self._n_topics), np.int64),
-            layers=storage.take(arrays["layers"], self.positions, np.uint8) if arrays else self._first_layers(),
+            layers=own,
             local_rows=CountRows.empty(local_words, width, False),
         )  # fmt: skip
         layers.count_topics(self.partition, self._places, state)
@@ -107,7 +108,7 @@ class LayeredView(View):
         block_priors, totals = self._layer_priors * scales[:, None], self._totals(state)
         masses = np.ascontiguousarray((totals + block_priors).transpose(1, 2, 0))
         draws.dirichlet_rows(masses.reshape(-1, len(totals)), step.key("masses"))
-        chances = np.ascontiguousarray(self._shared_and_local(state).T) + 1.0
+        chances = np.ascontiguousarray(self._shared_and_local(state).T + 1, np.float64)
         draws.dirichlet_rows(chances, step.key("local chances"))
         masses = np.ascontiguousarray(masses.transpose(2, 0, 1) * chances.T[self._is_local])
 
@@ -178,13 +179,15 @@ class LayeredView(View):
         factors = chances[self._is_local] / (sizes + self._layer_priors.sum(axis=0) * scales[:, None])
         local_prior = np.full((1, self._n_topics), self._local_prior * scales[-1]), 0 * self.prior_rows
 
+        ones = np.ones(len(order))
+
         def blend(first: int, last: int) -> None:
             for layer in range(first, last):
                 counts = state.local_rows.part(range(layer - 1, layer)) if layer else state.word_rows
-                priors = local_prior if layer else (self.priors * scales[0], self.prior_rows)
+                priors, prior_rows = local_prior if layer else (self.priors * scales[0], self.prior_rows)
                 mean = means["local_words"][layer - 1] if layer else means["shared_words"]
                 rows.blend(
-                    counts, *priors, np.ones(len(order)), factors[layer], weight, order, mean, 0, len(order)
+                    counts, priors, prior_rows, ones, factors[layer], weight, order, mean, 0, len(ones)
                 )
 
         self._workers.split(blend, 1 + self._n_knots)

@@ -1,8 +1,8 @@
 """Documents' shares that a regression on their covariates can trust. docs/effects.md has the reasoning.
 
-A short document's posterior mean lies near the prior's, which knows nothing of the covariates, so a regression
-on it understates every effect. Here each document's prior has the mean m that the regression gives it, and the
-posterior's step away from m is lengthened by as much as a prior holds it back:
+A short document's posterior mean lies near the prior's, which knows nothing of the covariates, so a
+regression on it understates every effect. Here each document's prior has the mean m that the regression gives
+it, and the posterior's step away from m is lengthened by as much as a prior holds it back:
 
     share = m + (posterior mean - m) (I + drag / tokens)
 
@@ -38,7 +38,7 @@ MOST_LENGTHENED = 30
 # The regression has settled when no coefficient moves by more than this share of its standard error.
 SETTLED, MOST_ROUNDS = 0.2, 30
 
-CONCENTRATIONS = 0.02, 2000.0
+LOG_CONCENTRATIONS = -4.0, 8.0
 
 
 def one_topic_posterior(chances: Floats, weights: Floats) -> Posterior:
@@ -52,8 +52,8 @@ def one_topic_posterior(chances: Floats, weights: Floats) -> Posterior:
 
 
 def mixture_posterior(counts: csr_array, wording: Wording, means: Floats, workers: Workers) -> Posterior:
-    """For documents that mix topics, under a Dirichlet around their `means`. Its concentration is the one that
-    best predicts half of each document from the other half, as not every model has one of its own."""
+    """For documents that mix topics, under a Dirichlet around their `means`. Its concentration is the one
+    that best predicts half of each document from the other half, as not every model has one of its own."""
     sample = np.arange(0, counts.shape[0], -(-counts.shape[0] // N_PROBES))
     (observed, held_out), own = fold_in.halves(counts[sample], workers), wording[sample]
 
@@ -61,7 +61,9 @@ def mixture_posterior(counts: csr_array, wording: Wording, means: Floats, worker
         mixtures = own.mixtures(observed, np.exp(log_concentration) * means[sample], workers)
         return -float(own.log_probabilities(held_out, mixtures, workers).sum())
 
-    best = scipy.optimize.minimize_scalar(loss, bounds=np.log(CONCENTRATIONS), options={"xatol": 0.1})
+    best = scipy.optimize.minimize_scalar(
+        loss, None, LOG_CONCENTRATIONS, method="bounded", options={"xatol": 0.1}
+    )
     # Without two tokens in any document, the halves say nothing.
     concentration = float(np.exp(best.x)) if observed.nnz else 1.0
 

@@ -12,6 +12,7 @@ from fastgibbs._inference.dirichlet import Floats
 EffectKind = Literal["difference", "slope", "curve"]
 
 ENDS = ("estimate", "low", "high")
+AGAINST = "against"  # the further column of effects.csv
 COLUMNS = ("topic", "covariate", "value", *ENDS)
 
 
@@ -49,7 +50,7 @@ def join_effects(effects: Sequence[Effect], names: Sequence[str | None], basis: 
     for end in ENDS:
         table[end] = np.concatenate([getattr(effect, end) for effect in effects]).T.ravel()
     if any(names):
-        table["name"] = [names[topic] for topic in topics]
+        table["name"] = [names[topic] for topic in topics.tolist()]
     table.attrs["basis"] = list(basis)
     table.attrs["covariates"] = {one.name: [one.kind, one.first, one.commonest] for one in effects}
     return table
@@ -78,10 +79,18 @@ def _effect_of(name: str, rows: pd.DataFrame, known: list[Any] | None) -> Effect
     estimate, low, high = np.full((len(ENDS), len(values), len(topics)), np.nan)
     for table, end in zip((estimate, low, high), ENDS, strict=True):
         table[places, columns] = rows[end]
-    # A curve has shares, which no interval takes below 0. Differences add up to 0 over the topics.
-    is_curve = len(values) > 1 and not (low < 0).any() and not (estimate < 0).any()
-    usual = "slope" if values.isna().all() else "curve" if is_curve else "difference"
-    kind, first, commonest = known or (usual, None, None)
+    if known is None and AGAINST not in rows:
+        raise ValueError(
+            f"effects no longer says what kind of covariate {name!r} is. Pass rows of topic_effects."
+        )
+    if known is None:
+        against = rows[AGAINST].dropna().tolist()
+        known = (
+            ["difference", against[0], None]
+            if against
+            else ["slope" if values.isna().all() else "curve", None, None]
+        )
+    kind, first, commonest = known
     listed = values.tolist()
     if kind == "curve" and isinstance(listed[0], str):
         are_dates = "-" in listed[0][1:] and "e" not in listed[0].lower()

@@ -41,8 +41,8 @@ def topic_effects(
 ) -> pd.DataFrame:
     """How each covariate bears on each topic's expected share of a document, with the others held fixed.
 
-    `model` is any fitted topic model, and `X` any documents. `covariates` is a DataFrame, or a dict of columns,
-    with a row for each document. Each column enters by its type:
+    `model` is any fitted topic model, and `X` any documents. `covariates` is a DataFrame, or a dict of
+    columns, with a row for each document. Each column enters by its type:
 
     - Texts, booleans and pandas categories have a row for each value but the first: the difference in share
       from that first one. Values are sorted, unless pandas has them in an order.
@@ -58,8 +58,8 @@ def topic_effects(
     uncertainty of each document's shares and that of sampling documents, and takes the topics as given.
     Estimates are not shrunk towards zero, however short the documents.
 
-    Documents without words are left out, and with a warning so are those with a missing value. A category with
-    under ten documents or groups gets a warning, and one with a single one has NaN for the ends of its
+    Documents without words are left out, and with a warning so are those with a missing value. A category
+    with under ten documents or groups gets a warning, and one with a single one has NaN for the ends of its
     interval. A column that is constant, or follows from others, is an error.
     """
     return estimate_effects(TopicResults(model, X), covariates, smooth, groups, level)
@@ -86,8 +86,8 @@ class Study:
         owners = [None, *(term.name for term in self.terms for _ in _kept(term, term.means[None])[0])]
         if len(rows) <= len(owners):
             raise ValueError(
-                f"The covariates need more than {len(owners):,} documents, as they take so many columns, but only "
-                f"{len(rows):,} have words and every value."
+                f"The covariates need more than {len(owners):,} documents, as they take so many columns, "
+                f"but only {len(rows):,} have words and every value."
             )
         job = f"A regression of {len(rows):,} documents on {len(owners):,} columns"
         check_memory(64.0 * len(rows) * len(owners), job, "Use fewer covariates, or join rare categories.")
@@ -101,8 +101,8 @@ class Study:
             *others, last = dict.fromkeys(owners[column] for column in error.columns if column)
             cause = f"follows from {' and '.join(map(repr, others))}" if others else "varies too little"
             raise ValueError(
-                f"The covariate {last!r} {cause}, wholly or in part, so the data cannot tell their effects apart. "
-                "Leave one out. If it names the documents' sources, pass it as their groups."
+                f"The covariate {last!r} {cause}, wholly or in part, so the data cannot tell their effects "
+                "apart. Leave one out. If it names the documents' sources, pass it as their groups."
             ) from None
         self._owners = np.array(owners)
 

@@ -1,5 +1,5 @@
-"""Least squares of many outcomes on one design, with intervals that hold whatever the outcomes' variances, and
-however alike the documents of one group are.
+"""Least squares of many outcomes on one design, with intervals that hold whatever the outcomes' variances,
+and however alike the documents of one group are.
 
 The errors are the bias-reduced cluster sandwich, with Satterthwaite's degrees of freedom (Bell and McCaffrey
 2002). The plain sandwich is too small where a contrast rests on a few groups, as for a rare category.
@@ -67,7 +67,8 @@ class Regression:
 
     def _freedom(self, weighted: csr_array) -> float:
         """With A for `weighted`, which is groups x rows, the variance's estimate is a quadratic form in the
-        noise, whose matrix has the eigenvalues of G = A (I - basis basis') A'. The answer is tr(G)^2 / tr(G^2)."""
+        noise, whose matrix has the eigenvalues of G = A (I - basis basis') A'. The answer is tr(G)^2 /
+        tr(G^2)."""
         own, projected = np.asarray(weighted.power(2).sum(axis=1)), weighted @ self.basis
         lost = np.square(projected).sum(axis=1)
         squares = np.square(own).sum() - 2 * own @ lost + np.square(projected.T @ projected).sum()

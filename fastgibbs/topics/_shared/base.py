@@ -194,7 +194,8 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
     def name_topics(self, names: Mapping[int, str | None] | Iterable[str | None]) -> Self:
         """Names some topics, as in `{0: "Trade"}`, or all from a list. None takes a name away.
 
-        The names are `topic_names_`. They are saved with the model, and shown in its tables, plots and report.
+        The names are `topic_names_`. They are saved with the model, and shown in its tables, plots and
+        report.
         """
         return self._edit(self._setup().shown_edits.named(names))
 
@@ -504,7 +505,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
 
     def _edit(self, edits: Edits) -> Self:
         if not self._set_tables():
-            vars(self).pop("components_", None)
+            self.__dict__.pop("components_", None)
         self._keep_in_setup("topic_names_", tuple(edits.names), edits=edits)
         self._hide_trained_tables()
         return self
@@ -517,7 +518,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         """Takes away the attributes that a merger changes, so that `__getattr__` answers for them."""
         for name in self._learnt() if self._has_merged() else ():
             if name in vars(self) and self._merged_attribute(name, self._merger()) is not None:
-                del vars(self)[name]
+                del self.__dict__[name]
 
     def _has_merged(self) -> bool:
         return "_fit" in vars(self) and self._fit.setup.shown_edits.has_merged

@@ -16,7 +16,7 @@ def frex_scores(topics: Floats, word_counts: Floats, weight: float) -> Floats:
     """Topics x words: a harmonic mean of each word's ranks, within the topic, by its exclusivity and by its
     probability (Bischof and Airoldi 2012). `weight` is that of exclusivity."""
     shares = topics / np.maximum(topics.sum(axis=0), 1e-300)
-    exclusivity = (word_counts * shares + DOUBT_TOKENS / len(topics)) / (word_counts + DOUBT_TOKENS)
+    exclusivity: Floats = (word_counts * shares + DOUBT_TOKENS / len(topics)) / (word_counts + DOUBT_TOKENS)
     for own_shares, chances in zip(exclusivity, topics, strict=True):  # a row at a time, to save memory
         ranks = scipy.stats.rankdata([own_shares, chances], axis=1) / len(chances)
         own_shares[:] = 1 / (weight / ranks[0] + (1 - weight) / ranks[1])

@@ -74,7 +74,7 @@ class Edits:
         its first. A group has the first name that any of its topics has, in the order that it lists them."""
         lists, n_topics = _read_groups(groups, len(self.names)), len(self.names)
         pairs = np.array([(group[0], topic) for group in lists for topic in group], np.int32).reshape(-1, 2)
-        links = csr_array((np.ones(len(pairs)), tuple(pairs.T)), (n_topics, n_topics))
+        links = csr_array((np.ones(len(pairs)), (pairs[:, 0], pairs[:, 1])), (n_topics, n_topics))
         parts = connected_components(links, directed=False)[1]
         firsts = np.unique(parts, return_index=True)[1]
         numbers = np.argsort(np.argsort(firsts))[parts].astype(np.int32)
@@ -138,7 +138,8 @@ def _read_name(topic: object, name: object) -> str | None:
         return None
     if not isinstance(name, str) or len(name) > LONGEST_NAME:
         raise ValueError(
-            f"The name of topic {topic} must be a text of at most {LONGEST_NAME} characters; got {name!r:.60}."
+            f"The name of topic {topic} must be a text of at most {LONGEST_NAME} characters; got "
+            f"{name!r:.60}."
         )
     return " ".join(name.split()) or None
 
@@ -147,13 +148,13 @@ def _read_groups(groups: Any, n_topics: int) -> list[list[int]]:
     def is_list(value: object) -> bool:
         return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
 
-    lists = list(groups) if is_list(groups) else [None]
+    lists: list[Any] = list(groups) if is_list(groups) else [None]
     lists = [lists] if lists and all(map(is_integer, lists)) else lists
     if not all(map(is_list, lists)):
         raise ValueError(
             f"The topics to merge must be a list such as [3, 7], or a list of such lists; got {groups!r:.80}."
         )
     lists = [[check_integer("A topic to merge", topic, 0, n_topics - 1) for topic in some] for some in lists]
-    if alone := next((some for some in [*lists] if len(set(some)) < 2), None):
+    if alone := next((some for some in lists if len(set(some)) < 2), None):
         raise ValueError(f"A merger needs two topics or more; got {alone}.")
     return [some for some in lists if some]

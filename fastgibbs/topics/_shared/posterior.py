@@ -113,7 +113,7 @@ class Posterior:
 
         for n, state in enumerate(states):
             self._topics[n] = np.minimum(labels_of(state), n_topics - 1)
-            self._word_scales[n] = state["topic_word_scales"]
+            self._word_scales[n] = state["topic_word_scales"][0]
             self._doc_priors[n] = setup.priors(state)[0]
             self._sizes[n] = np.bincount(self._topics[n], lengths, n_topics)
             if isinstance(sampler, CollapsedLDA):

@@ -83,7 +83,8 @@ class VariantSetup(TopicSetup):
         )
 
     def has_side(self, side: Side) -> bool:
-        """Whether that is the training documents' side data. A model from a file has only a hash of its own."""
+        """Whether that is the training documents' side data. A model from a file has only a hash of its
+        own."""
         return self.side_fingerprint in (found := side.fingerprint(), hash_of(found))
 
     @classmethod

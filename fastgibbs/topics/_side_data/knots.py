@@ -29,6 +29,7 @@ MOST_KNOTS = 200
 
 # A panel shows this many words for each of this many knots at most, and ranks them by this relevance.
 N_PANEL_WORDS, N_PANEL_KNOTS, PANEL_RELEVANCE = 7, 12, 0.5
+FEWEST_PANEL_TOKENS = 400  # of a topic at a knot; with fewer, its words there are mostly chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,8 @@ def top_words_at(
     model: TopicModel[Any], place: Places, n_words: int, names: Collection[object] | None, relevance: float
 ) -> list[list[Any]]:
     scores = _relevances(model, place, check_number("relevance", relevance, 0, 1))
-    return model._fit.setup.columns.top_words(scores, n_words, names)
+    ranked: list[list[Any]] = model._fit.setup.columns.top_words(scores, n_words, names)
+    return ranked
 
 
 def wording_panel(model: TopicModel[Any], title: str, note: str, knot_names: list[str]) -> list[Panel]:
@@ -140,14 +142,17 @@ def wording_panel(model: TopicModel[Any], title: str, note: str, knot_names: lis
         return []
     n_knots, words = len(knot_names), model._word_names() or range(model._fit.setup.columns.count)
     knots = np.unique(np.linspace(0, n_knots - 1, N_PANEL_KNOTS).round())
+    means = model._fit.shown.estimates
+    tokens = model._merger().sum(means["knot_shares"] * means["topic_sizes"])
+    is_used = tokens >= np.minimum(FEWEST_PANEL_TOKENS, tokens.mean(axis=0) / 4)
     rows: list[list[tuple[Any, Any]]] = [[] for _ in model.topic_names_]
     for knot in knots:
         scores = _relevances(
             model, Places.between(knot[None], np.arange(n_knots, dtype=float)), PANEL_RELEVANCE
         )
-        for row, own in zip(rows, scores, strict=True):
-            listed = " ".join(str(words[word]) for word in best_places(own, N_PANEL_WORDS))
-            row.append((knot_names[int(knot)], listed))
+        for topic in np.flatnonzero(is_used[int(knot)]):
+            listed = " ".join(str(words[word]) for word in best_places(scores[topic], N_PANEL_WORDS))
+            rows[topic].append((knot_names[int(knot)], listed))
     cells = as_cells([[f"{name}: {listed}" for name, listed in row] for row in rows])
     return [Panel(title, note, "words", rows, "wording", cells)]
 

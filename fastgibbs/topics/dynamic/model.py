@@ -154,8 +154,8 @@ class DynamicTopics(LDAVariant[DynamicSetup]):
         feature_names: Collection[object] | None = None,
         relevance: float = 1.0,
     ) -> list[list[Any]]:
-        """Each topic's most probable words at that time. A `relevance` below 1 favours those that set the time
-        apart from the topic's others. Try 0.5."""
+        """Each topic's most probable words at that time. A `relevance` below 1 favours those that set the
+        time apart from the topic's others. Try 0.5."""
         return knots.top_words_at(self, self._place_of(time), n_words, feature_names, relevance)
 
     def _place_of(self, time: object) -> Places:

@@ -86,8 +86,8 @@ class EmbeddedTopics(LDAVariant[EmbeddedSetup]):
     It has the parameters, attributes and methods of `UnigramMixture`'s collapsed sampler, but for labels,
     tempering and `log_likelihood`; and these.
 
-    Given `embeddings=`, `transform` and `predict` use them as evidence, and so do the scores, which are of the
-    words. Without, they go by the words alone.
+    Given `embeddings=`, `transform` and `predict` use them as evidence, and so do the scores, which are of
+    the words. Without, they go by the words alone.
 
     Parameters
     ----------
@@ -115,15 +115,15 @@ class EmbeddedTopics(LDAVariant[EmbeddedSetup]):
         feature_names: object = None,
         tokenizer: Tokenizer | None = None,
     ) -> Self:
-        """`embeddings` is documents x dimensions, from `fastgibbs.embed` or any other model. A row of zeros or
-        NaN means that the document has none, and counts by its words alone."""
+        """`embeddings` is documents x dimensions, from `fastgibbs.embed` or any other model. A row of zeros
+        or NaN means that the document has none, and counts by its words alone."""
         return self._learn(X, y, embeddings=embeddings, feature_names=feature_names, tokenizer=tokenizer)
 
     def _read_side(self, n_documents: int, given: Mapping[str, object]) -> Side:
         if given.get("embeddings") is None:
             raise ValueError(
-                "EmbeddedTopics needs embeddings. Write fit(X, embeddings=fastgibbs.embed(texts)); or, for the "
-                "words alone, use UnigramMixture."
+                "EmbeddedTopics needs embeddings. Write fit(X, embeddings=fastgibbs.embed(texts)); or, for "
+                "the words alone, use UnigramMixture."
             )
         return Side(embeddings=space.read_embeddings(given["embeddings"], n_documents))
 
@@ -169,7 +169,8 @@ class EmbeddedTopics(LDAVariant[EmbeddedSetup]):
         if len(logs):
             points, centres = space.Space.kept_in(means).points(side.embeddings[rows]), means["centres"]
             logs[rows] = log_densities(product_by_row(points, centres.T), centres, means["variance"][0])
-        return logs - logs.max(axis=1, keepdims=True)
+        logs -= logs.max(axis=1, keepdims=True)
+        return logs
 
     def _settable(self) -> dict[str, Check]:
         return super()._settable() | {"weights_": read_distributions}

@@ -1,7 +1,7 @@
 """Sampling for documents with one topic each, which gives both their words and a point.
 
-Each sweep draws the topics' centres, and then each document's topic given those, with the words' tables and the
-topics' weights integrated out. So the centres are no part of the state.
+Each sweep draws the topics' centres, and then each document's topic given those, with the words' tables and
+the topics' weights integrated out. So the centres are no part of the state.
 """
 
 from functools import cached_property
@@ -49,8 +49,8 @@ def sums_by_topic(points: Floats, topics: Array, n_topics: int) -> tuple[Floats,
 def round_variance(points: Floats, topics: Array, n_topics: int) -> float:
     """The variance of the points around their topics' means, along a direction in which they vary.
 
-    It is the sum of the squared eigenvalues of their covariance over the sum of the eigenvalues. The plain mean
-    would be far less, and would count the many directions in which nothing varies as evidence.
+    It is the sum of the squared eigenvalues of their covariance over the sum of the eigenvalues. The plain
+    mean would be far less, and would count the many directions in which nothing varies as evidence.
     """
     sums, sizes = sums_by_topic(points, topics, n_topics)
     misses = points - (sums / np.maximum(sizes, 1))[topics]
@@ -95,7 +95,8 @@ class CollapsedEmbedded(CollapsedMixture):
         self._sweep(state, step, self._evidence)
 
     def estimate(self, state: TableState, means: Arrays, weight: float) -> None:
-        """A new document has no neighbours, so its centres and variance are those of the unaveraged points."""
+        """A new document has no neighbours, so its centres and variance are those of the unaveraged
+        points."""
         assert state.path is not None
         super().estimate(state, means, weight)
         sums, weights = self._centre_posterior(state, self._own_points)

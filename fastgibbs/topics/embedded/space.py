@@ -55,8 +55,8 @@ def read_embeddings(embeddings: Any, n_documents: int) -> Singles:
     )
     if len(wrong := np.flatnonzero(~is_valid & ~is_missing)):
         raise ValueError(
-            f"embeddings has NaN, or a number past {LARGEST_VALUE:g}, in row {wrong[0]}. For a document without "
-            "an embedding, write a whole row of zeros or NaN."
+            f"embeddings has NaN, or a number past {LARGEST_VALUE:g}, in row {wrong[0]}. For a document "
+            "without an embedding, write a whole row of zeros or NaN."
         )
     return np.where(is_missing[:, None], 0, table).astype(np.float32, copy=False)
 
@@ -106,7 +106,8 @@ class Space:
         """Documents x components, each from its own embedding alone."""
         if embeddings.shape[1] != len(self.mean):
             raise ValueError(
-                f"embeddings has {embeddings.shape[1]:,} columns, but the model was fitted on {len(self.mean):,}."
+                f"embeddings has {embeddings.shape[1]:,} columns, but the model was fitted on "
+                f"{len(self.mean):,}."
             )
         starts = range(0, len(embeddings), 16 * ROWS_AT_A_TIME)
         parts = [product_by_row(self._centred(embeddings[n : n + starts.step]), self.axes) for n in starts]

@@ -1,15 +1,17 @@
 """A topic for each label, which tells the words that earned it."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from fastgibbs._checks import check_flag, check_stored, warn
+from fastgibbs._checks import check_flag, check_integer, warn
 from fastgibbs._estimator.inference import Job
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference.dirichlet import Floats
@@ -30,7 +32,7 @@ from fastgibbs.topics._shared.merging import LONGEST_NAME
 from fastgibbs.topics._shared.ranking import as_cells
 from fastgibbs.topics._shared.setup import Data, TopicInference
 from fastgibbs.topics._side_data.base import LDAVariant, VariantSetup, variant_needs, variant_sampler
-from fastgibbs.topics.labeled.prediction import LabelSearch
+from fastgibbs.topics.labeled.prediction import LabelSearch, SetCounts, SetPrior
 from fastgibbs.topics.labeled.sampler import CollapsedLabeled, label_weights
 
 MOST_TOPICS = 5000
@@ -48,7 +50,9 @@ def _needs(work: Workload) -> Needs:
 
 def _make_sampler(job: Job["LabeledSetup", Data]) -> CollapsedLabeled:
     setup, sets = job.setup, LabelSets.of(job.data.side)
-    return CollapsedLabeled(setup.sampler_input(job), sets.matrix(), sets.is_known, setup.label_shares)
+    return CollapsedLabeled(
+        setup.sampler_input(job), sets.matrix(), sets.is_known, setup.set_prior.label_shares
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,38 +62,35 @@ class LabeledSetup(VariantSetup):
     }
     kinds = ("classes",)
 
-    label_counts: Floats = field(default_factory=lambda: np.empty(0))  # (labels) the documents with each
-    size_counts: Floats = field(default_factory=lambda: np.empty(0))  # the documents with 0, 1, ... labels
+    set_counts: SetCounts = field(default_factory=dict)
     has_single_labels: bool = False  # whether y had a label, and no list, for each document
 
-    @property
-    def label_shares(self) -> Floats:
-        return self.label_counts / self.size_counts.sum()
+    @cached_property
+    def set_prior(self) -> SetPrior:
+        return SetPrior(self.set_counts, len(self.labels["classes"]))
 
     def with_side(self, data: Data) -> Self:
         sets = LabelSets.of(data.side)
-        sizes = np.bincount(sets.labels.corpus.lengths[sets.is_known]).astype(np.float64)
-        counts = sets.labels.corpus.word_counts().astype(np.float64)
-        setup = replace(super().with_side(data), label_counts=counts, size_counts=sizes)
+        counts = Counter(tuple(own) for own in sets.lists() if own is not None)
+        setup = replace(super().with_side(data), set_counts=dict(sorted(counts.items())))
         return replace(setup, has_single_labels=sets.are_single)
 
     def trained_names(self) -> Sequence[str | None]:
         """The labels, unless two would read alike."""
         names = [" ".join(str(label).split())[:LONGEST_NAME] for label in self.labels["classes"]]
-        return (
-            [*names, *[None] * (self.n_topics - len(names))]
-            if len(set(names)) == len(names)
-            else super().trained_names()
-        )
+        if len(set(names)) < len(names):
+            return super().trained_names()
+        return [*names, *[None] * (self.n_topics - len(names))]
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
         setup = super().from_tree(tree)
-        n_labels, sizes = len(setup.labels["classes"]), setup.size_counts
+        n_labels, counts = len(setup.labels["classes"]), setup.set_counts
         check_flag("has_single_labels", setup.has_single_labels)
-        check_stored("the labels' counts", setup.label_counts, np.float64, (n_labels,), 1, 1e100)
-        check_stored("the sets' sizes", sizes, np.float64, (len(sizes),), 0, 1e100)
-        if not 0 < n_labels <= setup.n_topics - bool(sizes[0]) or not sizes[1:].any():
+        for count in counts.values():
+            check_integer("A set's count", count, 1)
+        has_every_label = set(chain.from_iterable(counts)) == set(range(n_labels))
+        if not has_every_label or not 0 < n_labels <= setup.n_topics - (() in counts):
             raise ValueError("its labels do not fit its topics.")
         return setup
 
@@ -118,8 +119,8 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
     Parameters
     ----------
     n_components : int, default=None
-        The number of topics in all, at most 5,000: first one for each label, and then the free ones, which take
-        the words that no label explains. None is two more than the labels.
+        The number of topics in all, at most 5,000: first one for each label, and then the free ones, which
+        take the words that no label explains. None is two more than the labels.
 
     Attributes
     ----------
@@ -156,8 +157,8 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
         return self._as_labels(self._label_numbers(X))
 
     def score(self, X: object, y: object = None, sample_weight: object = None) -> float:  # type: ignore[override]
-        """The share of the documents with known labels whose labels are predicted exactly. `score_samples` and
-        `perplexity` are of the words."""
+        """The share of the documents with known labels whose labels are predicted exactly. `score_samples`
+        and `perplexity` are of the words."""
         predicted = self._label_numbers(X)
         sets = read_label_sets(y, len(predicted))
         if not sets.is_known.any():
@@ -168,15 +169,15 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
             for own, guess in zip(truths, predicted, strict=True)
         ]
         return weighted_sum(np.array(are_right, float), sample_weight) / weighted_sum(
-            sets.is_known * 1.0, sample_weight
+            sets.is_known.astype(np.float64), sample_weight
         )
 
     def label_tokens(self, X: object, y: object = None) -> list[list[tuple[Any, Hashable | None]]]:
         """Tells which words earned which label: for each document, its known words, each with its likeliest
         label, or with None if it is likelier from a free topic.
 
-        A word chooses among its document's labels in `y`, or else among the predicted ones. Lists of tokens keep
-        their order. A matrix gives each row's words by column, as often as it counts them.
+        A word chooses among its document's labels in `y`, or else among the predicted ones. Lists of tokens
+        keep their order. A matrix gives each row's words by column, as often as it counts them.
         """
         documents = self._read_new(X := rereadable(X))
         counts, classes = self._known_counts(documents), self._labels("classes")
@@ -211,9 +212,7 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
         setup = self._fit.setup
         self._check_tokens(counts)
         tables = np.ascontiguousarray(self._topics().T), super()._doc_prior()
-        return LabelSearch(*tables, setup.label_counts, setup.size_counts).best_sets(
-            counts, mixtures, workers
-        )
+        return LabelSearch(*tables, setup.set_prior).best_sets(counts, mixtures, workers)
 
     def _check_tokens(self, counts: csr_array) -> None:
         n_tokens = counts.data.sum(dtype=np.float64)
@@ -227,7 +226,7 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
 
     def _doc_prior(self) -> Floats:
         """That of a document whose labels are not known."""
-        prior, shares = super()._doc_prior(), self._fit.setup.label_shares
+        prior, shares = super()._doc_prior(), self._fit.setup.set_prior.label_shares
         prior[: len(shares)] *= shares
         return prior
 
@@ -235,7 +234,10 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
         """Documents x topics. A document with no topic at all counts as one whose labels are not known."""
         setup, labels = self._fit.setup, sets.matrix()
         is_known = sets.is_known & ((np.diff(labels.indptr) > 0) | (labels.shape[1] < setup.n_topics))
-        return label_weights(labels, is_known, setup.label_shares, setup.n_topics) * super()._doc_prior()
+        return (
+            label_weights(labels, is_known, setup.set_prior.label_shares, setup.n_topics)
+            * super()._doc_prior()
+        )
 
     def _documents_state(self, data: Data, mixtures: Floats) -> Arrays:
         with Workers(self.n_jobs) as workers:
@@ -257,7 +259,8 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
             return usual
         if (n_topics := super()._n_topics(side)) < n_labels:
             warn(
-                f"y has {n_labels} labels, which take a topic each, so n_components={n_topics} is raised to {usual}."
+                f"y has {n_labels} labels, which take a topic each, so n_components={n_topics} is raised to "
+                f"{usual}."
             )
         return usual if n_topics < n_labels else n_topics
 
@@ -268,10 +271,11 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
         setup = super()._complete_setup(setup, data)
         if not LabelSets.of(data.side).labels.corpus.lengths[data.lengths > 0].any():
             raise ValueError("No document has both a word and a label in y. Without labels, use LDA.")
-        if setup.size_counts[0] and setup.n_topics == len(setup.label_counts):
+        if () in setup.set_counts and setup.n_topics == len(setup.labels["classes"]):
             raise ValueError(
-                f"Some documents have an empty set of labels, but n_components={setup.n_topics} leaves no free "
-                "topic for their words. Raise it; or, if their labels are not known, write None for them."
+                f"Some documents have an empty set of labels, but n_components={setup.n_topics} leaves no "
+                "free topic for their words. Raise it; or, if their labels are not known, write None for "
+                "them."
             )
         return setup
 

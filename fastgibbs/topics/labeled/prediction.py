@@ -1,7 +1,9 @@
 """Finds the set of labels that a new document is likeliest to have."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,50 +19,74 @@ N_CANDIDATES = 24  # the labels that are tried for a document: those with the la
 NO_LABEL = -1
 
 Ints = NDArray[np.int32]
+SetCounts = dict[tuple[int, ...], int]  # the documents that have each set of labels, which is in order
+
+
+class SetPrior:
+    """How likely a set of labels is, by a Dirichlet process. A set that training saw is as likely as it was
+    common. A new one has a size as training's had, and labels that are drawn by their frequencies."""
+
+    def __init__(self, set_counts: SetCounts, n_labels: int) -> None:
+        self._set_counts, counts = set_counts, np.array(list(set_counts.values()), np.float64)
+        sizes = np.array(list(map(len, set_counts)))
+        in_sets = np.fromiter(chain.from_iterable(set_counts), np.intp)
+        self.label_shares: Floats = np.bincount(in_sets, np.repeat(counts, sizes), n_labels) / counts.sum()
+        self.size_shares: Floats = np.bincount(sizes, counts) / counts.sum()
+        self._new_sets = 1 + np.count_nonzero(counts == 1)  # as Good and Turing would expect
+
+    def log_weights(self, chosen: Ints, added: Ints) -> Floats:
+        """Documents x candidates: of each one's chosen labels with one more."""
+        size, logs = chosen.shape[1] + 1, np.log(self.label_shares / self.label_shares.sum())
+        of_size = math.log(self._new_sets * max(self.size_shares[size], 1e-100)) + math.lgamma(size + 1)
+        if size == 1:
+            counts = np.array([self._set_counts.get((label,), 0) for label in range(len(logs))])[added]
+        else:
+            rows = zip(chosen.tolist(), added.tolist(), strict=True)
+            seen = (self._set_counts.get(tuple(sorted([*own, one])), 0) for own, some in rows for one in some)
+            counts = np.fromiter(seen, np.float64).reshape(added.shape)
+        as_new = of_size + logs[chosen].sum(axis=1, keepdims=True) + logs[added]
+        weights: Floats = np.logaddexp(np.log(np.maximum(counts, 1e-300)), as_new)
+        return weights
+
+    def log_weight_of_none(self) -> float:
+        return math.log(self._set_counts[()] + self._new_sets * self.size_shares[0])
 
 
 @dataclass(frozen=True, eq=False)
 class LabelSearch:
-    """A set's prior is that of its size, times the chance of drawing its labels by their frequencies."""
-
     word_topics: Floats  # (words, topics) the labels' topics come first
     prior: Floats  # (topics) of a document that has every label
-    label_counts: Floats  # (labels) the training documents that have each
-    size_counts: Floats  # (most labels + 1) and those that have so many
+    sets: SetPrior
 
     def best_sets(self, counts: csr_array, shares: Floats, workers: Workers) -> list[list[int]]:
-        """Each document's labels, the likeliest first. It adds the best label for as long as that helps.
-        `shares` is documents x topics."""
-        n_documents, n_labels, corpus = counts.shape[0], len(self.label_counts), _interleaved(counts)
-        candidates = np.argsort(-shares[:, :n_labels], kind="stable")[:, :N_CANDIDATES].astype(np.int32)
-        with np.errstate(divide="ignore"):
-            log_sizes = np.log(self.size_counts)
-        log_labels = np.log(self.label_counts / self.label_counts.sum())
-        sets: list[list[int]] = [[] for _ in range(n_documents)]
-        chosen, none = np.empty((n_documents, 0), np.int32), np.full((n_documents, 1), NO_LABEL, np.int32)
-        best = np.full(n_documents, -np.inf)
-        if self.size_counts[0]:
-            best = self._log_evidences(corpus, chosen, none, workers)[:, 0] + log_sizes[0]
-        rows, log_drawn = np.arange(n_documents), np.zeros(n_documents)
-        for size in range(1, min(len(log_sizes), candidates.shape[1] + 1)):
+        """Each document's labels, the likeliest first. It adds the best label until two in a row have not
+        helped. `shares` is documents x topics."""
+        n_documents, corpus, sizes = counts.shape[0], _interleaved(counts), self.sets.size_shares
+        by_share = np.argsort(-shares[:, : len(self.sets.label_shares)], kind="stable")
+        candidates, rows = by_share[:, :N_CANDIDATES].astype(np.int32), np.arange(n_documents)
+        sets: list[list[int]] = [[] for _ in rows]
+        chosen, best = np.empty((n_documents, 0), np.int32), np.full(n_documents, -np.inf)
+        if sizes[0]:
+            none = np.full((n_documents, 1), NO_LABEL, np.int32)
+            best = self._log_evidences(corpus, chosen, none, workers)[:, 0] + self.sets.log_weight_of_none()
+        n_failures = np.zeros(n_documents, int)
+        for size in range(1, min(len(sizes), candidates.shape[1] + 1)):
             own = candidates[rows]
-            log_sets = log_drawn[:, None] + log_labels[own] + np.log(size)  # its labels come in any order
-            scores = self._log_evidences(corpus.take(rows), chosen, own, workers) + log_sets
+            scores = self._log_evidences(corpus.take(rows), chosen, own, workers)
+            scores += self.sets.log_weights(chosen, own)
             scores[(own[:, :, None] == chosen[:, None]).any(axis=2)] = -np.inf
-            places = np.arange(len(rows)), scores.argmax(axis=1)
-            chosen, totals = np.column_stack([chosen, own[places]]), scores[places] + log_sizes[size]
-            for row, labels in zip(
-                rows[totals > best[rows]], chosen[totals > best[rows]].tolist(), strict=True
-            ):
-                sets[row] = labels
-            # A size that training never saw is passed through, and so is a first label that does not help.
-            goes_on = (totals > best[rows]) | (self.size_counts[size] == 0) | (size == 1)
-            best[rows] = np.maximum(best[rows], totals)
-            rows, chosen, log_drawn = rows[goes_on], chosen[goes_on], log_sets[places][goes_on]
+            chosen = np.column_stack([chosen, own[np.arange(len(rows)), scores.argmax(axis=1)]])
+            if sizes[size]:  # a size that training never saw is only passed through
+                helps = scores.max(axis=1) > best[rows]
+                for row, labels in zip(rows[helps], chosen[helps].tolist(), strict=True):
+                    sets[row] = labels
+                best[rows[helps]] = scores.max(axis=1)[helps]
+                n_failures[rows] = np.where(helps, 0, n_failures[rows] + 1)
+            rows, chosen = rows[n_failures[rows] < 2], chosen[n_failures[rows] < 2]
         return sets
 
     def _log_evidences(self, corpus: Corpus, chosen: Ints, candidates: Ints, workers: Workers) -> Floats:
-        scores, n_labels = np.zeros(candidates.shape), len(self.label_counts)
+        scores, n_labels = np.zeros(candidates.shape), len(self.sets.label_shares)
         if len(corpus.words):
             tables = corpus.offsets, corpus.words, self.word_topics, self.prior, n_labels
             sets = np.ascontiguousarray(chosen), np.ascontiguousarray(candidates)

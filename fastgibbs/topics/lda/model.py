@@ -15,7 +15,7 @@ from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference.dirichlet import LARGEST_PRIOR, SMALLEST_PRIOR, Floats
 from fastgibbs._inference.passes import Uncollapsed
 from fastgibbs._system.memory import check_memory
-from fastgibbs._training.run import Chain, Run
+from fastgibbs._training.run import Arrays, Chain, Run
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.documents import BYTES_PER_TOKEN
@@ -259,7 +259,9 @@ class LDA(TopicModel[LDASetup]):
         setup = replace(setup, options=options, doc_prior=self._doc_prior(), word_prior=word_prior)
         word_topics = (word_prior / word_prior.sum(axis=1, keepdims=True)).T
         mixtures = FoldIn(data.corpus.to_counts(), word_topics, setup.doc_prior, workers).mixtures()
-        state = {"assignments": self._draw_topics(data.corpus, mixtures, np.ascontiguousarray(word_topics))}
+        state: Arrays = {
+            "assignments": self._draw_topics(data.corpus, mixtures, np.ascontiguousarray(word_topics))
+        }
         state |= {"doc_topic_scales": np.ones(1), "topic_word_scales": np.ones(1)}
         fixed = {"prior_update": "fixed", "n_init": 1, "random_state": self._fit.run.schedule.seed}
         schedule = replace(self._plan(setup, **fixed), inflate_until=0, starts_online=False)

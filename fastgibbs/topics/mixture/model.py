@@ -191,9 +191,9 @@ class UnigramMixture(TopicModel[MixtureSetup]):
     sample_posterior = sample_posterior
     posterior = posterior
 
-    def predict(self, X: object) -> Array:
+    def predict(self, X: object, **side: object) -> Array:
         """The label of each document's likeliest topic."""
-        return super().predict(X)
+        return super().predict(X, **side)
 
     @in_chunks
     def log_likelihood(self, X: object) -> Floats:

@@ -43,8 +43,8 @@ def _content_of(covariates: Sequence[Covariate], content: object) -> Covariate |
     column = by_name[check_choice("content", content, by_name)].as_category()
     if not 2 <= len(column.levels) <= knots.MOST_KNOTS:
         raise ValueError(
-            f"content names {content!r}, which has {len(column.levels):,} distinct values, but it needs from 2 "
-            f"to {knots.MOST_KNOTS}. For a wording that drifts with time, use DynamicTopics."
+            f"content names {content!r}, which has {len(column.levels):,} distinct values, but it needs "
+            f"from 2 to {knots.MOST_KNOTS}. For a wording that drifts with time, use DynamicTopics."
         )
     return column
 

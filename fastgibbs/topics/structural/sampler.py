@@ -39,7 +39,7 @@ def priors_of(logits: Floats) -> Floats:
 class PoissonRegression:
     """The coefficients given the tables. A row of `design` stands for all documents of one kind."""
 
-    def __init__(self, design: Floats, tables: Floats, exposures: Floats, variances: Floats) -> None:
+    def __init__(self, design: Floats, tables: Array, exposures: Array, variances: Floats) -> None:
         """`tables` is kinds x topics, `exposures` has each kind's -log w, and `variances` each column's."""
         self._design, self._tables, self._exposures = design, tables, exposures[:, None]
         self._precisions, self._means = 1 / variances[:, None], np.zeros((len(variances), 1))
@@ -62,7 +62,7 @@ class PoissonRegression:
             moved = moved + sizes * np.einsum("kqp,qk->pk", roots, momenta)
             momenta += (sizes if left > 1 else sizes / 2) * force(moved)
         return np.where(
-            rng.exponential(size=len(sizes)) > self._energies(moved, momenta) - before, moved, coefs
+            rng.exponential(size=coefs.shape[1]) > self._energies(moved, momenta) - before, moved, coefs
         )
 
     def _curvatures(self) -> Floats:
@@ -76,8 +76,9 @@ class PoissonRegression:
     def _energies(self, coefs: Floats, momenta: Floats) -> Floats:
         logits = (self._design @ coefs).clip(LOWEST_LOGIT, HIGHEST_LOGIT)
         likelihoods = (self._tables * logits - self._exposures * np.exp(logits)).sum(axis=0)
-        energies: Floats = (self._precisions * (coefs - self._means) ** 2 + momenta**2).sum(axis=0) / 2
-        return energies - likelihoods
+        squares = (self._precisions * (coefs - self._means) ** 2 + momenta**2).sum(axis=0)
+        energies: Floats = squares / 2 - likelihoods
+        return energies
 
 
 class CollapsedStructural(OwnPriors):

@@ -205,11 +205,11 @@ class SupervisedLDA(RegressorMixin, Supervised[RegressorSetup]):
 
     _name_in_file, _setup_type = "SupervisedLDA", RegressorSetup
 
-    def predict(self, X: object) -> Floats:
+    def predict(self, X: object, **side: object) -> Floats:
         """Each document's response, from its words: `transform(X) @ coef_`."""
-        return super().predict(X)
+        return super().predict(X, **side)
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:  # type: ignore[override]
         """R², on the documents that have a response. `score_samples` and `perplexity` are of the words."""
         return self._score(r2_score, X, y, sample_weight)
 
@@ -278,15 +278,15 @@ class SupervisedLDAClassifier(ClassifierMixin, Supervised[ClassifierSetup]):
 
     _name_in_file, _setup_type = "SupervisedLDAClassifier", ClassifierSetup
 
-    def predict(self, X: object) -> Array:
+    def predict(self, X: object, **side: object) -> Array:
         """Each document's likeliest class, from its words."""
-        return super().predict(X)
+        return super().predict(X, **side)
 
     def predict_proba(self, X: object) -> Floats:
         """Documents x classes: the softmax of `transform(X) @ coef_.T`."""
         return self._chances(self._trained_shares(X))
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:  # type: ignore[override]
         """Accuracy, on the documents that have a class. `score_samples` and `perplexity` are of the words."""
         return self._score(accuracy_score, X, y, sample_weight)
 
