@@ -52,7 +52,7 @@ def _split(name: str) -> tuple[Part, Part]:
     ranks = table.date.rank(method="dense") - 1
     table["period"] = (ranks * N_PERIODS // (ranks.max() + 1)).astype(int)
     X, is_test = csr_array(CountVectorizer(analyzer=list).fit_transform(documents)), table.index % 10 == 0
-    X = X[:, X[~is_test].sum(axis=0) > 0]
+    X = X[:, X[~is_test].sum(axis=0) > 0].sorted_indices()
     train, test = (
         Part(X[rows], table[rows]) for rows in (part & (X.sum(axis=1) > 1) for part in (~is_test, is_test))
     )

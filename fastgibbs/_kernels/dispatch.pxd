@@ -53,6 +53,7 @@ cdef extern from "simd/routines.h" nogil:
 
     ctypedef struct fg_layers:
         int64_t n_knots, n_words
+        int32_t has_fractions
         const int32_t* knots
         const float* fractions
         uint8_t* token_layers

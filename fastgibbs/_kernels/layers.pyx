@@ -13,8 +13,8 @@ cdef fg_layers view_layers(object places, object state) except *:
     cdef const float[::1] fractions = places.fractions
     cdef uint8_t[::1] token_layers = state.layers
     return fg_layers(
-        places.n_knots, len(state.word_rows.lengths), &knots[0], &fractions[0], &token_layers[0],
-        view(state.local_rows), NULL,
+        places.n_knots, len(state.word_rows.lengths), places.has_fractions, &knots[0], &fractions[0],
+        &token_layers[0], view(state.local_rows), NULL,
     )
 
 
@@ -28,15 +28,18 @@ def count_topics(object partition, object places, object state):
     """Adds the state's tokens to its tables, which are dense."""
     cdef fg_lda_round work = view_round(partition, state)
     cdef fg_layers job = view_layers(places, state)
-    cdef int64_t task, segment, token, word, row, local
+    cdef int64_t task, segment, token, doc, word, row, local
     with nogil:
         for task in range(work.n_blocks * work.n_blocks):
             for segment in range(work.task_starts[task], work.task_starts[task + 1]):
                 word = work.segment_items[segment]
                 for token in range(work.segment_starts[segment], work.segment_starts[segment + 1]):
-                    fg_add_token(&work.doc_rows, work.token_items[token], work.topics[token], NULL)
+                    doc = work.token_items[token]
+                    fg_add_token(&work.doc_rows, doc, work.topics[token], NULL)
                     if job.token_layers[token]:
-                        row = min(job.knots[work.token_items[token]] + job.token_layers[token], job.n_knots)
+                        if job.fractions[doc] == 0:  # only a damaged file has a token of the next knot there
+                            job.token_layers[token] = 1
+                        row = min(job.knots[doc] + job.token_layers[token], job.n_knots)
                         local = (row - 1) * job.n_words + word
                         fg_add_token(&job.local_rows, local, work.topics[token], NULL)
                     else:

@@ -1,6 +1,6 @@
 """Counts the sliding windows that hold each of some words, and each pair of words from one list.
 
-The windows are never listed. A word is present for runs of them, and when a run ends, it has shared with every
+The windows are never listed. A word is present for runs of them. When a run ends, it has shared with every
 present word the windows since the later of the two came in.
 """
 
@@ -71,7 +71,7 @@ def count(
 
 
 def look_up(list documents, dict numbers, int32_t[::1] out):
-    """Writes each token's number, or -1. Returns False if a token is no string, or `out` has another length."""
+    """Writes each token's number, or -1. Returns False if a token is no string, or `out` does not fit."""
     cdef Py_ssize_t place = 0
     for document in documents:
         for token in document:

@@ -41,23 +41,28 @@ FG_INLINE void set_rate(const word_layer *layer, int64_t topic, int64_t width) {
     rates[LAYER_RATES * width] = rate_of((rate_terms){layer->totals[topic], mass, block_prior});
 }
 
-FG_INLINE void count_in_layer(layers_task *task, int32_t change, int64_t width) {
+/* Most callers pass constants, so each gets its own unrolled copy. */
+typedef struct {
+    int64_t width;
+    int n_layers; /* 2 if every document is at a knot */
+    int has_wide; /* without wide rows, a row's place follows from its number */
+} layers_shape;
+
+FG_INLINE uint16_t *dense_row(const fg_rows *rows, int64_t row, layers_shape shape) {
+    return rows->cells + (shape.has_wide ? rows->starts[row] : row * shape.width);
+}
+
+FG_INLINE void count_in_layer(layers_task *task, int32_t change, layers_shape shape) {
     const word_layer *layer = task->layers + task->layer;
-    fg_add_count(task->doc_row, task->doc_is_wide, task->topic, change);
-    fg_add_count(layer->counts, task->word_is_wide, task->topic, change);
+    fg_add_count(task->doc_row, shape.has_wide && task->doc_is_wide, task->topic, change);
+    fg_add_count(layer->counts, shape.has_wide && task->word_is_wide, task->topic, change);
     layer->totals[task->topic] += change;
-    set_rate(layer, task->topic, width);
+    set_rate(layer, task->topic, shape.width);
 }
 
 /* A document at the last knot has a nearness of 0 to the next, which does not exist. */
 FG_INLINE int64_t knot_of(const fg_layers *job, int64_t doc, int layer) {
-    return at_most(job->knots[doc] + (layer == LATER), job->n_knots - 1);
-}
-
-FG_INLINE uint16_t *local_row(const fg_layers *job, int64_t knot, int64_t word, int64_t width) {
-    const fg_rows *rows = &job->local_rows;
-    const int64_t row = knot * job->n_words + word;
-    return rows->cells + (FG_RARELY(rows->has_wide) ? rows->starts[row] : row * width);
+    return layer == LATER ? at_most(job->knots[doc] + 1, job->n_knots - 1) : job->knots[doc];
 }
 
 static void layers_begin(const fg_lda_round *round, const fg_layers *job, layers_task *task, int32_t group) {
@@ -80,74 +85,96 @@ static void layers_begin(const fg_lda_round *round, const fg_layers *job, layers
     }
 }
 
-FG_INLINE void layers_take(const fg_lda_round *round, const fg_layers *job, layers_task *task, int64_t width) {
-    word_layer *layers = task->layers;
-    const fg_rows *docs = &round->doc_rows;
-    const int64_t token = task->token, doc = round->token_items[token], next = round->token_items[token + 1];
-    if (FG_RARELY(token == task->segment_end)) {
-        task->word = round->segment_items[++task->segment];
-        task->segment_end = round->segment_starts[task->segment + 1];
-        task->word_is_wide = round->word_rows.lengths[task->word] > FG_NARROW_MAX;
-        task->word_prior = word_prior_of(round, task->word, width);
-        layers[SHARED].counts = round->word_rows.cells + round->word_rows.starts[task->word];
-    }
-    const int64_t next_word = round->segment_items[task->segment + (token + 1 == task->segment_end)];
-    prefetch_tokens(round, token);
-    prefetch_cells(docs->cells + docs->starts[next], width);
-    for (int layer = EARLIER; layer <= LATER; layer++) {
-        const int64_t knot = knot_of(job, doc, layer);
-        layers[layer] = (word_layer){local_row(job, knot, task->word, width),
-                                     layers[SHARED].rates + (1 + knot) * N_RATE_ROWS * width,
-                                     layers[SHARED].totals + (1 + knot) * round->n_topics};
-        prefetch_cells(local_row(job, knot_of(job, next, layer), next_word, width), width);
-    }
-    task->doc_row = docs->cells + docs->starts[doc], task->doc_is_wide = docs->lengths[doc] > FG_NARROW_MAX;
-    task->doc_prior = round->doc_weights ? round->doc_weights + doc * width : round->doc_prior;
-    task->fraction = job->fractions[doc];
-    task->topic = round->topics[token], task->layer = job->token_layers[token];
-    count_in_layer(task, -1, width);
+/* Asks for all that the task's next token will read. */
+FG_INLINE void layers_prefetch(const fg_lda_round *round, const fg_layers *job, const layers_task *task,
+                               layers_shape shape) {
+    const int64_t doc = round->token_items[task->token + 1], width = shape.width;
+    const int64_t word = round->segment_items[task->segment + (task->token + 1 == task->segment_end)];
+    prefetch_tokens(round, task->token);
+    FG_PREFETCH_AHEAD(job->token_layers + task->token, 128);
+    prefetch_cells(dense_row(&round->doc_rows, doc, shape), width);
+    prefetch_cells(dense_row(&round->word_rows, word, shape), width);
+    if (round->doc_weights) prefetch_cells((const uint16_t *)(round->doc_weights + doc * width), 2 * width);
+    for (int layer = EARLIER; layer < shape.n_layers; layer++)
+        prefetch_cells(dense_row(&job->local_rows, knot_of(job, doc, layer) * job->n_words + word, shape),
+                       width);
 }
 
-FG_INLINE void layers_weigh(const fg_layers *job, const layers_task *task, int64_t width) {
+FG_INLINE void layers_take(const fg_lda_round *round, const fg_layers *job, layers_task *task,
+                           layers_shape shape) {
+    word_layer *layers = task->layers;
+    const int64_t token = task->token, doc = round->token_items[token], width = shape.width;
+    /* About one token in ten begins a word, so a branch here could not be predicted. */
+    task->segment += token == task->segment_end;
+    const int64_t word = round->segment_items[task->segment];
+    task->segment_end = round->segment_starts[task->segment + 1];
+    task->word_prior = word_prior_of(round, word, width);
+    layers[SHARED].counts = dense_row(&round->word_rows, word, shape);
+    for (int layer = EARLIER; layer < shape.n_layers; layer++) {
+        const int64_t knot = knot_of(job, doc, layer);
+        layers[layer] = (word_layer){dense_row(&job->local_rows, knot * job->n_words + word, shape),
+                                     layers[SHARED].rates + (1 + knot) * N_RATE_ROWS * width,
+                                     layers[SHARED].totals + (1 + knot) * round->n_topics};
+    }
+    if (shape.has_wide) {
+        task->word_is_wide = round->word_rows.lengths[word] > FG_NARROW_MAX;
+        task->doc_is_wide = round->doc_rows.lengths[doc] > FG_NARROW_MAX;
+    }
+    task->doc_row = dense_row(&round->doc_rows, doc, shape);
+    task->doc_prior = round->doc_weights ? round->doc_weights + doc * width : round->doc_prior;
+    task->fraction = shape.n_layers > LATER ? job->fractions[doc] : 0;
+    task->topic = round->topics[token], task->layer = job->token_layers[token];
+    layers_prefetch(round, job, task, shape);
+    count_in_layer(task, -1, shape);
+}
+
+FG_INLINE void layers_weigh(const fg_layers *job, const layers_task *task, layers_shape shape) {
+    const int word_is_wide = shape.has_wide && task->word_is_wide;
     const vec nearness[N_LAYERS] = {vec_splat(1), vec_splat(1 - task->fraction), vec_splat(task->fraction)};
-    float *sums = task->scratch + LAYER_SUMS * width;
-    for (int k = 0; k < width; k += FG_LANES) {
-        vec sum = vec_splat(0);
-        for (int layer = 0; layer < N_LAYERS; layer++) {
-            const word_layer *own = task->layers + layer;
-            const float *prior = layer == SHARED ? task->word_prior : job->local_prior;
-            const vec weights = weigh(own->counts, task->word_is_wide, prior, own->rates, k);
-            vec_store(sums + layer * width + k, sum = vec_add(sum, vec_mul(weights, nearness[layer])));
+    float *sums = task->scratch + LAYER_SUMS * shape.width;
+    for (int k = 0; k < shape.width; k += FG_LANES) {
+        const word_layer *own = task->layers;
+        vec sum = weigh(own[SHARED].counts, word_is_wide, task->word_prior, own[SHARED].rates, k);
+        vec_store(sums + k, sum);
+        for (int layer = EARLIER; layer < shape.n_layers; layer++) {
+            const vec weights = weigh(own[layer].counts, word_is_wide, job->local_prior, own[layer].rates, k);
+            sum = vec_add(sum, shape.n_layers > LATER ? vec_mul(weights, nearness[layer]) : weights);
+            vec_store(sums + layer * shape.width + k, sum);
         }
-        const vec counts = load_counts(task->doc_row, task->doc_is_wide, k);
+        const vec counts = load_counts(task->doc_row, shape.has_wide && task->doc_is_wide, k);
         vec_store(task->scratch + k, vec_mul(vec_add(counts, vec_load(task->doc_prior + k)), sum));
     }
 }
 
-FG_INLINE void layers_draw(const fg_lda_round *round, layers_task *task, int64_t width) {
+FG_INLINE void layers_draw(const fg_lda_round *round, layers_task *task, layers_shape shape) {
+    const int64_t width = shape.width;
     const int topic = draw_weighted(task->scratch, (int)(width / FG_LANES), fg_next(&task->stream));
-    const float *sums = task->scratch + LAYER_SUMS * width + topic;
-    if (FG_RARELY(topic >= round->n_topics || sums[LATER * width] == 0)) return; /* all weights underflowed */
-    const float point = sums[LATER * width] * fg_fraction(fg_next(&task->stream));
-    task->topic = topic, task->layer = (sums[SHARED * width] <= point) + (sums[EARLIER * width] <= point);
+    const float *sums = task->scratch + LAYER_SUMS * width + topic,
+                total = sums[(shape.n_layers - 1) * width];
+    if (FG_RARELY(topic >= round->n_topics || !(total > 0))) return; /* every weight has underflowed */
+    const float point = total * fg_fraction(fg_next(&task->stream));
+    task->topic = topic, task->layer = sums[SHARED * width] <= point;
+    if (shape.n_layers > LATER) task->layer += sums[EARLIER * width] <= point;
 }
 
-FG_INLINE void layers_put(const fg_lda_round *round, const fg_layers *job, layers_task *task, int64_t width) {
+FG_INLINE void layers_put(const fg_lda_round *round, const fg_layers *job, layers_task *task,
+                          layers_shape shape) {
     round->topics[task->token] = (uint16_t)task->topic;
     job->token_layers[task->token++] = (uint8_t)task->layer;
-    count_in_layer(task, 1, width);
+    count_in_layer(task, 1, shape);
 }
 
 /* A token is one long chain of dependent instructions, so the tasks take each stage in turn, and overlap. */
-FG_INLINE void run_layers(fg_lda_round round, fg_layers job, layers_task *tasks, int n_tasks, int64_t width) {
+FG_INLINE void run_layers(fg_lda_round round, fg_layers job, layers_task *tasks, int n_tasks,
+                          layers_shape shape) {
     while (n_tasks) {
         int64_t n_tokens = INT64_MAX;
         for (int i = 0; i < n_tasks; i++) n_tokens = at_most(n_tokens, tasks[i].end - tasks[i].token);
         while (n_tokens--) {
-            for (int i = 0; i < n_tasks; i++) layers_take(&round, &job, tasks + i, width);
-            for (int i = 0; i < n_tasks; i++) layers_weigh(&job, tasks + i, width);
-            for (int i = 0; i < n_tasks; i++) layers_draw(&round, tasks + i, width);
-            for (int i = 0; i < n_tasks; i++) layers_put(&round, &job, tasks + i, width);
+            for (int i = 0; i < n_tasks; i++) layers_take(&round, &job, tasks + i, shape);
+            for (int i = 0; i < n_tasks; i++) layers_weigh(&job, tasks + i, shape);
+            for (int i = 0; i < n_tasks; i++) layers_draw(&round, tasks + i, shape);
+            for (int i = 0; i < n_tasks; i++) layers_put(&round, &job, tasks + i, shape);
         }
         for (int i = n_tasks - 1; i >= 0; i--)
             if (tasks[i].token == tasks[i].end) tasks[i] = tasks[--n_tasks];
@@ -161,8 +188,13 @@ static void lda_layers_sample(const fg_lda_round *round, const fg_layers *job, i
         tasks[i].scratch = scratch + i * (N_WORKING_ROWS + (1 + job->n_knots) * N_RATE_ROWS) * round->width;
         layers_begin(round, job, tasks + i, first + i);
     }
-    if (round->width == 2 * FG_LANES) /* the usual width gets an unrolled copy */
-        run_layers(*round, *job, tasks, n_tasks, 2 * FG_LANES);
+#define RUN_LAYERS(width, n_layers, has_wide) \
+    run_layers(*round, *job, tasks, n_tasks, (layers_shape){width, n_layers, has_wide})
+#define RUN_NARROW(width) job->has_fractions ? RUN_LAYERS(width, 3, 0) : RUN_LAYERS(width, 2, 0)
+    if (round->word_rows.has_wide || round->doc_rows.has_wide)
+        RUN_LAYERS(round->width, 3, 1);
+    else if (round->width == 2 * FG_LANES)
+        RUN_NARROW(2 * FG_LANES);
     else
-        run_layers(*round, *job, tasks, n_tasks, round->width);
+        RUN_NARROW(round->width);
 }

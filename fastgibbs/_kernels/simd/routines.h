@@ -62,6 +62,7 @@ typedef struct {
    n_topics), with the shared layer first. */
 typedef struct {
     int64_t n_knots, n_words;
+    int32_t has_fractions;    /* whether any document lies between two knots */
     const int32_t *knots;     /* (documents) the knot at or before each */
     const float *fractions;   /* (documents) of the way to the next knot */
     uint8_t *token_layers;    /* (tokens) */

@@ -5,7 +5,7 @@ time, or the values of a category. _kernels/simd/lda_layers.h has a token's weig
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -48,6 +48,10 @@ class Places:
 
     def __getitem__(self, documents: Array | slice) -> Self:
         return type(self)(self.n_knots, self.knots[documents], self.fractions[documents])
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        return bool(self.fractions.any())
 
     def for_training(self) -> Self:
         """Any documents that are nowhere get a further knot of their own."""

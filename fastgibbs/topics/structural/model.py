@@ -225,6 +225,10 @@ class StructuralTopics(LDAVariant[StructuralSetup]):
         setup = replace(setup, terms=terms, content=self.content, content_levels=levels)
         return super()._complete_setup(setup, data)
 
+    def _planned_length(self, setup: StructuralSetup) -> int:
+        """With `content`, a sweep costs three of LDA's, and twice as many would predict under 1% better."""
+        return super()._planned_length(setup) // (1 if setup.content is None else 2)
+
     def _doc_priors(self, side: Side) -> Floats:
         terms = self._fit.setup.terms
         rows, kinds = design.distinct_rows(terms, design.matching(terms, side.covariates))
