@@ -11,7 +11,7 @@ the uncertainty of the document's topics as well as the differences between docu
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -25,14 +25,22 @@ from fastgibbs.topics._results.regression import Regression
 from fastgibbs.topics._shared import fold_in
 from fastgibbs.topics._shared.wording import Wording
 
-# From some documents' numbers and their priors' means, to their posterior means.
-Posterior = Callable[[NDArray[np.intp], Floats], Floats]
+
+class Posterior(NamedTuple):
+    """Documents' posterior means. `quick` takes some documents' numbers and their priors' means. It is smooth
+    in those, but may be biased; then `sampled` takes the same and the quick answers, and is not."""
+
+    quick: Callable[[NDArray[np.intp], Floats], Floats]
+    sampled: Callable[[NDArray[np.intp], Floats, Floats], Floats] | None = None
+
 
 LEAST_MEAN = 0.02  # a prior's mean is at least this share of the corpus's
 
 # The drag is measured on so many documents, or so many for each topic, whose priors move by this share.
 N_PROBES, PROBES_FOR_TOPIC, PROBE_STEP = 3000, 30, 0.2
-# It lengthens a step at most about this much. Topics that no word tells apart would need no end of it.
+# A longer document follows its prior too little for sampling to tell, so its quick answer serves as a probe.
+LONGEST_SHORT, MOST_RESCALED = 50, 4
+# The drag lengthens a step at most about this much. Topics that no word tells apart would need no end of it.
 MOST_LENGTHENED = 30
 
 # The regression has settled when no coefficient moves by more than this share of its standard error.
@@ -48,7 +56,7 @@ def one_topic_posterior(chances: Floats, weights: Floats) -> Posterior:
     def posterior(rows: NDArray[np.intp], means: Floats) -> Floats:
         return _normalised(likelihoods[rows] * means)
 
-    return posterior
+    return Posterior(posterior)
 
 
 def mixture_posterior(counts: csr_array, wording: Wording, means: Floats, workers: Workers) -> Posterior:
@@ -67,10 +75,10 @@ def mixture_posterior(counts: csr_array, wording: Wording, means: Floats, worker
     # Without two tokens in any document, the halves say nothing.
     concentration = float(np.exp(best.x)) if observed.nnz else 1.0
 
-    def posterior(rows: NDArray[np.intp], means: Floats) -> Floats:
-        return wording[rows].mixtures(counts[rows], concentration * means, workers)
-
-    return posterior
+    return Posterior(
+        lambda rows, means: wording[rows].mixtures(counts[rows], concentration * means, workers),
+        lambda rows, means, quick: wording[rows].sampled_mixtures(counts[rows], concentration * means, quick, workers),
+    )
 
 
 def valid_means(fitted: Floats, overall: Floats) -> Floats:
@@ -85,16 +93,28 @@ def calibrated_shares(
     overall, everyone = start.mean(axis=0), np.arange(len(start))
     fitted, lengths = regression.fitted(start), np.maximum(row_sums(counts), 1)[:, None]
     drag = _drag(posterior, valid_means(fitted, overall), lengths)
-    step, last_move = 1.0, np.inf
-    for _ in range(MOST_ROUNDS):
-        means = valid_means(fitted, overall)
-        shares = posterior(everyone, means)
-        shares += (shares - means) @ drag / lengths
-        moves = regression.basis.T @ (shares - fitted)
-        if (move := np.max(np.abs(moves) / np.maximum((shares - fitted).std(axis=0), 1e-9))) < SETTLED:
-            break
-        step, last_move = step / 2 if move > last_move else step, move
-        fitted += step * regression.basis @ moves
+    corrections = np.zeros_like(start)
+
+    def settle(fitted: Floats) -> tuple[Floats, Floats, Floats]:
+        """The shares, and the priors' means and the quick posterior means that gave them."""
+        step, last_move = 1.0, np.inf
+        for _ in range(MOST_ROUNDS):
+            means = valid_means(fitted, overall)
+            shares = (quick := posterior.quick(everyone, means)) + corrections
+            shares += (shares - means) @ drag / lengths
+            moves = regression.basis.T @ (shares - fitted)
+            if (move := np.max(np.abs(moves) / np.maximum((shares - fitted).std(axis=0), 1e-9))) < SETTLED:
+                break
+            step, last_move = step / 2 if move > last_move else step, move
+            fitted = fitted + step * regression.basis @ moves
+        return shares, means, quick
+
+    shares, means, quick = settle(fitted)
+    # The quick means' bias changes little with the priors, and only that of short documents needs a second look.
+    for rows in (everyone, np.flatnonzero(lengths <= LONGEST_SHORT)):
+        if posterior.sampled and len(rows):
+            corrections[rows] = posterior.sampled(rows, means[rows], quick[rows]) - quick[rows]
+            shares, means, quick = settle(regression.fitted(shares))
     return shares
 
 
@@ -105,12 +125,23 @@ def _drag(posterior: Posterior, means: Floats, lengths: Floats) -> Floats:
     rows = np.linspace(0, n_documents, max(N_PROBES, PROBES_FOR_TOPIC * n_topics), False).astype(np.intp)
     steps = np.random.default_rng(0).choice([-PROBE_STEP, PROBE_STEP], (len(rows), n_topics))
     higher, lower = (_normalised(means[rows] * (1 + sign * steps)) for sign in (1, -1))
-    moves, followed = higher - lower, posterior(rows, higher) - posterior(rows, lower)
-    units = np.maximum(
-        np.linalg.norm(moves, axis=0), 1e-300
-    )  # so that a small topic counts as much as a large
-    resisted = (moves - (1 - 1 / MOST_LENGTHENED) * followed) / lengths[rows]
-    solved = np.linalg.lstsq((moves / units).T @ (resisted / units), (moves / units).T @ followed, 1e-9)[0]
+    moves, above, below = higher - lower, posterior.quick(rows, higher), posterior.quick(rows, lower)
+    # So that a small topic counts as much as a large.
+    units = np.maximum(np.linalg.norm(moves, axis=0), 1e-300)
+
+    def sides() -> tuple[Floats, Floats]:
+        """(a - b) / tokens and b, each summed over the probes against their moves."""
+        resisted = (moves - (1 - 1 / MOST_LENGTHENED) * (above - below)) / lengths[rows]
+        return (moves / units).T @ (resisted / units), (moves / units).T @ (above - below)
+
+    solved = np.linalg.lstsq(*sides(), 1e-9)[0]
+    if posterior.sampled and (is_short := lengths[rows, 0] <= LONGEST_SHORT).any():
+        # Sampled answers are too noisy to give the whole table, but they tell its scale.
+        for found, moved in ((above, higher), (below, lower)):
+            found[is_short] = posterior.sampled(rows[is_short], moved[is_short], found[is_short])
+        resisted, followed = sides()
+        wanted, given = np.trace(followed / units), np.trace(resisted @ solved / units)
+        solved *= np.clip(wanted / max(given, 1e-300), 1, MOST_RESCALED)
     drag: Floats = solved / units[:, None]
     return drag
 

@@ -1,29 +1,25 @@
 """What the models whose topics differ from document to document share, once they are fitted.
 _collapsed/layers.py has their sampler."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_integer, check_number, check_stored
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference.dirichlet import Floats, Scaling
 from fastgibbs._training.run import Chain
-from fastgibbs._training.workers import Workers
 from fastgibbs.topics._collapsed.layers import LATER, NOWHERE, Places
 from fastgibbs.topics._collapsed.sampler import EXPECTED_WORD_PRIOR, table_bytes
-from fastgibbs.topics._shared import fold_in, topic_table
-from fastgibbs.topics._shared.admixture import pieces
+from fastgibbs.topics._shared import topic_table
 from fastgibbs.topics._shared.base import TopicModel
 from fastgibbs.topics._shared.memory import Workload, plus
 from fastgibbs.topics._shared.ranking import Panel, as_cells, best_places
 from fastgibbs.topics._shared.setup import TopicSetup, check_probabilities
-from fastgibbs.topics._shared.wording import Wording
+from fastgibbs.topics._shared.wording import VaryingWording
 
 MOST_KNOTS = 200
 
@@ -33,7 +29,7 @@ FEWEST_PANEL_TOKENS = 400  # of a topic at a knot; with fewer, its words there a
 
 
 @dataclass(frozen=True, eq=False)
-class LocalWording(Wording):
+class LocalWording(VaryingWording):
     """`word_topics` serves the documents that are nowhere."""
 
     shared: Floats  # (words, topics)
@@ -54,20 +50,6 @@ class LocalWording(Wording):
     def __getitem__(self, rows: NDArray[np.intp]) -> Self:
         return replace(self, places=self.places[rows])
 
-    def mixtures(self, counts: csr_array, priors: Floats, workers: Workers) -> Floats:
-        def infer(rows: slice, entries: csr_array, table: Floats, alone: Workers) -> Floats:
-            return fold_in.FoldIn(
-                entries, table, priors if priors.ndim == 1 else priors[rows], alone
-            ).mixtures()
-
-        return self._by_pieces(infer, counts, workers)
-
-    def log_probabilities(self, counts: csr_array, mixtures: Floats, workers: Workers) -> Floats:
-        def score(rows: slice, entries: csr_array, table: Floats, alone: Workers) -> Floats:
-            return fold_in.log_probabilities(entries, mixtures[rows], table, alone)
-
-        return self._by_pieces(score, counts, workers)
-
     def rows_of(self, documents: NDArray[np.intp], words: NDArray[np.integer]) -> Floats:
         """Entries x topics: each word's probabilities, in its document's topics."""
         knots, fractions = self.places.knots[documents], self.places.fractions[documents, None].astype(float)
@@ -80,21 +62,6 @@ class LocalWording(Wording):
         """Topics x words."""
         words = np.arange(len(self.shared))
         return self.rows_of(np.full(len(words), document), words).T
-
-    def _by_pieces(
-        self, work: Callable[[slice, csr_array, Floats, Workers], Floats], counts: csr_array, workers: Workers
-    ) -> Floats:
-        """`work` gets some documents as a matrix with a column for each entry, and those columns' table."""
-
-        def run(first: int, last: int) -> Floats:
-            some = counts[first:last]
-            table = self.rows_of(np.repeat(np.arange(first, last), np.diff(some.indptr)), some.indices)
-            entries = csr_array((some.data, np.arange(some.nnz), some.indptr), (last - first, some.nnz))
-            with Workers(None) as alone:
-                return work(slice(first, last), entries, table, alone)
-
-        bounds = pieces(counts.indptr, 16 * self.shared.shape[1], workers.n_threads)
-        return np.concatenate(workers.share(run, bounds if len(list(pairwise(bounds))) else [0, 0]))
 
 
 def local_needs(needs: Needs, work: Workload, n_knots: int) -> Needs:
