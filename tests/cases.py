@@ -311,13 +311,14 @@ def side_data(model, documents):
     lists = [[f"n{(len(words) + 5 * n) % 11}" for n in range(len(words) % 4)] for words in documents]
     lengths = np.array(list(map(len, documents)))
     times = np.where(lengths % 9, lengths, np.nan)
+    angles = np.add.outer(np.arange(len(lengths)), np.arange(20))  # points on a ring, so that clusters touch
     return {
         StructuralTopics: {"covariates": {"side": ["ab"[n % 2] for n in range(len(lengths))], "time": times}},
         DynamicTopics: {"times": times},
         LabeledLDA: {
             "y": [names if len(words) % 7 else None for words, names in zip(documents, lists, strict=True)]
         },
-        EmbeddedTopics: {"embeddings": np.sin(np.outer(np.nan_to_num(times), np.arange(1, 21)))},
+        EmbeddedTopics: {"embeddings": np.sin(angles) * (lengths % 9 > 0)[:, None]},
         SupervisedLDA: {"y": [len(words) / 3 if len(words) % 4 else None for words in documents]},
         SupervisedLDAClassifier: {"y": [names[0] if names else None for names in lists]},
         AuthorTopic: {"authors": lists},
@@ -422,7 +423,7 @@ CASES = {
     ),
     "dynamic": extension_case(DynamicTopics),
     "labeled": extension_case(LabeledLDA, n_components=None),
-    "embedded": replace(extension_case(EmbeddedTopics), items=short_documents),
+    "embedded": replace(extension_case(EmbeddedTopics, n_neighbors=2), items=short_documents),
     "hdp": Case(HDP, {"n_components": 14, "concentration": 2.0}, recount=recount_hdp),
     "hmm-collapsed": hmm_case("collapsed"),
     "hmm-collapsed-order-2": hmm_case("collapsed", 18, order=2, prior_update="sample"),

@@ -131,8 +131,10 @@ def test_effects_are_drawn_alike_from_the_table_and_from_the_commands_file(run):
     run(f"topics in.csv -k 4 --iterations 60 --covariates party,age --time date --name '0={NOT_TEX}' -o out")
     model = load("out/model.fgm")
     table = topic_effects(model, model.tokenizer_.transform(frame.text), frame[["party", "age", "date"]])
-    for given in (table, pd.read_csv("out/effects.csv")):
-        for name, title in (("party", "Republican against Democratic"), ("age", "one unit of age")):
+    from_python = pd.read_csv(io.StringIO(table.to_csv()))
+    for given in (table, pd.read_csv("out/effects.csv"), from_python):
+        first = "the first category" if given is from_python else "Democratic"
+        for name, title in (("party", f"Republican against {first}"), ("age", "one unit of age")):
             (axes,) = (figure := plots.effects(model, given, name)).axes
             rows = table[table.covariate == name].sort_values("estimate")
             np.testing.assert_allclose(

@@ -150,9 +150,15 @@ class TextFile:
     def _wrongly_encoded(self, problem: str, example: str) -> ValueError:
         if kind := _BINARY.get(next(self.byte_blocks(), b"")[:4]):
             return ValueError(f"{self.name} is {kind}.")
-        return ValueError(
-            f"{self.name} {problem}. Save it as UTF-8, or name its encoding with --encoding (encoding= in "
-            f"Python), {example}."
+        return WrongEncoding(f"{self.name} {problem}", example)
+
+
+class WrongEncoding(ValueError):
+    def __str__(self) -> str:
+        problem, example = self.args
+        return (
+            f"{problem}. Save it as UTF-8, or name its encoding with --encoding (encoding= in Python), "
+            f"{example}."
         )
 
 

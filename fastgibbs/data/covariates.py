@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fastgibbs.data.dates import as_dates, looks_like_date, read_dates
+from fastgibbs._checks import warn
+from fastgibbs.data.dates import as_dates, days_of_digits, looks_like_date, read_dates
 
 Kind = Literal["category", "number", "date"]
 
-LARGEST_NUMBER = 1e100
-N_TRIED_AS_DATES = 50
+LARGEST_NUMBER = 1e100  # a number nearer to 0 than its inverse counts as 0
+N_TRIED_AS_DATES, FEWEST_FOR_STRAYS = 50, 30
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _DATES = ("datetime64", "datetime", "date")
@@ -34,6 +35,15 @@ class Covariate:
         levels = [_plain(level) for level in categories.categories.tolist()]
         return cls(name, "category", np.where(categories.codes < 0, np.nan, categories.codes), levels)
 
+    @classmethod
+    def of_numbers(cls, name: str, numbers: NDArray[np.float64]) -> Self:
+        if len(wrong := np.flatnonzero(np.abs(numbers) > LARGEST_NUMBER)):
+            raise ValueError(
+                f"{name} has {numbers[wrong[0]]} for document {wrong[0]}, but a number must be finite, and "
+                f"at most {LARGEST_NUMBER:g}. Write NaN where it is missing."
+            )
+        return cls(name, "number", np.where(np.abs(numbers) < 1 / LARGEST_NUMBER, 0, numbers))
+
     @property
     def is_known(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.values)
@@ -48,6 +58,19 @@ class Covariate:
 
     def as_category(self) -> "Covariate":
         return self if self.kind == "category" else self.of_categories(self.name, self.shown(self.values))
+
+    def as_time(self) -> Self:
+        """Numbers such as 20200301 or 202003 are dates, where they stand for a time."""
+        days = days_of_digits(self.values) if self.kind == "number" else None
+        return self if days is None else replace(self, kind="date", values=days)
+
+    def is_stray(self) -> NDArray[np.bool_]:
+        """Which values lie further from the middle 98% than those span, as a mistyped year does."""
+        known = np.sort(self.values[self.is_known])
+        if len(known) < FEWEST_FOR_STRAYS:
+            return np.zeros(len(self.values), np.bool_)
+        low, high = known[[(n_outer := max(len(known) // 100, 1)), -1 - n_outer]]
+        return np.greater(np.maximum(low - self.values, self.values - high), (high - low) or np.inf)
 
     def with_levels(self, levels: list[Any]) -> Self:
         """With places among other levels. One that those lack becomes missing."""
@@ -125,19 +148,14 @@ def read_column(name: str, column: object, n_documents: int) -> Covariate:
     if cells.isna().all():
         return Covariate(name, "number", np.full(n_documents, np.nan))
     if holds in _NUMBERS:
-        numbers = cells.to_numpy(np.float64, na_value=np.nan)
-        if len(wrong := np.flatnonzero(np.abs(numbers) > LARGEST_NUMBER)):
-            raise ValueError(
-                f"{name} has {numbers[wrong[0]]} for document {wrong[0]}, but a number must be finite, and "
-                f"at most {LARGEST_NUMBER:g}. Write NaN where it is missing."
-            )
-        return Covariate(name, "number", numbers)
+        return Covariate.of_numbers(name, cells.to_numpy(np.float64, na_value=np.nan))
     if holds == "period":
         cells, holds = pd.Series(pd.PeriodIndex(cells).to_timestamp()), "datetime64"
     if holds in _DATES or (holds == "string" and are_dates(cells.dropna().unique())):
         return Covariate(name, "date", read_dates(name, _listed(cells)))
     if holds in ("string", "boolean", "categorical"):
-        return Covariate.of_categories(name, cells)
+        _check_spellings(name, (categories := Covariate.of_categories(name, cells)).levels)
+        return categories
     examples = {type(cell).__name__: cell for cell in cells.dropna()[::-1]}
     raise ValueError(
         f"{name} must hold texts, numbers or dates, all of one kind, but has "
@@ -149,6 +167,26 @@ def are_dates(distinct: Any) -> bool:
     """Whether most of the texts are. One that is not is then a mistake, and no category."""
     tried = distinct[:N_TRIED_AS_DATES]
     return 2 * sum(map(looks_like_date, tried)) > len(tried)
+
+
+def check_same_order(covariates: object, groups: object) -> None:
+    """Rows go by their order, so pandas columns whose rows are in different orders are a mistake."""
+    columns = [*covariates.values(), groups] if isinstance(covariates, Mapping) else [covariates, groups]
+    indexes = [one.index for one in columns if isinstance(one, pd.Series | pd.DataFrame)]
+    for index in indexes[1:]:
+        if not index.equals(indexes[0]) and set(index) == set(indexes[0]):
+            warn(
+                "The covariates and the groups have the same pandas index in different orders. Rows go by "
+                "their order and not by the index, so each must be in the order of X."
+            )
+
+
+def _check_spellings(name: str, levels: list[Any]) -> None:
+    firsts: dict[str, object] = {}
+    for level in levels:
+        if (first := firsts.setdefault(" ".join(str(level).split()).casefold(), level)) != level:
+            warn(f"{name} has both {first!r:.40} and {level!r:.40}, which count as two categories.")
+            return
 
 
 def _series(name: str, column: Any, n_documents: int) -> "pd.Series[Any]":

@@ -145,7 +145,7 @@ def _data(results: TopicResults, texts: list[str] | None, mask_addresses: bool) 
         "joins": [[int(upper), int(lower), _rounded(height)] for upper, lower, height, _ in joins],
     }
     searched = {"words": [words[n] for n in by_frequency], "homes": _homes(percents, numbers)}
-    return {"topics": topics, "tree": tree, **searched}
+    return {"topics": topics, "tree": tree, "units": results.units, **searched}
 
 
 def _panel_row(label: object, value: float | str) -> list[object]:

@@ -41,6 +41,8 @@ def embed(
     multilingual one. That holds `tokenizer.json`, and `model.onnx` or `onnx/model.onnx`. `n_jobs` is the
     number of threads, which never changes the result, and `verbose` shows a progress bar.
     """
+    if isinstance(texts, str):
+        raise ValueError("embed takes a list of texts, and not one. Write embed([text]).")
     listed, job = [text.strip()[:MOST_LETTERS] for text in each_text(texts)], "Embedding texts"
     runtime, tokenizers = (import_extra(name, "embed", job) for name in ("onnxruntime", "tokenizers"))
     network, vocabulary = _download() if folder is None else _files_in(Path(folder))

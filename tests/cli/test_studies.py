@@ -126,6 +126,28 @@ def test_names_and_mergers_go_into_the_model_and_every_file(run):
     assert contents("from-file") == contents("named")
 
 
+def test_names_are_not_applied_to_topics_that_they_have_renumbered(run, refuse):
+    run(f"topics in.csv {QUICK} -o out")
+    Path("names.csv").write_text("topic,name\n0,Tea\n1,Tea\n2,Cars\n")
+    run("topics in.csv --load out --names names.csv -o once")
+    assert "before this model's mergers" in refuse("topics in.csv --load once --names names.csv -o twice")
+    Path("names.csv").write_bytes("topic,name\n0,Café\n".encode("cp1252"))
+    assert "--encoding" not in refuse("topics in.csv --load out --names names.csv -o garbled")
+
+
+def test_cells_as_other_programs_write_them(run):
+    dates, is_missing = pd.to_datetime(FRAME.date) + pd.DateOffset(years=10), np.arange(60) % 10 == 0
+    clean = FRAME.assign(party=FRAME.party.mask(is_missing), date=dates, region=["NA", "EU", "EU"] * 20)
+    clean.to_csv("clean.csv")
+    stamps = (dates - pd.Timestamp(0)) // pd.Timedelta(milliseconds=1)
+    clean.assign(date=stamps, age=FRAME.age.map("{}%".format)).to_csv("typed.csv", na_rep="NA")
+    for name in ("clean", "typed"):
+        said = run(f"topics {name}.csv {STUDY} --covariates age region -o {name}")[1]
+        assert "6 lack 'party'" in said
+        assert "compare NA with EU" in said
+    assert Path("typed/effects.csv").read_bytes() == Path("clean/effects.csv").read_bytes()
+
+
 def test_k_auto_writes_the_table_that_it_chose_from(run):
     run("topics in.csv -k auto --iterations 40 -o out")
     table = read("out/n_topics.csv")
@@ -148,7 +170,7 @@ def test_update_goes_on_with_new_words(run):
     [
         ("--covariates colour", "no column 'colour'"),
         ("--group-column speech", "--group-column is for the effects"),
-        ("--covariates party speech", "'speech' follows from 'party'"),
+        ("--covariates party speech", "'party' and 'speech' follows"),
         ("--time party", "'party' has 'Democratic' for document 1, which is no date"),
         ("--smooth age --categorical AGE", "both a curve and categories"),
         ("--model dynamic", "needs --time"),

@@ -17,10 +17,9 @@ def read(*cells, **params):
 @pytest.mark.parametrize(
     "text",
     [
-        "2020-03-01", " 2020/3/1 ", "2020.03.01", "20200301", "1 March 2020", "1st of MARCH 2020", "March "
-        "1, 2020",
-        "Sun, 1 Mar 2020", "01-Mar-2020", "Mar 2020", "2020-03", "3/2020", "2020年3月1日",
-        "2020-03-01 00:00:00",
+        "2020-03-01", " 2020/3/1 ", "2020.03.01", "20200301", "1 March 2020", "1st of MARCH 2020", "2020m3",
+        "March 1, 2020", "2020-W09-7", "Sun, 1 Mar 2020", "01-Mar-2020", "Mar 2020", "2020-03", "3/2020",
+        "2020年3月1日", "2020-03-01 00:00:00",
         "2020-03-01T01:00:00+01:00", "2020-03-01T00:00Z", "2020-03-01 12:00 AM EST",
     ],
 )  # fmt: skip
@@ -102,3 +101,15 @@ def test_times_may_be_numbers_that_are_written_as_text():
     assert read_times(["1990", " 2000.5"], 2).values.tolist() == [1990, 2000.5]
     with pytest.raises(ValueError, match="times must hold numbers or dates"):
         read_times([True, False], 2)
+
+
+def test_a_month_as_excel_shows_it():
+    with pytest.warns(UserWarning, match="two digits"):
+        assert read("Jan-96", "Jan-01") == ["1996-01-01T00:00", "2001-01-01T00:00"]
+
+
+def test_dates_that_a_spreadsheet_has_half_read_are_refused():
+    early = [datetime.date(2020, month, 3) for month in range(1, 11)]
+    with pytest.raises(ValueError, match="swapped their days and months"):
+        read(*early, "3/25/2020")
+    assert len(read(*early, datetime.date(2020, 1, 20), "3/25/2020")) == 12

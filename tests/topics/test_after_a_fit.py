@@ -13,12 +13,15 @@ from fastgibbs import LDA, Tokenizer, tables, topic_effects, write_report
 from fastgibbs.metrics import match_topics, topic_coherence
 from fastgibbs.topics._shared.base import TopicModel
 from tests.cases import CASES, as_tokens, assert_same_fit, fitted, planted_corpus, small_documents
+from tests.planted_effects import planted_study
 from tests.texts import THEMES, themed_texts
 
 EACH_MODEL = pytest.mark.parametrize(
     "case",
     {
-        case.model: name for name, case in reversed(CASES.items()) if issubclass(case.model, TopicModel)
+        case.model: name
+        for name, case in reversed(CASES.items())
+        if issubclass(case.model, TopicModel) and name != "labeled"  # whose first topics cannot be merged
     }.values(),
     indirect=True,
 )
@@ -84,7 +87,8 @@ def test_a_merger_adds_shares_up_in_every_answer_and_is_saved(case, tmp_path):
 def test_a_merger_changes_no_prediction_of_side_data(name, verb):
     items = CASES[name].items()
     np.testing.assert_equal(
-        getattr(CASES[name].fit().merge_topics([0, 1]), verb)(items), getattr(CASES[name].fit(), verb)(items)
+        getattr((model := CASES[name].fit()).merge_topics([0, len(model.topic_names_) - 1]), verb)(items),
+        getattr(CASES[name].fit(), verb)(items),
     )
 
 
@@ -229,3 +233,36 @@ def test_a_tokenizer_adds_new_words_after_its_own_and_is_saved_with_the_model(tm
     loaded = fastgibbs.load(tmp_path / "model.fgm")
     assert loaded.tokenizer_.vocabulary_ == loaded.vocabulary_
     assert list(loaded.vocabulary_)[-2:] == ["aardvark", "zebra"]
+
+
+def test_only_a_labelled_models_free_topics_can_be_merged():
+    model = fastgibbs.LabeledLDA(max_iter=10, random_state=0).fit(small_documents(), ["tea", "car"] * 30)
+    with pytest.raises(ValueError, match="only free topics"):
+        model.merge_topics([0, 1])
+    assert model.merge_topics([[1, 3]]).topic_names_ == ("car", "tea", None)
+
+
+def test_a_merged_topics_prior_is_the_sum_of_its_parts():
+    model = CASES["structural"].fit()
+    before = np.exp(model.coef_[:1])
+    np.testing.assert_allclose(np.exp(model.merge_topics([0, 2]).coef_[:1]), summed(before))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_names_stay_with_their_topics_when_restarts_were_left(seed):
+    X = planted_study(seed, 60, 200).X
+    model = LDA(5, n_init=4, max_iter=40, random_state=seed, callbacks=lambda _, n: n == 30).fit(X)
+    before = model.topic_word_
+    model.name_topics(list("abcde")).set_params(callbacks=None, warm_start=True).fit(X)
+    assert (model.n_iter_, match_topics(before, model.topic_word_)[0].tolist()) == (40, [0, 1, 2, 3, 4])
+
+
+def test_a_name_cannot_be_another_topics_column():
+    with pytest.raises(ValueError, match="'lda1' already stands for"):
+        CASES["lda"].fit().name_topics({0: "lda1"})
+
+
+def test_a_warm_start_after_partial_fit_says_how_to_go_on():
+    model = LDA(3, max_iter=20).fit(documents := small_documents()).partial_fit(documents[:3])
+    with pytest.raises(ValueError, match="go on with partial_fit"):
+        model.set_params(warm_start=True, max_iter=40).fit(documents)

@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 from scipy import linalg, stats
 
-from fastgibbs import LDA, DynamicTopics, StructuralTopics, UnigramMixture, topic_effects
+from fastgibbs import LDA, DynamicTopics, LabeledLDA, StructuralTopics, UnigramMixture, load, topic_effects
 from fastgibbs._training.workers import Workers
 from fastgibbs.topics._results import calibration
 from fastgibbs.topics._results.regression import Regression
 from fastgibbs.topics._shared.base import TopicModel
+from fastgibbs.topics.structural import cross_fitting
 from tests.cases import CASES, small_documents
 from tests.planted_effects import MEANS, Planted, are_covered, found_effects, planted_study
 
@@ -78,6 +79,79 @@ def test_groups_with_texts_of_other_lengths_show_no_false_effect():
         study = short._replace(X=np.where(short.is_treated[:, None], short.X, long.X))
         covered.append(are_covered(found_effects(study, knowing(study)), 0))
     assert np.mean(covered) >= 0.88
+
+
+def test_the_bias_of_the_quick_posterior_is_taken_out(monkeypatch):
+    """It shows where a document has few tokens and few topics, and those have much the same words."""
+    rng, is_short = np.random.default_rng(0), np.arange(20_000) % 2 == 1
+    topics, shares = rng.dirichlet(np.full(400, 0.5), 3), rng.dirichlet([0.3, 0.15, 0.05], 20_000)
+    study = Planted(rng.multinomial(np.where(is_short, 4, 60), shares @ topics), is_short, None, topics)
+    model, original = knowing(study), calibration.mixture_posterior
+    assert found_effects(study, model).estimate.abs().max() < 0.016
+    monkeypatch.setattr(
+        calibration, "mixture_posterior", lambda *given: original(*given)._replace(sampled=None)
+    )
+    assert found_effects(study, model).estimate.abs().max() > 0.025
+
+
+def test_a_covariate_that_the_topics_were_fitted_with_has_no_effect_by_that_alone(monkeypatch):
+    """In so few tokens, the topics can follow a covariate that says nothing."""
+    fits = []
+    for seed in range(16):
+        study = planted_study(seed, 6, 200, means=MEANS[[0, 0]])
+        covariates = {"x": study.is_treated}
+        model = StructuralTopics(8, max_iter=160, random_state=seed).fit(study.X, covariates=covariates)
+        fits.append((model, study.X, covariates))
+
+    def mean_squared_t():
+        table = pd.concat([topic_effects(*fit) for fit in fits])
+        return np.square(3.92 * table.estimate / (table.high - table.low)).mean()
+
+    honest = mean_squared_t()
+    monkeypatch.setattr(cross_fitting, "MOST_TOKENS_FOR_TOPIC", 0)
+    assert honest < 1.3 < mean_squared_t()
+
+
+@pytest.mark.parametrize("names", [["side"], ["time"], ["side", "time"]])
+def test_a_loaded_structural_model_gives_the_same_effects(names, tmp_path):
+    case = CASES["structural-content"]
+    (model := case.fit()).save(tmp_path / "m")
+    covariates = pd.DataFrame(case.side(case.items())["covariates"]).fillna(3)[names]
+    tables = (topic_effects(one, case.items(), covariates) for one in (model, load(tmp_path / "m")))
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_a_labelled_models_own_labels_are_no_covariate():
+    documents, y = small_documents(), ["tea", "car"] * 30
+    model = LabeledLDA(max_iter=10, random_state=0).fit(documents, y)
+    with pytest.raises(ValueError, match="'kind' has the labels"):
+        topic_effects(model, documents, {"kind": y})
+
+
+def test_new_documents_need_their_embeddings():
+    case, covariates = CASES["embedded"], {"x": np.arange(59) % 7}
+    model, documents = case.fit(), case.items()[1:]
+    with pytest.raises(ValueError, match="need embeddings="):
+        topic_effects(model, documents, covariates)
+    embeddings = case.side(documents)["embeddings"]
+    one, other = (
+        topic_effects(model, documents, covariates, embeddings=own) for own in (embeddings, -embeddings)
+    )
+    assert not np.allclose(one.estimate, other.estimate)
+
+
+def test_a_curve_follows_a_sudden_rise():
+    def truth(x):
+        return 0.1 + 0.6 * np.exp(-(((x - 0.5) / 0.04) ** 2) / 2)
+
+    covered = []
+    for rng in map(np.random.default_rng, range(6)):
+        x, topics = rng.random(1500), rng.dirichlet(np.full(200, 0.1), 2)
+        shares = rng.beta(3 * truth(x), 3 * (1 - truth(x)))
+        X = rng.multinomial(30, np.column_stack([shares, 1 - shares]) @ topics)
+        curve = topic_effects(knowing(Planted(X, None, None, topics)), X, {"x": x}, smooth="x")[:50]
+        covered.append(are_covered(curve, truth(curve.value.astype(float))))
+    assert np.mean(covered) > 0.88
 
 
 @pytest.mark.parametrize("kind", [LDA, StructuralTopics])
@@ -233,6 +307,32 @@ def test_documents_with_a_missing_value_are_left_out_with_a_warning(effects_of):
     np.testing.assert_allclose(table.estimate, expected.estimate, atol=0.01)
 
 
+def test_a_mistyped_year_does_not_stretch_a_curve(effects_of):
+    years = np.append(2203, 1990 + SIZE[1:])
+    with pytest.warns(UserWarning, match="lack 'year'"), pytest.warns(UserWarning, match="far from .* 2203"):
+        assert effects_of({"year": years}, smooth="year").value.max() == 1996
+
+
+def test_dates_that_are_stored_as_numbers_are_dates_on_a_curve(effects_of):
+    dates = pd.date_range("1995-01-01", periods=60, freq="MS")
+    for form in ("%Y%m%d", "%Y%m"):
+        table = effects_of({"x": dates.strftime(form).astype(int)}, smooth="x")
+        pd.testing.assert_frame_equal(table, effects_of({"x": dates}))
+
+
+@pytest.mark.parametrize(
+    ("covariates", "groups", "message"),
+    [
+        ({"x": ["Tory", "tory ", "Whig"] * 20}, None, "both 'Tory' and 'tory '"),
+        (pd.Series(SIZE), pd.Series(range(60))[::-1], "index in different orders"),
+        ({"x": np.arange(60) % 2}, np.arange(60) % 2, "no interval"),
+    ],
+)
+def test_likely_mistakes_get_a_warning(effects_of, covariates, groups, message):
+    with pytest.warns(UserWarning, match=message):
+        effects_of(covariates, groups=groups)
+
+
 def test_a_category_from_one_source_has_an_estimate_but_no_interval(effects_of):
     groups = np.arange(60) // 2
     party = np.where(groups == 0, "lone", np.where(groups % 2, "b", "a"))
@@ -246,8 +346,8 @@ def test_a_category_from_one_source_has_an_estimate_but_no_interval(effects_of):
 @pytest.mark.parametrize(
     ("covariates", "params", "message"),
     [
-        ({"x": SIZE, "y": 2 * SIZE + 1}, {}, "'y' follows from 'x'"),
-        ({"party": PARTY, "x": SIZE, "left": PARTY == "c"}, {}, "'left' follows from 'party', wholly"),
+        ({"x": SIZE, "y": 2 * SIZE + 1}, {}, "'x' and 'y' follows from"),
+        ({"party": PARTY, "x": SIZE, "left": PARTY == "c"}, {}, "'party' and 'left' follows from"),
         ({"x": np.ones(60)}, {}, "'x' has one value"),
         ({"x": ["a"] * 60}, {}, "'x' has one value"),
         ({"x": SIZE[:-1]}, {}, "'x' has 59 values, but X has 60"),

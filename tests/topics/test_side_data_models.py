@@ -304,3 +304,20 @@ def test_wrong_side_data_is_named(model, side, message):
 def test_side_data_unlike_trainings_is_named(name, call, message):
     with pytest.raises(ValueError, match=message):
         call(CASES[name].fit())
+
+
+def test_numbers_that_hardly_differ_count_as_one():
+    documents, tiny = small_documents(), np.arange(60) * 1e-320
+    with pytest.raises(ValueError, match="two different times"):
+        DynamicTopics(2, max_iter=5).fit(documents, times=tiny)
+    for constant in (tiny, np.full(60, 0.1)):
+        model = StructuralTopics(3, max_iter=20, random_state=0).fit(documents, covariates={"x": constant})
+        near, same = (model.transform(documents, covariates={"x": constant + gap}) for gap in (0.01, 0))
+        np.testing.assert_allclose(near, same, atol=0.02)
+
+
+def test_knots_are_dates_for_dates_in_digits_and_ignore_a_mistyped_year():
+    times = [22030105, *(19900301 + 10_000 * (n % 5) for n in range(59))]
+    model = DynamicTopics(2, max_iter=5).fit(small_documents(), times=times)
+    assert model.knots_[-1] == np.datetime64("1994-03-01")
+    np.testing.assert_array_equal(model.topic_word_at(19920301), model.topic_word_at("1992-03-01"))

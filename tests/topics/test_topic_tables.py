@@ -43,10 +43,8 @@ def test_every_fitted_attribute_is_used_or_objects_to_being_set(name):
     learnt = fit(name)
     for attribute, value in fitted(learnt).items():
         model = pickle.loads(pickle.dumps(learnt))
-        if attribute in ("tokenizer_", "classes_", "topic_names_") or (name, attribute) == (
-            "mixture-em",
-            "doc_topic_prior_",
-        ):
+        is_apart = attribute in ("tokenizer_", "classes_", "topic_names_")
+        if is_apart or (name, attribute) == ("mixture-em", "doc_topic_prior_"):
             continue  # these have tests of their own
         if attribute not in (*model._settable(), "components_"):
             with pytest.warns(RuntimeWarning, match=f"{attribute} only describes"):
@@ -159,6 +157,13 @@ def distinct_topics(name):
     lists = [[f"n{k}"] for k in topics]
     side = {"y": [10.0 * k for k in topics] if name == "supervised" else topics, "authors": lists}
     side |= {"links": lists, "commenters": lists, "comments": [[words[:5]] for words in documents]}
+    alike = np.arange(45) // 3  # side data that says nothing of the topics
+    side |= {
+        "covariates": {"side": alike % 2 == 0, "time": alike},
+        "times": alike,
+        "embeddings": np.ones((45, 2)),
+    }
+    side |= {"y": [k if n < 3 else None for n, k in enumerate(topics)]} if name == "labeled" else {}
     side = {key: side[key] for key in case.side([])}
     sharp = {"seed_words": None, "temperature": 1.0, "n_components": 3}
     model = case.make(**{key: value for key, value in sharp.items() if case.has(key)}, warm_start=True)
@@ -178,7 +183,7 @@ def set_planted_tables(model, order):
             setattr(model, name, rows(planted[:, [int(str(label).lstrip("w")) % 3 for label in labels]]))
     if hasattr(model, "author_topic_"):
         model.author_topic_ = rows(planted.T)
-    if hasattr(model, "coef_"):
+    if hasattr(model, "coef_") and not hasattr(model, "coef_names_"):
         model.coef_ = 5 * planted.T if model.coef_.ndim == 2 else 10.0 * np.array(order)
 
 
@@ -200,6 +205,8 @@ def test_training_and_sampling_start_from_set_topics(name, order):
     model, documents, side = distinct_topics(name)
     set_planted_tables(model, order)
     main_topics = np.argsort(order)[np.arange(45) % 3]
+    if name == "labeled":
+        main_topics[:3] = range(3)  # their labels allow no other
     if CASES[name].samples_posterior:
         shares = model.posterior(documents, 10, 1, **side).doc_topic().mean
         np.testing.assert_array_equal(shares.argmax(axis=1), main_topics)

@@ -1,6 +1,7 @@
 """Reads the columns of --covariates, --time and --group-column. A column's cells decide its type."""
 
 import argparse
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,8 @@ from fastgibbs.data.dates import read_dates
 
 GROUPS = "groups"  # the key of that column among the cells, where a covariate's is `key_of` its name
 N_LEVELS_SHOWN = 4
+UNITS = " $€£¥%"  # which may stand beside a number
+STAMPS = 1e8, 4.1e9  # seconds since 1970: from 1973 to 2099
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,7 @@ def covariate_headings(args: argparse.Namespace) -> dict[str, str]:
 
 def read_covariate_cells(args: argparse.Namespace, cells: Cells, ids: list[str]) -> Covariates:
     headings = covariate_headings(args)
-    groups = (
-        Covariate.of_categories(headings.pop(GROUPS), read_categories(cells[GROUPS]))
-        if GROUPS in headings
-        else None
-    )
+    groups = _categories(headings.pop(GROUPS), cells[GROUPS]) if GROUPS in headings else None
     curves = {_key_of(name) for name in [*(args.smooth or ()), args.time] if name is not None}
     categories = {_key_of(name) for name in [*(args.categorical or ()), args.content] if name is not None}
     if both := curves & categories:
@@ -71,17 +70,32 @@ def _read(
     texts = [cell.strip() if has_value(cell) else None for cell in cells]
     if not (distinct := list(dict.fromkeys(filter(None, texts)))):
         raise ValueError(f"The column {name!r} is empty in every row.")
-    # 20200301 is a number too, but as a time it is a date.
-    looks_dated = all(
-        len(text) == 8 and text.isdigit() and text[:2] in ("17", "18", "19", "20") for text in distinct
-    )
-    if not is_category and are_numbers(distinct) and not (is_curve and looks_dated):
+    if not is_category and are_numbers([text.strip(UNITS) for text in distinct]):
         advice = "" if is_curve else f"; or, for categories, add --categorical {name}"
-        return Covariate(name, "number", np.array(read_numbers(cells, ids, name, advice)))
+        has_one_unit = len({sign for text in distinct for sign in text if sign in UNITS.strip()}) == 1
+        plain = [cell.strip(UNITS) for cell in cells] if has_one_unit else cells
+        numbers = Covariate.of_numbers(name, np.array(read_numbers(plain, ids, name, advice)))
+        return _as_time(numbers) if name == args.time else numbers.as_time() if is_curve else numbers
     if is_curve or (not is_category and are_dates(distinct)):
         day_first = True if args.day_first else False if args.month_first else None
         return Covariate(name, "date", read_dates(f"The column {name!r}", texts, day_first, ids))
-    return Covariate.of_categories(name, read_categories(cells))
+    return _categories(name, cells)
+
+
+def _as_time(numbers: Covariate) -> Covariate:
+    """Logs and JSON have seconds or milliseconds since 1970."""
+    known = numbers.values[numbers.is_known]
+    for in_second in (1, 1000):
+        if in_second * STAMPS[0] <= known.min() and known.max() <= in_second * STAMPS[1]:
+            return Covariate(numbers.name, "date", numbers.values / (86_400 * in_second))
+    return numbers.as_time()
+
+
+def _categories(name: str, cells: list[str]) -> Covariate:
+    """R writes NA for a missing value. Only beside a code such as EU is it North America."""
+    is_code = any(re.fullmatch("[A-Z]{2}", cell.strip()) and has_value(cell) for cell in set(cells))
+    kept = [cell if has_value(cell) or (is_code and cell.strip() == "NA") else "" for cell in cells]
+    return Covariate.of_categories(name, read_categories(kept))
 
 
 def _describe(column: Covariate, is_curve: bool) -> str:

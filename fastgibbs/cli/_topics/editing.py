@@ -3,10 +3,12 @@
 import argparse
 from typing import Any
 
+from fastgibbs._io.files import WrongEncoding
 from fastgibbs._io.spreadsheet import unguarded
 from fastgibbs._reading.notes import Notes
 from fastgibbs._reading.text_files import TextColumns, read_records
 from fastgibbs.cli._output import say
+from fastgibbs.topics._shared.merging import Edits
 
 EDITING_FLAGS = ("name", "names", "merge")
 
@@ -18,7 +20,9 @@ def asks_for_edits(args: argparse.Namespace) -> bool:
 def edit(args: argparse.Namespace, model: Any) -> None:
     """Every number is one that the model had before. Topics that get one name are merged."""
     names = dict(enumerate(model.topic_names_))
-    given = (_read_names(args) if args.names is not None else {}) | dict(args.name or ())
+    from_file = _read_names(args) if args.names is not None else {}
+    _check_numbering(args, from_file, model._fit.setup.shown_edits)
+    given = from_file | dict(args.name or ())
     for topic in [*given, *(topic for group in args.merge or () for topic in group)]:
         if topic not in names:
             raise ValueError(
@@ -37,12 +41,32 @@ def edit(args: argparse.Namespace, model: Any) -> None:
             say(args, f"Merged topics {listed} into the new topic {topic}{f', {name}' * bool(name)}.")
 
 
+def _check_numbering(args: argparse.Namespace, given: dict[int, str], edits: Edits) -> None:
+    """Refuses a file of names that has already been applied, and whose mergers have renumbered the topics."""
+
+    def n_agreeing(names: list[str | None]) -> int:
+        own = [(name or "").casefold() for name in names]
+        return sum(
+            name.casefold() == own[topic] for topic, name in given.items() if name and topic < len(own)
+        )
+
+    if n_agreeing([edits.names[shown] for shown in edits.into]) > n_agreeing(edits.names):
+        raise ValueError(
+            f"{args.names} numbers the topics as they were before this model's mergers. Load the model from "
+            "before those; or edit the names in this model's topics.csv, and pass a copy of that."
+        )
+
+
 def _read_names(args: argparse.Namespace) -> dict[int, str]:
     """From a table with the columns `topic` and `name`, such as a copy of topics.csv."""
     names: dict[int, str] = {}
-    for record in read_records(
-        args.names, "auto", TextColumns("name", others=("topic",)), args.encoding, Notes()
-    ):
+    try:
+        records = list(
+            read_records(args.names, "auto", TextColumns("name", others=("topic",)), args.encoding, Notes())
+        )
+    except WrongEncoding as error:  # another --encoding would garble the documents
+        raise ValueError(f"{error.args[0]}. Save it as CSV UTF-8, or as XLSX.") from None
+    for record in records:
         number, name = record.others[0].strip().removesuffix(".0"), unguarded(str(record.text))
         if not number.isdecimal() or names.setdefault(int(number), name) != name:
             raise ValueError(

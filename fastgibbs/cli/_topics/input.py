@@ -66,6 +66,8 @@ def read_input(args: argparse.Namespace, model: Any) -> Documents:
         )
     elif n_empty := np.count_nonzero(lengths == 0):
         fate = "They keep their rows, with no main topic."
+        if args.model == "embedded" or "embeddings" in getattr(model, "_side_names", ()):
+            fate = "Those that have an embedding go by that alone."
         say(args, f"{n_empty:,} of the documents have no word to go by. {fate}")
     return replace(documents, lengths=lengths)
 

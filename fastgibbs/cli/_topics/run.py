@@ -59,6 +59,8 @@ def run(args: argparse.Namespace) -> None:
         if asks_for_edits(args):
             edit(args, model)
         results = _results(args, model, documents, evidence)
+        if command.takes and not evidence and not results.is_training_data:
+            say(args, f"Without their {command.takes}, the documents are read by their words alone.")
         given = covariates.columns, covariates.smooth, covariates.groups
         effects = estimate_effects(results, *given, LEVEL) if covariates.columns else None
         *others, last = output.write(args, folder, results, documents.texts, effects)
@@ -72,6 +74,8 @@ def run(args: argparse.Namespace) -> None:
         show([(output.tree_text if args.tree else output.summary)(results).encode(errors="replace")])
     if score is not None:
         show([f"{command.score_name} {score:.4f}\n".encode()])
+    if loaded and effects is None and _saved.topic_model_path(args).with_name(output.EFFECTS).is_file():
+        say(args, f"For {output.EFFECTS} and its panels, give --covariates, --time and --group-column again.")
     say(args, f"Open {folder / output.REPORT}. Beside it are {', '.join(others)} and {last}.")
 
 
@@ -118,8 +122,6 @@ def _evidence(
         not loaded or {term.name for term in loaded._fit.setup.terms} <= names
     ):
         return {"covariates": covariates.columns}, {}
-    if command.takes:
-        say(args, f"Without their {command.takes}, the documents are read by their words alone.")
     return {}, {}
 
 

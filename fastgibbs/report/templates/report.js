@@ -81,7 +81,7 @@ function select(number) {
     ` Its top words' coherence is ${current.coherence.toFixed(2)} by NPMI and ${current.c_v.toFixed(2)} by c_v.` +
     " Both depend on the corpus, so compare them only between these topics.";
   const parts = current.parts.length > 1 ? ` It merges the trained topics ${current.parts.join(", ")}.` : "";
-  byId("facts").textContent = `${percent(current.share)} of all tokens.${parts}${coherence}`;
+  byId("facts").textContent = `${percent(current.share)} of all ${data.units}.${parts}${coherence}`;
   byId("own-name").value = current.name ?? "";
   byId("frex").textContent = current.frex.join(", ");
   document.querySelectorAll(".own-effect").forEach(showOwnEffect);

@@ -43,7 +43,8 @@ class Places:
     def between(cls, values: Floats, knot_values: Floats) -> Self:
         """A value past either end is at that end, and NaN is nowhere."""
         places = np.interp(np.nan_to_num(values), knot_values, np.arange(len(knot_values)))
-        places = np.where(np.isnan(values), NOWHERE, places)
+        # The kernels index by these, and np.interp overflows between knots that are too close.
+        places = np.where(np.isnan(values), NOWHERE, np.nan_to_num(places).clip(0, len(knot_values) - 1))
         return cls(len(knot_values), places.astype(np.int32), (places % 1).astype(np.float32))
 
     def __getitem__(self, documents: Array | slice) -> Self:

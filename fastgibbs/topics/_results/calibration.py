@@ -40,6 +40,7 @@ LEAST_MEAN = 0.02  # a prior's mean is at least this share of the corpus's
 N_PROBES, PROBES_FOR_TOPIC, PROBE_STEP = 3000, 30, 0.2
 # A longer document follows its prior too little for sampling to tell, so its quick answer serves as a probe.
 LONGEST_SHORT, MOST_RESCALED = 50, 4
+MOST_SAMPLED_CELLS = 100_000  # of probes x topics
 # The drag lengthens a step at most about this much. Topics that no word tells apart would need no end of it.
 MOST_LENGTHENED = 30
 
@@ -77,7 +78,9 @@ def mixture_posterior(counts: csr_array, wording: Wording, means: Floats, worker
 
     return Posterior(
         lambda rows, means: wording[rows].mixtures(counts[rows], concentration * means, workers),
-        lambda rows, means, quick: wording[rows].sampled_mixtures(counts[rows], concentration * means, quick, workers),
+        lambda rows, means, quick: wording[rows].sampled_mixtures(
+            counts[rows], concentration * means, quick, workers
+        ),
     )
 
 
@@ -110,7 +113,8 @@ def calibrated_shares(
         return shares, means, quick
 
     shares, means, quick = settle(fitted)
-    # The quick means' bias changes little with the priors, and only that of short documents needs a second look.
+    # The quick means' bias changes little with the priors, and only that of short documents needs a second
+    # look.
     for rows in (everyone, np.flatnonzero(lengths <= LONGEST_SHORT)):
         if posterior.sampled and len(rows):
             corrections[rows] = posterior.sampled(rows, means[rows], quick[rows]) - quick[rows]
@@ -127,21 +131,24 @@ def _drag(posterior: Posterior, means: Floats, lengths: Floats) -> Floats:
     higher, lower = (_normalised(means[rows] * (1 + sign * steps)) for sign in (1, -1))
     moves, above, below = higher - lower, posterior.quick(rows, higher), posterior.quick(rows, lower)
     # So that a small topic counts as much as a large.
-    units = np.maximum(np.linalg.norm(moves, axis=0), 1e-300)
+    units = np.maximum(np.linalg.norm(moves, axis=0), 1e-100)
 
-    def sides() -> tuple[Floats, Floats]:
-        """(a - b) / tokens and b, each summed over the probes against their moves."""
-        resisted = (moves - (1 - 1 / MOST_LENGTHENED) * (above - below)) / lengths[rows]
-        return (moves / units).T @ (resisted / units), (moves / units).T @ (above - below)
+    def resisted() -> Floats:
+        return np.asarray((moves - (1 - 1 / MOST_LENGTHENED) * (above - below)) / lengths[rows] / units)
 
-    solved = np.linalg.lstsq(*sides(), 1e-9)[0]
-    if posterior.sampled and (is_short := lengths[rows, 0] <= LONGEST_SHORT).any():
-        # Sampled answers are too noisy to give the whole table, but they tell its scale.
+    solved = np.linalg.lstsq((moves / units).T @ resisted(), (moves / units).T @ (above - below), 1e-9)[0]
+    some = np.arange(0, len(rows), -(-len(rows) * n_topics // MOST_SAMPLED_CELLS))
+
+    def scale() -> float:
+        """The drag of some probes, as one number."""
+        followed, held = ((moves / units * own)[some].sum() for own in ((above - below) / units, resisted()))
+        return float(max(followed, 1e-100) / max(held, 1e-100))
+
+    if posterior.sampled and len(short := some[lengths[rows[some], 0] <= LONGEST_SHORT]):
+        quick_scale = scale()  # sampled answers are too noisy to give the whole table, but they tell this
         for found, moved in ((above, higher), (below, lower)):
-            found[is_short] = posterior.sampled(rows[is_short], moved[is_short], found[is_short])
-        resisted, followed = sides()
-        wanted, given = np.trace(followed / units), np.trace(resisted @ solved / units)
-        solved *= np.clip(wanted / max(given, 1e-300), 1, MOST_RESCALED)
+            found[short] = posterior.sampled(rows[short], moved[short], found[short])
+        solved *= min(max(scale() / quick_scale, 1), MOST_RESCALED)
     drag: Floats = solved / units[:, None]
     return drag
 

@@ -79,20 +79,28 @@ def _effect_of(name: str, rows: pd.DataFrame, known: list[Any] | None) -> Effect
     estimate, low, high = np.full((len(ENDS), len(values), len(topics)), np.nan)
     for table, end in zip((estimate, low, high), ENDS, strict=True):
         table[places, columns] = rows[end]
-    if known is None and AGAINST not in rows:
-        raise ValueError(
-            f"effects no longer says what kind of covariate {name!r} is. Pass rows of topic_effects."
-        )
-    if known is None:
-        against = rows[AGAINST].dropna().tolist()
-        known = (
-            ["difference", against[0], None]
-            if against
-            else ["slope" if values.isna().all() else "curve", None, None]
-        )
-    kind, first, commonest = known
-    listed = values.tolist()
-    if kind == "curve" and isinstance(listed[0], str):
-        are_dates = "-" in listed[0][1:] and "e" not in listed[0].lower()
-        listed = (pd.to_datetime(listed, format="ISO8601") if are_dates else pd.to_numeric(listed)).tolist()
+    kind, first, commonest = known or _kind_in_file(rows, values)
+    listed = values.tolist() if kind != "curve" else _as_places(values).tolist()
     return Effect(name, kind, listed, list(map(int, topics)), estimate, low, high, first, commonest)
+
+
+def _kind_in_file(rows: pd.DataFrame, values: Any) -> list[Any]:
+    """A file has no `attrs`. That of the command has the column `against`; in any other, only a curve has
+    places for its values and no end below 0."""
+    if values.isna().all():
+        return ["slope", None, None]
+    if AGAINST in rows:
+        against = rows[AGAINST].dropna().tolist()
+        return ["difference", against[0], None] if against else ["curve", None, None]
+    is_curve = (
+        len(values) > 1 and _as_places(values).notna().all() and not (rows[list(ENDS)] < 0).any(axis=None)
+    )
+    return ["curve", None, None] if is_curve else ["difference", "the first category", None]
+
+
+def _as_places(values: Any) -> Any:
+    """Numbers or dates, from any texts of those."""
+    if not isinstance(values[0], str):
+        return values
+    numbers = pd.Index(pd.to_numeric(values, errors="coerce"))
+    return numbers if numbers.notna().all() else pd.to_datetime(values, format="ISO8601", errors="coerce")

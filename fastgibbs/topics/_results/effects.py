@@ -1,6 +1,8 @@
 """How covariates bear on each topic's share."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.linear import one_blas_thread
 from fastgibbs._system.memory import check_memory
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.covariates import Covariate, read_covariates, read_groups
+from fastgibbs.data.covariates import Covariate, check_same_order, read_covariates, read_groups
 from fastgibbs.topics._results import calibration
 from fastgibbs.topics._results.effect_tables import Basis, Effect, EffectKind, join_effects
 from fastgibbs.topics._results.regression import CollinearColumns, Regression
@@ -24,6 +26,9 @@ LEVEL, N_GRID_POINTS = 0.95, 50
 
 # With fewer documents or groups, a category may well lack a topic by chance, and then seems surely to.
 FEW_SOURCES = 10
+
+# A curve may get so many times its usual splines, while each column has so many documents or groups.
+DETAILS, SOURCES_FOR_COLUMN = (1.5, 2.25, 3.4), 5
 
 # A category exists from its first document to its last, and this share of the curve's range further. It then
 # fades out over as much again.
@@ -38,6 +43,7 @@ def topic_effects(
     smooth: Collection[str] = (),
     groups: object = None,
     level: float = LEVEL,
+    embeddings: object = None,
 ) -> pd.DataFrame:
     """How each covariate bears on each topic's expected share of a document, with the others held fixed.
 
@@ -51,18 +57,23 @@ def topic_effects(
       Other numbers are at their means, and categories in their overall mix, of those that exist there.
 
     `groups` names each document's source, such as its speech or its author, if documents of one source are
-    alike. The intervals then count sources, and not documents.
+    alike. The intervals then count sources, and not documents. `EmbeddedTopics` needs the `embeddings` of any
+    documents but its training ones.
 
     It returns a DataFrame with the columns `topic`, `covariate`, `value`, `estimate`, `low` and `high`; and
     `name`, if any topic has one. An interval holds the truth with probability `level`. It counts the
     uncertainty of each document's shares and that of sampling documents, and takes the topics as given.
     Estimates are not shrunk towards zero, however short the documents.
 
-    Documents without words are left out, and with a warning so are those with a missing value. A category
+    Documents without words are left out. With a warning, so are those with a missing value, or one far from
+    all others on a curve. A category
     with under ten documents or groups gets a warning, and one with a single one has NaN for the ends of its
     interval. A column that is constant, or follows from others, is an error.
     """
-    return estimate_effects(TopicResults(model, X), covariates, smooth, groups, level)
+    results = TopicResults(model, X) if embeddings is None else TopicResults(model, X, embeddings=embeddings)
+    if "embeddings" in model._side_names and embeddings is None and not results.is_training_data:
+        raise ValueError("X is not the training documents, so their topics need embeddings=.")
+    return estimate_effects(results, covariates, smooth, groups, level)
 
 
 class Study:
@@ -72,47 +83,70 @@ class Study:
     def __init__(
         self, has_words: NDArray[np.bool_], covariates: object, smooth: object, groups: object
     ) -> None:
-        self.all_covariates = columns = read_covariates(covariates, len(has_words))
+        check_same_order(covariates, groups)
+        self.all_covariates = read_covariates(covariates, len(has_words))
+        self._curves = design.curve_names(self.all_covariates, smooth)
+        columns = [_as_curve(one) if one.name in self._curves else one for one in self.all_covariates]
         sources = [] if groups is None else [read_groups(groups, len(has_words))]
         self.rows = rows = _complete_rows(has_words, [*columns, *sources])
         self.covariates = [one[rows] for one in columns]
-        numbers = sources[0][rows].values.astype(np.intp) if sources else np.arange(len(rows))
-        self.n_groups = int(numbers.max()) + 1 if sources else None
+        self._sources = sources[0][rows].values.astype(np.intp) if sources else np.arange(len(rows))
+        self.n_groups = int(self._sources.max()) + 1 if sources else None
         if self.n_groups == 1:
             raise ValueError("All documents are in one group, so no interval can be found. Leave groups out.")
-        self.terms = design.terms_of(self.covariates, smooth, self.n_groups or len(rows))
+        self.terms = design.terms_of(self.covariates, self._curves, self.n_groups or len(rows))
         for covariate in self.covariates:
-            _check_variety(covariate, numbers, "groups" if sources else "documents")
-        owners = [None, *(term.name for term in self.terms for _ in _kept(term, term.means[None])[0])]
-        if len(rows) <= len(owners):
-            raise ValueError(
-                f"The covariates need more than {len(owners):,} documents, as they take so many columns, "
-                f"but only {len(rows):,} have words and every value."
-            )
-        job = f"A regression of {len(rows):,} documents on {len(owners):,} columns"
-        check_memory(64.0 * len(rows) * len(owners), job, "Use fewer covariates, or join rare categories.")
-        blocks = [
-            _kept(term, term.at(one.values)) for term, one in zip(self.terms, self.covariates, strict=True)
-        ]
-        try:
-            with one_blas_thread():
-                self.regression = Regression(np.column_stack([np.ones(len(rows)), *blocks]), numbers)
-        except CollinearColumns as error:
-            *others, last = dict.fromkeys(owners[column] for column in error.columns if column)
-            cause = f"follows from {' and '.join(map(repr, others))}" if others else "varies too little"
-            raise ValueError(
-                f"The covariate {last!r} {cause}, wholly or in part, so the data cannot tell their effects "
-                "apart. Leave one out. If it names the documents' sources, pass it as their groups."
-            ) from None
-        self._owners = np.array(owners)
+            _check_variety(covariate, self._sources, "groups" if sources else "documents")
+        self.regression = self._regression_on(self.terms)
 
     def effects(self, results: TopicResults, level: float) -> pd.DataFrame:
-        shares = _shares(results, self)
         with one_blas_thread():
+            self._refine_curves(results.trained_mixtures[self.rows])
+            shares = _shares(results, self)
             effects = [
                 self._effect(*own, shares, level) for own in zip(self.terms, self.covariates, strict=True)
             ]
         return join_effects(effects, results.names, Basis(level, len(self.rows), self.n_groups))
+
+    def _regression_on(self, terms: list[Term]) -> Regression:
+        n_rows, owners = len(self.rows), _owners(terms)
+        if n_rows <= len(owners):
+            raise ValueError(
+                f"The covariates need more than {len(owners):,} documents, as they take so many columns, "
+                f"but only {n_rows:,} have words and every value."
+            )
+        job = f"A regression of {n_rows:,} documents on {len(owners):,} columns"
+        check_memory(64.0 * n_rows * len(owners), job, "Use fewer covariates, or join rare categories.")
+        blocks = [_kept(term, term.at(one.values)) for term, one in zip(terms, self.covariates, strict=True)]
+        try:
+            with one_blas_thread():
+                return Regression(np.column_stack([np.ones(n_rows), *blocks]), self._sources)
+        except CollinearColumns as error:
+            *others, last = map(repr, dict.fromkeys(owners[column] for column in error.columns if column))
+            if not others:
+                raise ValueError(f"The covariate {last} varies too little to have an effect.") from None
+            raise ValueError(
+                f"One of the covariates {', '.join(others)} and {last} follows from the rest, wholly or in "
+                "part, so the data cannot tell their effects apart. Leave one out. If it names the "
+                "documents' sources, pass it as their groups."
+            ) from None
+
+    def _refine_curves(self, shares: Floats) -> None:
+        """A curve that is too stiff misses a sudden change, and its interval does not know. So the curves get
+        as many splines as any topic is clearly predicted better with."""
+        if not self._curves:
+            return
+        n_sources, fits = self.n_groups or len(self.rows), [(self.terms, self.regression)]
+        with suppress(ValueError):  # the data cannot bear more
+            for detail in DETAILS:
+                terms = design.terms_of(self.covariates, self._curves, n_sources, detail)
+                if len(_owners(fits[-1][0])) < len(_owners(terms)) <= n_sources / SOURCES_FOR_COLUMN:
+                    fits.append((terms, self._regression_on(terms)))
+        losses = [
+            n_sources * np.log(np.maximum(regression.held_out_errors(shares), 1e-300)) + len(_owners(terms))
+            for terms, regression in fits
+        ]
+        self.terms, self.regression = fits[np.argmin(losses, axis=0).max()]
 
     def _effect(self, term: Term, covariate: Covariate, shares: Floats, level: float) -> Effect:
         """The columns are centred, so a weight of 0 holds another covariate at its mean."""
@@ -125,22 +159,23 @@ class Study:
             weights = at_levels[1:] - at_levels[0]
         else:
             values, weights = [None], np.array([[1 / term.scale]])
-        contrasts = np.zeros((len(values), len(self._owners)))
-        contrasts[:, 0], contrasts[:, self._owners == term.name] = term.is_curve, _kept(term, weights)
+        owners = _owners(self.terms)
+        contrasts = np.zeros((len(values), len(owners)))
+        contrasts[:, 0], contrasts[:, owners == term.name] = term.is_curve, _kept(term, weights)
         for other, own in zip(self.terms, self.covariates, strict=True):
             if term.is_curve and other.levels:
                 mix = _mix_along(grid, covariate, own) - other.means
-                contrasts[:, self._owners == other.name] = _kept(other, mix)
+                contrasts[:, owners == other.name] = _kept(other, mix)
         intervals = self.regression.intervals(shares, contrasts, level)
+        if not term.levels and np.isnan(intervals.low).any():
+            warn(f"Some effects of {term.name!r} rest on one document or group, and so have no interval.")
         lowest, highest = (0, 1) if term.is_curve else (-1, 1) if term.levels else (-np.inf, np.inf)
         estimate, low, high = (table.clip(lowest, highest) for table in intervals)
         kind: EffectKind = "curve" if term.is_curve else "difference" if term.levels else "slope"
         first, commonest = None, None
         if term.levels:
-            first, commonest = (
-                term.levels[0],
-                values[np.bincount(covariate.values.astype(np.intp))[1:].argmax()],
-            )
+            sizes = np.bincount(covariate.values.astype(np.intp))
+            first, commonest = term.levels[0], values[sizes[1:].argmax()]
         topics = list(range(shares.shape[1]))
         return Effect(term.name, kind, values, topics, estimate, low, high, first, commonest)
 
@@ -163,7 +198,8 @@ def _shares(results: TopicResults, study: Study) -> Floats:
         if model._fit.setup.has_one_topic:
             posterior = calibration.one_topic_posterior(start, model._table("weights_"))
         else:
-            wording = model._wording(model._side_among(study.all_covariates))[rows]
+            training_counts = results.counts if results.is_training_data else None
+            wording = model._wording_for_effects(study.all_covariates, training_counts, workers)[rows]
             means = calibration.valid_means(regression.fitted(start), start.mean(axis=0))
             posterior = calibration.mixture_posterior(counts, wording, means, workers)
         return model._merger().sum(calibration.calibrated_shares(posterior, regression, counts, start))
@@ -197,6 +233,22 @@ def _check_variety(covariate: Covariate, groups: NDArray[np.intp], noun: str) ->
                 f"Some values of {covariate.name!r} have under {FEW_SOURCES} {noun}: {', '.join(rare[:5])}"
                 f"{', ...' * (len(rare) > 5)}. Their intervals are rough, and with one there is none."
             )
+
+
+def _as_curve(covariate: Covariate) -> Covariate:
+    """One mistyped year would stretch a curve over centuries without documents."""
+    if not (is_stray := (covariate := covariate.as_time()).is_stray()).any():
+        return covariate
+    warn(
+        f"The effects leave out {is_stray.sum():,} documents whose {covariate.name!r} is far from all the "
+        f"others', such as {covariate.texts(covariate.values[is_stray][:1])[0]}."
+    )
+    return replace(covariate, values=np.where(is_stray, np.nan, covariate.values))
+
+
+def _owners(terms: list[Term]) -> NDArray[np.object_]:
+    """The covariate of each column of the regression, and None for the intercept's."""
+    return np.array([None, *(term.name for term in terms for _ in _kept(term, term.means[None])[0])])
 
 
 def _kept(term: Term, columns: Floats) -> Floats:

@@ -21,6 +21,8 @@ COLLINEAR = 1e-7
 # its noise. A contrast has no interval if more than this share of its variance lies in such directions.
 MOST_UNSEEN = 0.1
 
+N_FOLDS = 10
+
 
 class CollinearColumns(ValueError):
     def __init__(self, columns: list[int]) -> None:
@@ -47,11 +49,21 @@ class Regression:
             raise CollinearColumns([*np.flatnonzero(np.abs(weights) > 1e-6).tolist(), last])
         self._triangle, n_rows = triangle * lengths, len(design)
         self._group_sums = csr_array((np.ones(n_rows), (groups, np.arange(n_rows))))
+        self._folds = groups % N_FOLDS
         self._widened, self._seen = self._adjusted_bases(groups)
 
     def fitted(self, outcomes: Floats) -> Floats:
         values: Floats = self.basis @ (self.basis.T @ outcomes)
         return values
+
+    def held_out_errors(self, outcomes: Floats) -> Floats:
+        """For each outcome, the sum of the squared errors of predicting each fold of groups from the rest."""
+        errors, sums = np.zeros(outcomes.shape[1]), self.basis.T @ outcomes
+        for fold in range(N_FOLDS):
+            basis, own = self.basis[self._folds == fold], outcomes[self._folds == fold]
+            weights = np.linalg.lstsq(np.eye(len(sums)) - basis.T @ basis, sums - basis.T @ own, 1e-9)[0]
+            errors += np.square(own - basis @ weights).sum(axis=0)
+        return errors
 
     def intervals(self, outcomes: Floats, contrasts: Floats, level: float) -> Intervals:
         """`outcomes` is rows x outcomes, and `contrasts` has a row of weights for the design's columns."""

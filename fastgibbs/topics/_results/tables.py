@@ -51,7 +51,7 @@ class TopicResults:
         self.counts = model._known_counts(self.documents)
         self.lengths: Floats = row_sums(self.counts)
         self.names = self.model.topic_names_
-        self._is_training_data = self._was_trained_on(X)
+        self.is_training_data = self._was_trained_on(X)
         self._side = model._read_evidence(len(self.lengths), side)
         ids = X.ids if ids is None and isinstance(X, PreparedCorpus) else ids
         self.ids = self.one_for_each("ids", range(len(self.lengths)) if ids is None else ids)
@@ -76,7 +76,7 @@ class TopicResults:
     @cached_property
     def trained_mixtures(self) -> Floats:
         """Before any merger."""
-        if self._is_training_data:
+        if self.is_training_data:
             return np.asarray(self.model._table("doc_topic_"))
         if not self._side.is_empty:
             with Workers(self.model.n_jobs) as workers:
@@ -90,10 +90,16 @@ class TopicResults:
         embeddings = self._side.embeddings
         return (self.lengths > 0) | (embeddings is not None and embeddings.any(axis=1))
 
+    @property
+    def units(self) -> str:
+        """What a topic's size counts. A document with an embedding counts even without a word."""
+        return "documents" if "embeddings" in self.model._side_names else "tokens"
+
     @cached_property
     def shares(self) -> Floats:
-        """Each topic's share of the tokens, or the prior's mean if there are no tokens."""
-        sizes = np.einsum("d,dk", self.lengths if self.lengths.any() else self.lengths + 1, self.mixtures)
+        """Each topic's share of the `units`, or the prior's mean if there are none."""
+        weights = self.lengths if self.units == "tokens" else self.has_evidence.astype(np.float64)
+        sizes = np.einsum("d,dk", weights if weights.any() else weights + 1, self.mixtures)
         shares: Floats = sizes / sizes.sum()
         return shares
 
@@ -118,9 +124,7 @@ class TopicResults:
         a reply that quotes all, only the first counts."""
         shares = self.mixtures[:, topic]
         merit = shares * self.lengths / (self.lengths + DOUBT_TOKENS)
-        if (
-            self.model._fit.setup.has_one_topic
-        ):  # where many are surely of the topic, and the longest would win
+        if self.model._fit.setup.has_one_topic:  # many are surely of the topic, and the longest would win
             merit = np.where(shares > 0.5, 1 + shares * self._likeness(topic), shares)
         offsets, chosen = self.counts.indptr, dict[int, set[int]]()
         for document in best_places(merit, 10 * n_wanted).tolist():
@@ -169,6 +173,7 @@ class TopicResults:
             "frex_words": list(map(" ".join, self.frex_words)),
             "c_v": self.c_v,
             "typical_documents": as_cells([[self.ids[document] for document in some] for some in typical]),
+            "n_documents": np.bincount(self._main_topics()[self.has_evidence], minlength=len(self.names)),
             "name": list(self.names),
         }
 
@@ -191,6 +196,9 @@ class TopicResults:
         """The table of documents in runs of rows, of which there is at least one."""
         return map(self.document_table, self._runs())
 
+    def _main_topics(self) -> NDArray[np.intp]:
+        return np.concatenate([self.mixtures[rows].argmax(axis=1) for rows in self._runs()])
+
     def _was_trained_on(self, X: object) -> bool:
         """Whether `doc_topic_` describes these very documents."""
         setup = self.model._fit.setup
@@ -211,7 +219,7 @@ class TopicResults:
             return {}
         mixtures = (
             self._from_words(rows)
-            if self._is_training_data or not self._side.is_empty
+            if self.is_training_data or not self._side.is_empty
             else self.trained_mixtures[rows]
         )
         return self.model._predictions(self.counts[rows], mixtures)

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from fastgibbs._checks import check_choice, check_integer, check_number, is_auto
-from fastgibbs._estimator.inference import describe_need_for_more
+from fastgibbs._estimator.inference import Job, describe_need_for_more
 from fastgibbs._estimator.model import Fit, Model
 from fastgibbs._estimator.set_tables import Check, read_distributions
 from fastgibbs._inference.dirichlet import Floats, read_prior
@@ -402,9 +402,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         """Their prior: one for all, or a row for each."""
         return self._doc_prior()
 
-    def _side_among(self, covariates: list[Covariate]) -> Side:
-        """For `topic_effects`: those of its covariates that change the wording of the topics."""
-        return Side()
+    def _wording_for_effects(
+        self, covariates: list[Covariate], training_counts: csr_array | None, workers: Workers
+    ) -> Wording:
+        """The topics of documents with those covariates. The counts are given if they are training's."""
+        return self._wording(Side())
 
     def _predict_from(self, mixtures: Floats) -> Array:
         """What `predict` gives for documents with those shares of the trained topics."""
@@ -503,7 +505,17 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model[AnySet
         self._fit = replace(self._fit, setup=setup, learnt=learnt)
         self.__dict__[name] = value
 
+    def _resuming(self, job: Job[AnySetup, Data]) -> Job[AnySetup, Data]:
+        job = super()._resuming(job)
+        if not job.setup.edits or not (run := job.resumed) or (run.best is None and not run.restarts_left):
+            return job
+        # Names and mergers are of the shown chain's topics, so no other chain may take its place.
+        return replace(job, resumed=replace(run, chain=run.leader, best=None, restarts_left=0))
+
     def _edit(self, edits: Edits) -> Self:
+        usual = {f"{type(self).__name__.lower()}{k}" for k, name in enumerate(edits.names) if name is None}
+        if taken := usual.intersection(edits.names):
+            raise ValueError(f"{min(taken)!r} already stands for a topic without a name. Choose another.")
         if not self._set_tables():
             self.__dict__.pop("components_", None)
         self._keep_in_setup("topic_names_", tuple(edits.names), edits=edits)

@@ -295,6 +295,8 @@ class TopicSetup(Setup):
     def describe_other_data(self, given: Self) -> str | None:
         """The words' names count only if both have them, as a matrix can stand for lists of tokens."""
         problem, ours, theirs = super().describe_other_data(given), self.columns.names, given.columns.names
+        if problem and self.has_earlier_documents and not given.has_earlier_documents:
+            return f"{problem.removesuffix('.')}. After partial_fit, go on with partial_fit"
         if not problem and ours and theirs and ours != theirs:
             return "needs the same data that the model was fitted on, and X has other words"
         return problem
@@ -313,7 +315,9 @@ class TopicSetup(Setup):
 
     def tells_text(self, name: str, chain: Chain) -> bool:
         """Topics know nothing of word order, so they spell the text only if their top words take much of
-        it."""
+        it. A knot's own words may be few, so the tokens' layers are always hidden."""
+        if name == "layers":
+            return True
         table, topics = chain.estimates[sampler.table_of(name)], chain.state[name]
         top_shares = table.max(axis=0) / np.maximum(table.sum(axis=0), 1e-300)
         n_guessed = sum(top_shares.take(topics[run]).sum() for run in storage.runs(len(topics)))

@@ -61,7 +61,7 @@ class VariantSetup(TopicSetup):
     """It keeps the side data's labels and sizes, but like the words not the data."""
 
     token_arrays: ClassVar[Mapping[str, tuple[str, ...]]] = {
-        "fingerprint": ("assignments",),
+        "fingerprint": ("assignments", "layers"),
         "side_fingerprint": (),
     }
     kinds: ClassVar[tuple[str, ...]] = ()  # the keys of `Side.lists`

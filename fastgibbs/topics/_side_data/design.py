@@ -32,8 +32,9 @@ class Term:
     means: Floats  # (columns) over the training documents that have a value
 
     @classmethod
-    def of(cls, covariate: Covariate, is_smooth: bool, n_sources: int) -> Self:
-        """`n_sources` is the number of independent documents or groups, which bounds a curve's detail."""
+    def of(cls, covariate: Covariate, is_smooth: bool, n_sources: int, detail: float = 1) -> Self:
+        """`n_sources` is the number of independent documents or groups, which decides a curve's usual number
+        of splines. `detail` multiplies that."""
         known, name = covariate.values[covariate.is_known], covariate.name
         if not len(known):
             raise ValueError(f"The covariate {name!r} has no value for any document with words.")
@@ -43,9 +44,13 @@ class Term:
                 f"{covariate.levels[0]!r:.40}, and the limit is {MOST_COLUMNS}. Convert it if it holds "
                 "numbers or dates. If it names the documents' sources, pass it as their groups."
             )
-        is_curve = (is_smooth or covariate.kind == "date") and np.ptp(known) > 0
-        knots = _knots(known, n_sources) if is_curve else np.empty(0)
-        scale = float(known.std()) if covariate.kind != "category" and not is_curve else 0
+        is_curve = is_smooth and np.ptp(known) > 0
+        knots = (
+            _knots(covariate.values[covariate.is_known & ~covariate.is_stray()], n_sources, detail)
+            if is_curve
+            else np.empty(0)
+        )
+        scale = float(known.std()) if covariate.kind != "category" and not is_curve and np.ptp(known) else 0
         term = cls(name, covariate.kind, covariate.levels, knots, scale or 1.0, np.zeros(1))
         return replace(term, means=term.at(known).mean(axis=0))
 
@@ -85,6 +90,7 @@ class Term:
         """Those of new documents, as training numbered its own. A new level counts as missing."""
         if self.kind == "category" and covariate.kind == "number" and not isinstance(self.levels[0], str):
             covariate = covariate.as_category()
+        covariate = covariate.as_time() if self.kind == "date" else covariate
         if covariate.kind != self.kind and covariate.is_known.any():
             raise ValueError(
                 f"The covariate {self.name!r} has {_PLURALS[covariate.kind]}, but it had "
@@ -98,7 +104,8 @@ class Term:
         return [f"{self.name}: {level}" for level in self.levels] or [self.name]
 
 
-def terms_of(covariates: Sequence[Covariate], smooth: object, n_sources: int) -> list[Term]:
+def curve_names(covariates: Sequence[Covariate], smooth: object) -> set[str]:
+    """The covariates that enter as curves: dates, and those that `smooth` names."""
     kinds = {one.name: one.kind for one in covariates}
     names = [smooth] if isinstance(smooth, str) else smooth
     if not isinstance(names, Collection):
@@ -106,7 +113,17 @@ def terms_of(covariates: Sequence[Covariate], smooth: object, n_sources: int) ->
     for name in map(str, names):
         if kinds[check_choice("Each name in smooth", name, kinds)] == "category":
             raise ValueError(f"smooth names {name!r}, which has categories, and a curve needs numbers.")
-    terms = [Term.of(one, one.name in map(str, names), n_sources) for one in covariates]
+    return {*map(str, names), *(name for name, kind in kinds.items() if kind == "date")}
+
+
+def terms_of(
+    covariates: Sequence[Covariate], smooth: object, n_sources: int, detail: float = 1
+) -> list[Term]:
+    curves = curve_names(covariates, smooth)
+    terms = [
+        Term.of(one.as_time() if one.name in curves else one, one.name in curves, n_sources, detail)
+        for one in covariates
+    ]
     if (n_columns := sum(len(term.means) for term in terms)) > MOST_COLUMNS:
         raise ValueError(
             f"The covariates take {n_columns:,} columns, one for each category, and the limit is "
@@ -142,11 +159,11 @@ def distinct_rows(terms: Sequence[Term], values: Sequence[Floats]) -> tuple[Floa
     return np.column_stack([np.ones(len(firsts)), *columns]), places.ravel()
 
 
-def _knots(values: Floats, n_sources: int) -> Floats:
+def _knots(values: Floats, n_sources: int, detail: float) -> Floats:
     """Each piece of the curve has equally many distinct values, so every spline has data."""
     distinct = np.unique(values)
     affordable = round(min(n_sources ** (1 / 2), len(values) ** (1 / 3)))
-    n_splines = min(max(affordable, FEWEST_SPLINES), MOST_SPLINES)
+    n_splines = round(detail * min(max(affordable, FEWEST_SPLINES), MOST_SPLINES))
     if len(distinct) <= n_splines:  # straight lines between them, so each has a share of its own
         return np.pad(distinct, 1, "edge")
     return np.pad(np.quantile(distinct, np.linspace(0, 1, n_splines - DEGREE + 1)), DEGREE, "edge")

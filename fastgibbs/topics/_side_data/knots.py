@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from fastgibbs._checks import check_integer, check_number, check_stored
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference.dirichlet import Floats, Scaling
-from fastgibbs._training.run import Chain
+from fastgibbs._training.run import Arrays, Chain
 from fastgibbs.topics._collapsed.layers import LATER, NOWHERE, Places
 from fastgibbs.topics._collapsed.sampler import EXPECTED_WORD_PRIOR, table_bytes
 from fastgibbs.topics._shared import topic_table
@@ -23,8 +24,8 @@ from fastgibbs.topics._shared.wording import VaryingWording
 
 MOST_KNOTS = 200
 
-# A panel shows this many words for each of this many knots at most, and ranks them by this relevance.
-N_PANEL_WORDS, N_PANEL_KNOTS, PANEL_RELEVANCE = 7, 12, 0.5
+# A panel shows this many words for each of this many knots at most.
+N_PANEL_WORDS, N_PANEL_KNOTS = 7, 12
 FEWEST_PANEL_TOKENS = 400  # of a topic at a knot; with fewer, its words there are mostly chance
 
 
@@ -44,7 +45,10 @@ class LocalWording(VaryingWording):
                 "topic_word_ has been set, and says nothing of how topics differ from document to document. "
                 "Leave out the side data, or bring the learnt table back with del model.topic_word_."
             )
-        means = model._fit.shown.estimates
+        return cls.of_estimates(model._fit.shown.estimates, places)
+
+    @classmethod
+    def of_estimates(cls, means: Arrays, places: Places) -> Self:
         return cls(means["topic_word"], means["shared_words"], means["local_words"], places)
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Self:
@@ -67,7 +71,7 @@ class LocalWording(VaryingWording):
 def local_needs(needs: Needs, work: Workload, n_knots: int) -> Needs:
     """Adds the tables of the knots, of which one more may be for documents that are nowhere."""
     n_rows, n_tokens = (n_knots + 2) * work.documents.columns.count, work.documents.n_tokens
-    in_memory = 0.7 * table_bytes(0, n_rows, work.n_topics, work.n_copies) + 24 * n_rows + 10 * n_tokens
+    in_memory = 0.62 * table_bytes(0, n_rows, work.n_topics, work.n_copies) + 24 * n_rows + 10 * n_tokens
     return plus(needs, in_memory, saved=8 * n_rows * work.n_topics + 5 * n_tokens)
 
 
@@ -98,7 +102,9 @@ def topics_at(model: TopicModel[Any], place: Places) -> Floats:
 def top_words_at(
     model: TopicModel[Any], place: Places, n_words: int, names: Collection[object] | None, relevance: float
 ) -> list[list[Any]]:
-    scores = _relevances(model, place, check_number("relevance", relevance, 0, 1))
+    """As `top_words` ranks, but against each topic's own mean in place of the corpus."""
+    usual = np.maximum(model._shown_topics(), 1e-300) ** (1 - check_number("relevance", relevance, 0, 1))
+    scores = topics_at(model, place) * topic_table.known_words(model) / usual
     ranked: list[list[Any]] = model._fit.setup.columns.top_words(scores, n_words, names)
     return ranked
 
@@ -113,19 +119,13 @@ def wording_panel(model: TopicModel[Any], title: str, note: str, knot_names: lis
     tokens = model._merger().sum(means["knot_shares"] * means["topic_sizes"])
     is_used = tokens >= np.minimum(FEWEST_PANEL_TOKENS, tokens.mean(axis=0) / 4)
     rows: list[list[tuple[Any, Any]]] = [[] for _ in model.topic_names_]
+    usual = np.maximum(model._shown_topics(), 1e-300)
     for knot in knots:
-        scores = _relevances(
-            model, Places.between(knot[None], np.arange(n_knots, dtype=float)), PANEL_RELEVANCE
-        )
+        own = topics_at(model, Places.between(knot[None], np.arange(n_knots, dtype=float)))
+        # Each word's part of the divergence from the topic's mean: it must be both common here and commoner.
+        scores = scipy.special.rel_entr(own, usual)
         for topic in np.flatnonzero(is_used[int(knot)]):
             listed = " ".join(str(words[word]) for word in best_places(scores[topic], N_PANEL_WORDS))
             rows[topic].append((knot_names[int(knot)], listed))
     cells = as_cells([[f"{name}: {listed}" for name, listed in row] for row in rows])
     return [Panel(title, note, "words", rows, "wording", cells)]
-
-
-def _relevances(model: TopicModel[Any], place: Places, relevance: float) -> Floats:
-    """As `top_words` ranks, but against each topic's own mean in place of the corpus."""
-    usual = np.maximum(model._shown_topics(), 1e-300)
-    scores: Floats = topics_at(model, place) * topic_table.known_words(model) / usual ** (1 - relevance)
-    return scores

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_choice, check_stored, integer_or_auto
 from fastgibbs._estimator.inference import Job
@@ -13,6 +14,7 @@ from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference.dirichlet import Floats, Scaling
 from fastgibbs._io.model_file import Tree
 from fastgibbs._training.run import Chain
+from fastgibbs._training.workers import Workers
 from fastgibbs.data.covariates import LARGEST_NUMBER, Covariate, Kind, read_times
 from fastgibbs.data.side import Side
 from fastgibbs.text.tokenizer import Tokenizer
@@ -32,7 +34,7 @@ KNOT_COST, FEWEST_AUTO, MOST_AUTO = 500, 3, 24
 
 def choose_knots(times: Covariate, n_knots: object, n_tokens: int, n_topics: int) -> Floats:
     """Equally many distinct times lie between each two, so none is without documents."""
-    distinct = np.unique(times.values[times.is_known])
+    distinct = np.unique(times.values[times.is_known & ~times.is_stray()])
     auto = min(max(round((n_tokens / n_topics / KNOT_COST) ** 0.5), FEWEST_AUTO), MOST_AUTO)
     n_wanted = min(integer_or_auto("n_knots", n_knots, auto, 2, knots.MOST_KNOTS), len(distinct))
     chosen: Floats = distinct[np.linspace(0, len(distinct) - 1, n_wanted).round().astype(int)]
@@ -60,6 +62,7 @@ class DynamicSetup(VariantSetup):
     knots: Floats = field(default_factory=lambda: np.empty(0))  # numbers, or days since 1970
 
     def places(self, times: Covariate) -> Places:
+        times = times.as_time() if self.time_kind == "date" else times
         if times.kind != self.time_kind and times.is_known.any():
             example = "a date, such as '1990-01-01'" if self.time_kind == "date" else "a number"
             raise ValueError(f"The model was fitted on {self.time_kind}s, so a time must be {example}.")
@@ -178,7 +181,10 @@ class DynamicTopics(LDAVariant[DynamicSetup]):
             raise ValueError("The documents with words need two different times or more. With one, use LDA.")
 
     def _complete_setup(self, setup: DynamicSetup, data: Data) -> DynamicSetup:
-        setup, times = super()._complete_setup(setup, data), data.side.covariates[0][data.lengths > 0]
+        setup, times = (
+            super()._complete_setup(setup, data),
+            data.side.covariates[0].as_time()[data.lengths > 0],
+        )
         chosen = choose_knots(times, self.n_knots, setup.n_tokens, setup.n_topics)
         return replace(setup, time_kind=times.kind, knots=chosen)
 
@@ -187,10 +193,12 @@ class DynamicTopics(LDAVariant[DynamicSetup]):
             return super()._wording(side)
         return knots.LocalWording.of(self, self._fit.setup.places(side.covariates[0]))
 
-    def _side_among(self, covariates: list[Covariate]) -> Side:
-        """The training documents' times, under whatever name."""
+    def _wording_for_effects(
+        self, covariates: list[Covariate], training_counts: csr_array | None, workers: Workers
+    ) -> Wording:
+        """That of the training documents' times, under whatever name."""
         sides = (Side(covariates=[replace(one, name="times")]) for one in covariates)
-        return next(filter(self._fit.setup.has_side, sides), Side())
+        return self._wording(next(filter(self._fit.setup.has_side, sides), Side()))
 
     def _merged_attribute(self, name: str, merger: Merger) -> object:
         return (

@@ -36,9 +36,14 @@ def _needs(work: Workload) -> Needs:
     assert work.side.embeddings is not None
     (n_documents, n_dimensions), n_topics = work.side.embeddings.shape, work.n_topics
     n_sampled, n_compared = min(n_documents, space.MOST_SAMPLED), max(space.N_COMPARED, n_topics)
-    of_sample = n_sampled * (32 * n_dimensions + 16 * space.ROWS_AT_A_TIME) + 32 * n_dimensions**2
-    of_documents = n_documents * (4 * n_dimensions + 40 * min(n_compared, n_dimensions) + 32 * n_topics)
-    return plus(one_topic_needs(work), of_sample + of_documents, saved=8 * n_dimensions * n_compared)
+    n_kept = min(max(space.N_MODELLED, n_topics), n_dimensions)
+    sampling = plus(one_topic_needs(work), -8 * work.documents.n_entries)  # a sweep needs no second matrix
+    # The components are found, and then the neighbours, before any sampling.
+    for_components = 32 * n_dimensions * (n_sampled + min(n_dimensions, n_documents))
+    for_neighbours = 16 * space.ROWS_AT_A_TIME * n_sampled + 32 * n_documents * min(n_compared, n_dimensions)
+    beyond_sampling = max(for_components, for_neighbours, sampling.memory) - sampling.memory
+    throughout = n_documents * (4 * n_dimensions + 16 * n_kept + 8 * n_topics)
+    return plus(sampling, beyond_sampling + throughout, saved=8 * n_dimensions * n_compared)
 
 
 def _make_sampler(job: Job["EmbeddedSetup", Data]) -> CollapsedEmbedded:

@@ -20,6 +20,7 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Arrays, Chain
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
+from fastgibbs.data.covariates import Covariate
 from fastgibbs.data.documents import BYTES_PER_TOKEN, rereadable
 from fastgibbs.data.label_sets import LabelSets, read_label_sets
 from fastgibbs.data.prepared import in_chunks
@@ -28,9 +29,10 @@ from fastgibbs.data.weights import weighted_sum
 from fastgibbs.text.tokenizer import Tokenizer
 from fastgibbs.topics._shared.fold_in import FoldIn
 from fastgibbs.topics._shared.memory import Workload, plus
-from fastgibbs.topics._shared.merging import LONGEST_NAME
+from fastgibbs.topics._shared.merging import LONGEST_NAME, Edits
 from fastgibbs.topics._shared.ranking import as_cells
 from fastgibbs.topics._shared.setup import Data, TopicInference
+from fastgibbs.topics._shared.wording import Wording
 from fastgibbs.topics._side_data.base import LDAVariant, VariantSetup, variant_needs, variant_sampler
 from fastgibbs.topics.labeled.prediction import LabelSearch, SetCounts, SetPrior
 from fastgibbs.topics.labeled.sampler import CollapsedLabeled, label_weights
@@ -263,6 +265,27 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
                 f"{usual}."
             )
         return usual if n_topics < n_labels else n_topics
+
+    def _edit(self, edits: Edits) -> Self:
+        if not np.array_equal(edits.into[: len(self.classes_)], np.arange(len(self.classes_))):
+            raise ValueError(
+                "Each label keeps a topic of its own, so only free topics can be merged. To join labels, "
+                "give them one name in the training data."
+            )
+        return super()._edit(edits)
+
+    def _wording_for_effects(
+        self, covariates: list[Covariate], training_counts: csr_array | None, workers: Workers
+    ) -> Wording:
+        for one in covariates if training_counts is not None else ():
+            category = one.as_category()
+            labels = [None if np.isnan(place) else category.levels[int(place)] for place in category.values]
+            if self._fit.setup.has_side(self._read_side(len(labels), {"y": labels})):
+                raise ValueError(
+                    f"The covariate {one.name!r} has the labels that these documents were trained with, so "
+                    "it has effects by construction. Pass other documents, or use LDA."
+                )
+        return super()._wording_for_effects(covariates, training_counts, workers)
 
     def _planned_length(self, setup: LabeledSetup) -> int:
         return setup.inference.max_iter

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_choice, check_stored
 from fastgibbs._estimator.inference import Job
@@ -14,11 +16,14 @@ from fastgibbs._estimator.set_tables import Check, read_finite
 from fastgibbs._inference.dirichlet import LARGEST_PRIOR, SMALLEST_PRIOR, Floats, Scaling
 from fastgibbs._inference.linear import product_by_row
 from fastgibbs._io.model_file import Tree
+from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Arrays, Chain, shallow_dict
+from fastgibbs._training.workers import Workers
+from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.covariates import Covariate, read_covariates
 from fastgibbs.data.side import Side
 from fastgibbs.text.tokenizer import Tokenizer
-from fastgibbs.topics._collapsed.layers import Places
+from fastgibbs.topics._collapsed.layers import LOCAL_ONE_IN, Places
 from fastgibbs.topics._collapsed.sampler import MAX_TOPICS_WITH_MATRIX
 from fastgibbs.topics._shared.memory import Workload, plus
 from fastgibbs.topics._shared.merging import Merger
@@ -28,6 +33,7 @@ from fastgibbs.topics._shared.wording import Wording
 from fastgibbs.topics._side_data import design, knots
 from fastgibbs.topics._side_data.base import LDAVariant, VariantSetup, variant_needs, variant_sampler
 from fastgibbs.topics._side_data.design import Term
+from fastgibbs.topics.structural import cross_fitting
 from fastgibbs.topics.structural.sampler import CollapsedStructural, priors_of
 
 LARGEST_COEF = 1e6
@@ -59,9 +65,12 @@ def _needs(work: Workload) -> Needs:
     return knots.local_needs(needs, work, len(content.levels)) if content else needs
 
 
-def _make_sampler(job: Job["StructuralSetup", Data]) -> CollapsedStructural:
+def _make_sampler(
+    job: Job["StructuralSetup", Data], values: list[Floats] | None = None
+) -> CollapsedStructural:
+    """`values` replaces those of the covariates in the documents' priors."""
     setup, covariates = job.setup, job.data.side.covariates
-    rows, kinds = design.distinct_rows(setup.terms, design.matching(setup.terms, covariates))
+    rows, kinds = design.distinct_rows(setup.terms, values or design.matching(setup.terms, covariates))
     widths = [len(term.means) for term in setup.terms]
     return CollapsedStructural(setup.sampler_input(job), rows, kinds, widths, setup.places(covariates))
 
@@ -239,8 +248,41 @@ class StructuralTopics(LDAVariant[StructuralSetup]):
         places = self._fit.setup.places(side.covariates)
         return super()._wording(side) if places is None else knots.LocalWording.of(self, places)
 
-    def _side_among(self, covariates: list[Covariate]) -> Side:
-        return Side(covariates=covariates)
+    def _wording_for_effects(
+        self, covariates: list[Covariate], training_counts: csr_array | None, workers: Workers
+    ) -> Wording:
+        setup, side = self._fit.setup, Side(covariates=covariates)
+        is_small = setup.n_tokens <= cross_fitting.MOST_TOKENS_FOR_TOPIC * setup.n_topics
+        has_own = {term.name for term in setup.terms} & {one.name for one in covariates}
+        if training_counts is None or not is_small or not has_own:
+            return self._wording(side)
+        n_bytes = 8.0 * self._learnt()["topic_word_"].size * (2 + len(setup.content_levels))
+        check_memory(cross_fitting.N_FOLDS * n_bytes, "The topics of each fold", "Pass other documents.")
+        return self._cross_fitted(Data(Corpus.from_counts(training_counts), side), workers)
+
+    def _cross_fitted(self, data: Data, workers: Workers) -> Wording:
+        """Any covariate of training's that `data` lacks is hidden in all documents."""
+        setup, by_name = self._fit.setup, {one.name: one for one in data.side.covariates}
+        values = [
+            term.values_of(by_name[term.name]) if term.name in by_name else np.full(setup.n_documents, np.nan)
+            for term in setup.terms
+        ]
+        # A model from a file has its tokens' topics shuffled, so they are drawn anew.
+        start = self._fit.shown.state | self._documents_state(data, self._table("doc_topic_"))
+        start["layers"] = (np.arange(setup.n_tokens) % LOCAL_ONE_IN == 0).astype(np.int32)
+        if (places := setup.places(data.side.covariates)) is None:
+            setup, start["topic_word_scales"] = replace(setup, content=None), start["topic_word_scales"][:1]
+        job = Job(setup, data, self._own_schedule().after_burn_in(self.n_iter_), workers)
+
+        def sampler_without(is_hidden: NDArray[np.bool_]) -> CollapsedStructural:
+            return _make_sampler(job, [np.where(is_hidden, np.nan, own) for own in values])
+
+        def wording_of(means: Arrays) -> Wording:
+            return knots.LocalWording.of_estimates(means, places) if places else Wording(means["topic_word"])
+
+        return cross_fitting.cross_fitted(
+            sampler_without, wording_of, setup.n_documents, start, job.schedule, self.n_iter_
+        )
 
     def _settable(self) -> dict[str, Check]:
         return super()._settable() | {"coef_": _read_coefs, "doc_topic_prior_": self._read_doc_prior}
@@ -251,7 +293,9 @@ class StructuralTopics(LDAVariant[StructuralSetup]):
 
     def _merged_attribute(self, name: str, merger: Merger) -> object:
         if name == "coef_":
-            return merger.mean(self._learnt()[name], -1)
+            coefs = merger.mean(learnt := self._learnt()[name], -1)
+            coefs[0] = np.log(merger.sum(priors_of(learnt[0])))  # the parts' priors add up
+            return coefs
         return super()._merged_attribute(name, merger)
 
     def _panels(self) -> list[Panel]:
