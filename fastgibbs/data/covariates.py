@@ -70,7 +70,7 @@ class Covariate:
         if len(known) < FEWEST_FOR_STRAYS:
             return np.zeros(len(self.values), np.bool_)
         low, high = known[[(n_outer := max(len(known) // 100, 1)), -1 - n_outer]]
-        return np.greater(np.maximum(low - self.values, self.values - high), (high - low) or np.inf)
+        return np.asarray(np.maximum(low - self.values, self.values - high) > ((high - low) or np.inf))
 
     def with_levels(self, levels: list[Any]) -> Self:
         """With places among other levels. One that those lack becomes missing."""
