@@ -81,7 +81,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/peers: Makefile | .venv/built
-	$(INSTALL) tomotopy hmmlearn eflomal sil-thot
+	$(INSTALL) tomotopy eflomal sil-thot pynini
 	@touch $@
 
 $(MALLET_HOME):

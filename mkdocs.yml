@@ -55,12 +55,15 @@ nav:
       - embedded.md
   - Tags, words and links:
       - tag-command.md
+      - crf.md
       - hmm.md
+      - series.md
       - infinite-hmm.md
       - feature-hmm.md
       - clusters.md
       - segmenter.md
       - alignment.md
+      - lattices.md
   - Every model:
       - files.md
       - outputs.md
@@ -71,6 +74,8 @@ nav:
       - moving-in.md
       - from-stm.md
       - from-bertopic.md
+      - from-hmmlearn.md
+      - from-crfsuite.md
       - own-model.md
   - Reference:
       - api.md
@@ -80,6 +85,7 @@ nav:
       - model-file.md
       - limits.md
       - benchmarks.md
+      - benchmarks-chains.md
       - corpora.md
       - architecture.md
       - development.md

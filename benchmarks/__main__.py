@@ -11,6 +11,7 @@ import tomotopy
 import fastgibbs
 from benchmarks import (
     alignment,
+    chains,
     corpora,
     extensions,
     hmm,
@@ -36,6 +37,7 @@ MODELS = {
     "topics-command": topics_command.MEASURES,
     "languages": languages.MEASURES,
     "hmm": hmm.MEASURES,
+    "chains": chains.MEASURES,
     "structure": structure.MEASURES,
     "alignment": alignment.MEASURES,
     "scale": scale.MEASURES,
@@ -67,7 +69,7 @@ def main() -> None:
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
     print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
-    for peer in ("gensim", "hmmlearn", "eflomal", "sil-thot"):
+    for peer in ("gensim", "hmmlearn", "python-crfsuite", "pynini", "eflomal", "sil-thot"):
         print(f"{peer}: {version(peer)}")
     print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
     for measure, corpus in jobs:

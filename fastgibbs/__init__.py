@@ -30,6 +30,11 @@ _HOMES = {
     "HDP": "topics.hdp.model",
     "InfiniteHMM": "sequences.infinite_hmm.model",
     "FeatureHMM": "sequences.feature_hmm.model",
+    "GaussianHMM": "sequences.gaussian.model",
+    "PoissonHMM": "sequences.poisson.model",
+    "CategoricalHMM": "sequences.categorical.model",
+    "CRF": "sequences.crf.model",
+    "HiddenCRF": "sequences.hidden_crf.model",
     "BrownClusters": "sequences.brown.model",
     "WordSegmenter": "segmentation.words.model",
     "IBM1": "alignment.ibm1.model",
@@ -41,12 +46,13 @@ _HOMES = {
     "PreparedCorpus": "data.prepared",
     "show_config": "_system.config",
 }
-_MODULES = ("alignment", "custom", "interop", "metrics", "plots", "readers", "tables")
+_MODULES = ("alignment", "custom", "interop", "lattices", "metrics", "plots", "readers", "tables")
 
 if TYPE_CHECKING:
     from fastgibbs import alignment as alignment
     from fastgibbs import custom as custom
     from fastgibbs import interop as interop
+    from fastgibbs import lattices as lattices
     from fastgibbs import metrics as metrics
     from fastgibbs import plots as plots
     from fastgibbs import readers as readers
@@ -63,9 +69,14 @@ if TYPE_CHECKING:
     from fastgibbs.report._page import write_report as write_report
     from fastgibbs.segmentation.words.model import WordSegmenter as WordSegmenter
     from fastgibbs.sequences.brown.model import BrownClusters as BrownClusters
+    from fastgibbs.sequences.categorical.model import CategoricalHMM as CategoricalHMM
+    from fastgibbs.sequences.crf.model import CRF as CRF
     from fastgibbs.sequences.feature_hmm.model import FeatureHMM as FeatureHMM
+    from fastgibbs.sequences.gaussian.model import GaussianHMM as GaussianHMM
+    from fastgibbs.sequences.hidden_crf.model import HiddenCRF as HiddenCRF
     from fastgibbs.sequences.hmm.model import BayesianHMM as BayesianHMM
     from fastgibbs.sequences.infinite_hmm.model import InfiniteHMM as InfiniteHMM
+    from fastgibbs.sequences.poisson.model import PoissonHMM as PoissonHMM
     from fastgibbs.text._embedding import embed as embed
     from fastgibbs.text.tokenizer import Tokenizer as Tokenizer
     from fastgibbs.topics._results.effects import topic_effects as topic_effects

@@ -13,10 +13,11 @@ from fastgibbs._checks import check_choice, check_integer
 from fastgibbs._diagnostics.chains import Chains
 from fastgibbs._system.extras import import_extra
 from fastgibbs.data.columns import read_feature_names
+from fastgibbs.sequences._shared.answers import MarkovModel
 from fastgibbs.sequences._shared.base import transitions_between_states
 from fastgibbs.topics._results.effect_tables import Effect, split_effects
 
-__all__ = ["alignment", "effects", "n_topics", "top_words", "topic_tree", "traces", "transitions"]
+__all__ = ["alignment", "effects", "n_topics", "series", "top_words", "topic_tree", "traces", "transitions"]
 
 _MOST_PANELS, _MOST_LABELS, _MOST_VALUES, _MOST_LEAVES = 100, 100, 8, 500
 _COLOUR, _ACCENT = "#2b6cb0", "#c05621"
@@ -52,7 +53,9 @@ def top_words(
 ) -> Any:
     """A bar chart for each of those topics, or states of an HMM: by default all, up to 100."""
     check_is_fitted(model)
-    if not hasattr(model, "topic_word_") and not hasattr(model, "emissionprob_"):
+    if not hasattr(model, "top_words") or not (
+        hasattr(model, "topic_word_") or hasattr(model, "emissionprob_")
+    ):
         raise ValueError(f"model must be a fitted topic model or HMM; got {model!r:.80}.")
     table = model.topic_word_ if hasattr(model, "topic_word_") else model.emissionprob_
     n_rows, n_columns = table.shape
@@ -141,6 +144,74 @@ def transitions(model: Any) -> Any:
     """An HMM's probability of each next state after each state. Order 2 averages out the one before."""
     figure, axes = _grid(transitions_between_states(model), model.states_, model.states_, None)
     axes.set(ylabel="from", xlabel="to")
+    return figure
+
+
+def series(model: Any, X: Any, *, times: Any = None, features: Iterable[int] | None = None) -> Any:
+    """One sequence under an HMM: its values, coloured by their states on the best path, and below them each
+    state's probability.
+
+    `times` has each step's place on the axis; by default it is a pandas index of dates or numbers, or else
+    counts from 0. `features` chooses at most eight columns by number; by default, the first eight.
+    """
+    if not isinstance(model, MarkovModel):
+        raise ValueError(f"model must be a fitted HMM, such as GaussianHMM; got {model!r:.80}.")
+    index, is_symbols = getattr(X, "index", None), hasattr(model, "top_words")
+    given = {"lengths": [len(X)]} if is_symbols and np.ndim(X) == 1 else {}
+    if len(tables := model.transform(X, **given)) != 1 or not len(tables[0]):
+        raise ValueError(f"X must be one sequence with a step or more, and is {len(tables):,}.")
+    (chances,), numbers = tables, {name: state for state, name in enumerate(model.states_)}
+    path = np.array([numbers[name] for name in model.predict(X, **given)[0]])
+    if times is None:
+        times = (
+            index
+            if isinstance(index, pd.Index) and index.dtype.kind in "iufM" and index.is_monotonic_increasing
+            else range(len(path))
+        )
+    if len(times := np.asarray(pd.Index(times))) != len(path):
+        raise ValueError(f"times has {len(times):,} entries, but the sequence has {len(path):,} steps.")
+    table = pd.DataFrame(model._columns_of(model._read_new(X, given.get("lengths"))))
+    columns = (
+        range(table.shape[1])[:_MOST_VALUES]
+        if features is None
+        else _places("features", features, list(range(table.shape[1])))
+    )
+    check_integer("The number of features to plot", len(columns), 1, _MOST_VALUES)
+    figure, panels = _panels(len(columns) + 1, 1, 10, 1.8, sharex=True)
+    palette = import_extra("matplotlib", "plots", "A plot").colormaps[
+        "tab10" if len(numbers) <= 10 else "tab20"
+    ]
+    colours, is_crowded = palette(np.arange(len(numbers)) % palette.N), len(path) > 2000
+    for axes, column in zip(panels, columns, strict=False):
+        values = table.iloc[:, column]
+        if values.dtype.kind != "f":
+            codes, names = pd.factorize(values, sort=True)
+            values = np.where(codes < 0, np.nan, codes)
+            axes.set_yticks(
+                *([range(len(names)), list(map(str, names))] if len(names) <= 12 else [[], []]), **_PLAIN
+            )
+        axes.plot(times, values, color="0.8", linewidth=0.6, zorder=1, rasterized=is_crowded)
+        axes.scatter(
+            times,
+            values,
+            c=colours[path],
+            s=2 if is_crowded else 8,
+            linewidths=0,
+            zorder=2,
+            rasterized=is_crowded,
+        )
+        axes.set_title(str(table.columns[column]), loc="left", fontsize="medium", **_PLAIN)
+    bands = panels[-1].stackplot(
+        times, chances.T, colors=colours, step="mid", linewidth=0, rasterized=is_crowded
+    )
+    panels[-1].set(ylim=(0, 1), xmargin=0)
+    panels[-1].set_title("probability of each state", loc="left", fontsize="medium")
+    if len(numbers) <= palette.N:
+        legend = figure.legend(
+            bands, [f"state {name}" for name in numbers], loc="outside right upper", frameon=False
+        )
+        for text in legend.get_texts():
+            text.set(**_PLAIN)
     return figure
 
 

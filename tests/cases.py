@@ -13,6 +13,7 @@ import sklearn
 from scipy.special import gammaln, logsumexp
 
 from fastgibbs import (
+    CRF,
     HDP,
     IBM1,
     LDA,
@@ -20,15 +21,19 @@ from fastgibbs import (
     AuthorTopic,
     BayesianHMM,
     BrownClusters,
+    CategoricalHMM,
     CommentLDA,
     CorrelatedTopics,
     DynamicTopics,
     EmbeddedTopics,
     FeatureHMM,
+    GaussianHMM,
+    HiddenCRF,
     HMMAligner,
     InfiniteHMM,
     LabeledLDA,
     LinkLDA,
+    PoissonHMM,
     StructuralTopics,
     SupervisedLDA,
     SupervisedLDAClassifier,
@@ -351,6 +356,47 @@ def mixture_case(inference, n_components=4, **params):
     )
 
 
+def small_series():
+    """Whole numbers, which suit every kind of emissions. Some are missing."""
+    rows = ([[int(word[1:]) % 5, int(word[1:]) // 14] for word in words] for words in small_sentences())
+    return [
+        [[np.nan if n % 11 == 3 else x, np.nan if n % 6 == 3 else y] for n, (x, y) in enumerate(own)]
+        for own in rows
+    ]
+
+
+def series_case(model, inference, **params):
+    params = {"n_components": 4, "inference": inference, "tol": 0, **params}
+    return Case(
+        model,
+        params,
+        small_series,
+        unseen_item=[[4, np.nan]],
+        recount=None,
+        samples_posterior=inference == "uncollapsed",
+    )
+
+
+def token_labels(sentences):
+    return {"y": [["abc"[(n + len(words)) % 5 % 3] for n in range(len(words))] for words in sentences]}
+
+
+def some_token_labels(sentences):
+    return {
+        "y": [
+            [{"a": "a", "b": {"b", "d"}}.get(label) for label in own] for own in token_labels(sentences)["y"]
+        ]
+    }
+
+
+def crf_case(model, side, **params):
+    is_random = model is HiddenCRF or "n_hidden" in params
+    params = {"tol": 0, "min_count": 8, "l2_penalty": 5.0, **params}
+    return Case(
+        model, params, small_sentences, recount=None, samples_posterior=False, is_random=is_random, side=side
+    )
+
+
 def hmm_case(inference, n_components=4, **params):
     return Case(
         BayesianHMM,
@@ -443,6 +489,19 @@ CASES = {
     "feature-hmm-em": sequence_case(FeatureHMM),
     "feature-hmm-lbfgs": sequence_case(FeatureHMM, 2, inference="lbfgs"),
     "brown-clusters": sequence_case(BrownClusters, 6, recount_clusters),
+    "gaussian-em": series_case(GaussianHMM, "em"),
+    "gaussian-variational": series_case(GaussianHMM, "variational", covariance_type="tied"),
+    "gaussian-uncollapsed": series_case(GaussianHMM, "uncollapsed", covariance_type="full"),
+    "poisson-em": series_case(PoissonHMM, "em", n_components=9, transitions="left-to-right"),
+    "poisson-variational": series_case(PoissonHMM, "variational"),
+    "poisson-uncollapsed": series_case(PoissonHMM, "uncollapsed"),
+    "categorical-em": series_case(CategoricalHMM, "em", categories=[[*range(5)], [*range(3)]]),
+    "categorical-uncollapsed": series_case(
+        CategoricalHMM, "uncollapsed", categories=[[*range(5)], [*range(3)]]
+    ),
+    "crf": crf_case(CRF, token_labels, l1_penalty=0.5),
+    "crf-hidden": crf_case(CRF, some_token_labels, n_hidden=2),
+    "hidden-crf": crf_case(HiddenCRF, lambda sentences: {"y": [n % 2 for n in range(len(sentences))]}),
     "segmenter-order-1": segmenter_case(order=1),
     "segmenter-order-2": segmenter_case(prior_update="sample"),
     "ibm1-collapsed": aligner_case(IBM1, "collapsed", prior_update="sample", diagonal=True),

@@ -23,6 +23,7 @@ with atheris.instrument_imports(include=["fastgibbs"], enable_loader_override=Fa
     from fastgibbs._system import memory
     from fastgibbs.data import corpus_file
     from fastgibbs.data.covariates import read_column, read_times
+    from fastgibbs.lattices import Lattice
 
 from tests.cases import CASES
 from tests.estimator.test_common import answers
@@ -61,6 +62,7 @@ TEXTS = [
     (partial(read_tag_dictionary, encoding="utf-8"), "a.tsv", "tea\tN V\nis\tV\n"),
     (read_covariate, "a", "1 March 2020\n2020-03-04T10:00+01:00\n\n25/3/21\n2020Q1\n3.2020"),
     (read_covariate, "a", "1990\n 2000.5\n"),
+    (lambda path: Lattice.from_openfst(path).n_best(3), "a", "3 1 a 0.5\n3 1 b Infinity\n1 2 c\n2 0.25\n"),
     (alignment.read_bitext, "a", "the tea ||| le thé\n\n ||| lait\n"),
     (alignment.read_links, "a", "0-0 1p2\n\n3?1 2-2\n"),
     (interop.read_mallet_state, "a", "#alpha : 0.1 0.2 \n#beta : 0.01\n0 NA 0 0 tea 1\n2 NA 0 1 car 0\n"),

@@ -22,7 +22,7 @@ LAYERS = [
     "data",
     "_reading",
     "_inference text metrics readers",
-    "_estimator _corpora",
+    "_estimator _corpora lattices",
     "_diagnostics custom",
     " ".join(FAMILIES),
     "report plots tables dask",

@@ -18,6 +18,7 @@ import fastgibbs
 from fastgibbs import LDA, BayesianHMM, HMMAligner, Tokenizer
 from fastgibbs.interop import write_mallet_state
 from tests.cases import planted_pairs
+from tests.planted_series import planted_series
 from tests.texts import as_conllu, as_table, speeches, tagged_sentences, themed_texts
 
 ROOT = Path(__file__).parents[1]
@@ -61,6 +62,7 @@ def given(tmp_path_factory):
     model = LDA(4, max_iter=60, random_state=0)
     return folder, {
         "fastgibbs": fastgibbs, "LDA": LDA, "frame": frame, "texts": texts, "ids": range(60),
+        "readings": planted_series(0, n_steps=200).X,
         "years": np.arange(1970, 2030),
         "words": words.get_feature_names_out(),
         "stars": stars, "sections": stars, "authors": names, "links": names, "commenters": names,

@@ -228,6 +228,46 @@ cdef extern from "simd/routines.h" nogil:
         float* cells
         double* log_weights
 
+    enum:
+        FG_DOUBLE_LANES
+        FG_CHAIN_SCRATCH_ROWS
+
+    ctypedef struct fg_chain:
+        int32_t n_states, width, job
+        uint64_t key
+        double log_peak
+        const double* logs
+        const double* start
+        const double* weights
+        const double* transposed
+        const int64_t* offsets
+        const double* factors
+        double* table
+        double* scratch
+        double* arriving
+        double* log_weights
+        int64_t* failures
+        uint16_t* path
+        double* counts
+
+    ctypedef struct fg_sparse_rows:
+        int32_t width
+        const int64_t* offsets
+        const int32_t* ids
+        const double* values
+        double* rows
+        double* table
+
+    ctypedef struct fg_gaussians:
+        int32_t n_features, width, is_full
+        const double* values
+        const double* means
+        const double* factors
+        const double* constants
+        double* table
+        double* moments
+        double* scratch
+
     ctypedef struct fg_routines:
         size_t (*lda_scratch_bytes)(const fg_lda_round*, int32_t) noexcept nogil
         void (*lda_sample)(const fg_lda_round*, fg_progress*, char*, int32_t, int32_t) noexcept nogil
@@ -269,6 +309,10 @@ cdef extern from "simd/routines.h" nogil:
             const fg_start*, const fg_side*, const fg_side*, int64_t, int64_t, char*
         ) noexcept nogil
         void (*unigram_mixture_sample)(const fg_unigram_mixture*, const int64_t*, int64_t) noexcept nogil
+        void (*chain_run)(const fg_chain*, int64_t) noexcept nogil
+        void (*sparse_rows_run)(const fg_sparse_rows*, int64_t, int) noexcept nogil
+        void (*gaussian_densities)(const fg_gaussians*, int64_t) noexcept nogil
+        void (*gaussian_moments)(const fg_gaussians*, int64_t) noexcept nogil
 
 
 cdef const fg_routines* routines(str name) except NULL

@@ -28,6 +28,8 @@ class SentenceColumns:
     tag: str | None = None
     sentence: str | None = None
     layout: Layout = field(default_factory=Layout)
+    # Of several columns that may be the tags, as a CRF's files have them last. It names no column.
+    takes_last: bool = field(default=False, compare=False)
 
     def naming(self, cells: Sequence[str]) -> tuple[Evidence, int]:
         names = list(map(plain_name, cells))
@@ -79,6 +81,8 @@ def find_places(table: Table, columns: SentenceColumns, sample: list[Row], width
         text = first_of(WORD_NAMES, names, tag) if text is None else text
         if text is None:
             raise ValueError(f"{table.ask_for_column('words')} {describe_columns(table.names)}")
+        if tag is None and columns.takes_last:
+            tag = _last_tags(sample, names, text)
         tag = first_of(TAG_NAMES, names, text) if tag is None else tag
         sentence = first_of(SENTENCE_NAMES, names, text) if sentence is None else sentence
     elif text is None:
@@ -86,7 +90,7 @@ def find_places(table: Table, columns: SentenceColumns, sample: list[Row], width
     if text == tag:
         raise ValueError(f"The words of {table.source} are in column {text + 1}, so its tags cannot be.")
     if tag is None and not table.has_header:
-        later = (n for n in range(text + 1, width) if n != sentence)
+        later = [n for n in range(text + 1, width) if n != sentence][:: -1 if columns.takes_last else 1]
         tag = next((n for n in later if _may_be_tags(sample, text, n)), None)
         if columns.text is None and tag is not None:
             _check_not_swapped(table, sample, text, tag)
@@ -106,6 +110,16 @@ def find_places(table: Table, columns: SentenceColumns, sample: list[Row], width
     n_runs = sum(1 for _ in groupby([row.cell(n) for n in ids] for row in sample))
     ends_at_blanks = not ids or (sentence is None and n_runs - 1 <= n_gaps < len(sample) - 1)
     return Places(text, tag, tuple(ids), position, ends_at_blanks)
+
+
+def _last_tags(sample: list[Row], names: list[str], text: int) -> int | None:
+    """The last column that has a name for tags, or tags such as B-NP."""
+    has_name = (any(re.fullmatch(pattern, name) for pattern in TAG_NAMES) for name in names)
+    has_spans = (any(SPAN_TAG.fullmatch(row.cell(n)) for row in sample) for n in range(len(names)))
+    return max(
+        (n for n, signs in enumerate(zip(has_name, has_spans, strict=True)) if any(signs) and n != text),
+        default=None,
+    )
 
 
 def _guess_text(table: Table, sample: list[Row], kinds: list[str | None], taken: set[int | None]) -> int:

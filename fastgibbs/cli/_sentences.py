@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NoReturn
 
 from fastgibbs._io.files import TextFile, name_of
 from fastgibbs._reading.formats import SENTENCE_FORMATS
@@ -17,6 +17,7 @@ from fastgibbs.cli._options import adder, threads
 from fastgibbs.cli._output import say, tell
 from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.data.sequence_input import WholeSequences
+from fastgibbs.metrics._chunks import chunk_scores, count_chunks, is_span_tag
 from fastgibbs.metrics._tagging import scores_of_counts
 
 READING_FLAGS = ("format", "text_column", "tag_column", "sentence_column", *_table_flags.LAYOUT_FLAGS)
@@ -41,22 +42,36 @@ class Input:
     X: Any  # lists of tokens, or a prepared corpus
     n_tags: int
     blocks: Callable[[], Iterator[SentenceBlock]]  # in bounded memory, from a prepared corpus
+    column: Callable[[str], list[list[str | None]]]  # another column's cells, by its name or number
 
 
-def read(args: argparse.Namespace, verb: str) -> Input:
+def read(args: argparse.Namespace, verb: str, takes_last: bool = False) -> Input:
     notes = Notes()
+
+    def no_column(name: str) -> NoReturn:
+        raise ValueError(f"A prepared corpus has only words and tags, and no column {name!r}.")
+
+    def blocks_with(tag: str | None, notes: Notes) -> list[SentenceBlock]:
+        columns = SentenceColumns(
+            args.text_column, tag, args.sentence_column, _table_flags.layout(args), takes_last
+        )
+        return list(sentence_blocks(file, args.format or "auto", columns, notes, threads(args)))
+
     if (corpus := prepared_input(args, args.input, ("tokens",), READING_FLAGS)) is not None:
         notes.add("prepared")
         tags, n_tokens = corpus._content.tags, corpus.n_tokens
         n_tags = sum(map(bool, tags.symbols)) if tags else 0
-        given = Input(corpus, n_tags, lambda: map(_as_block, corpus.chunks()))
+        given = Input(corpus, n_tags, lambda: map(_as_block, corpus.chunks()), no_column)
     else:
-        names = args.text_column, args.tag_column, args.sentence_column
-        columns = SentenceColumns(*names, _table_flags.layout(args))
         file = TextFile(args.input, args.encoding)
-        blocks = list(sentence_blocks(file, args.format or "auto", columns, notes, threads(args)))
-        tokens, gold = joined(blocks)
-        given = Input(WholeSequences(tokens), len(set(chain(*gold)) - {None}), blocks.__iter__)
+        tokens, gold = joined(blocks := blocks_with(args.tag_column, notes))
+        n_tags = len(set(chain(*gold)) - {None})
+        given = Input(
+            WholeSequences(tokens),
+            n_tags,
+            blocks.__iter__,
+            lambda name: joined(blocks_with(name, Notes())).tags,
+        )
         n_tokens = sum(map(len, tokens))
     if not n_tokens:
         raise ValueError(f"{name_of(args.input)} has no words to {verb}.")
@@ -82,3 +97,18 @@ def tell_scores(counts: Counter[tuple[str, Any]], states: list[Any]) -> None:
     if {gold for gold, _ in counts} & set(states):
         scores = {"accuracy": sum(counts[state, state] for state in states) / n_tokens} | scores
     tell(f"{n_tokens:,} tokens against gold: {', '.join(f'{name} {x:.4f}' for name, x in scores.items())}")
+
+
+def count_all_chunks(block: SentenceBlock, tags: list[list[str]]) -> Counter[str]:
+    """In the sentences whose every token has a gold tag and a predicted one such as B-NP."""
+    counts = Counter[str]()
+    for gold, guess in zip(block.sentences.tags, tags, strict=True):
+        if all(map(is_span_tag, {*gold, *guess})):
+            counts += count_chunks(gold, guess)
+    return counts
+
+
+def tell_chunk_scores(counts: Counter[str]) -> None:
+    if counts["due"]:
+        scores = ", ".join(f"{name} {x:.4f}" for name, x in chunk_scores(counts).items())
+        tell(f"{counts['due']:,} chunks against gold: {scores}")

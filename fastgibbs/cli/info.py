@@ -79,6 +79,11 @@ def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
     elif hasattr(model, "source_vocabulary_"):
         n_source, n_target = len(model.source_vocabulary_), len(model.target_vocabulary_)
         yield "words", f"{n_source:,} source and {n_target:,} target"
+    elif hasattr(model, "n_weights_"):
+        yield from (("labels", f"{len(model.classes_):,}"), ("features", f"{len(setup.features):,}"))
+        yield from (("weights", f"{model.n_weights_:,}"), ("tokens", f"{setup.n_tokens:,}"))
+    elif hasattr(setup, "emissions"):
+        yield from (("features", f"{model.n_features_in_:,}"), ("steps", f"{setup.n_steps:,}"))
     else:
         yield from (("words", f"{setup.columns.count:,}"), ("tokens", f"{setup.n_tokens:,}"))
     yield "iterations", f"{model.n_iter_:,} of at most {model._stopping(setup).max_iter:,}"

@@ -2,7 +2,7 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice, starmap
 from typing import Any
@@ -12,25 +12,37 @@ from fastgibbs._checks import check_choice
 from fastgibbs._io.files import name_of, suffix_of
 from fastgibbs._io.spreadsheet import csv_pieces
 from fastgibbs._reading.sentence_files import SentenceBlock, joined, read_tag_dictionary
-from fastgibbs.cli import _options, _saved, _sentences
+from fastgibbs.cli import _crf, _options, _saved, _sentences
 from fastgibbs.cli._options import adder, between
-from fastgibbs.cli._output import say, say_unknown
+from fastgibbs.cli._output import say, say_unknown, tell
 from fastgibbs.data.coverage import Coverage
 
 DEFAULT_STATES = 20
-MODELS = {"bayesian": "BayesianHMM", "infinite": "InfiniteHMM", "feature": "FeatureHMM"}
-TRAINING_FLAGS = ("model", "states", "dictionary", "supervised", "order", "inference", "blocks")
+MODELS = {"bayesian": "BayesianHMM", "infinite": "InfiniteHMM", "feature": "FeatureHMM", "crf": "CRF"}
+TRAINING_FLAGS = (
+    "model",
+    "states",
+    "dictionary",
+    "supervised",
+    "order",
+    "inference",
+    "blocks",
+    *_crf.TRAINING_FLAGS,
+)
+
+Tagger = Callable[[list[list[str]]], Iterable[Any]]  # from each block's sentences in turn, to their tags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _sentences.add_input(parser, "Its own tags are only scored against, unless --supervised")
+    _sentences.add_input(parser, "Its own tags are only scored against, unless --supervised or --model crf")
     adder(parser)("-o --output FILE", "for word<TAB>tag lines, or the CoNLL-U (default: standard output)")
     _options.add_training_flags(parser)
 
     add = adder(parser, "training")
     add(
         "--model",
-        "infinite finds the number of states; feature emits words by their spelling (default: bayesian)",
+        "crf learns from tagged text; infinite finds the number of states; feature emits words by their "
+        "spelling (default: bayesian)",
         type=str.lower,
         choices=MODELS,
     )
@@ -46,42 +58,74 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_inference_flags(
         add, "type for text without a dictionary or --supervised, else collapsed; em for feature"
     )
+    _crf.add_flags(adder(parser, "for a CRF"))
     _saved.add_flags(parser, "tag")
 
 
 def run(args: argparse.Namespace) -> None:
     files = _saved.outputs(args, "tag", [args.input, args.dictionary, args.load])
-    given = _sentences.read(args, "tag")
-    model = _saved.ready(args, _load(args) if args.load else _new_model(args, given.n_tags))
+    loaded = _load(args) if args.load else None
+    if not (is_crf := args.model == "crf" or isinstance(loaded, fastgibbs.CRF)):
+        _options.refuse_flags(args, ["feature_column", *_crf.TRAINING_FLAGS], "is for --model crf")
+    given = _sentences.read(args, "tag", takes_last=is_crf)
+    model = _saved.ready(args, loaded or (_crf.new_model if is_crf else _new_model)(args, given.n_tags))
+    predict = _crf_tagger(args, model, given) if is_crf else _hmm_tagger(args, model, given)
+    scored, chunks = Counter[tuple[str, Any]](), Counter[str]()
+
+    def tagged() -> Iterator[tuple[SentenceBlock, list[list[str]]]]:
+        for block in given.blocks():
+            yield block, (tags := [list(map(str, sentence)) for sentence in predict(block.sentences.tokens)])
+            scored.update(_sentences.with_gold(block, tags))
+            chunks.update(_sentences.count_all_chunks(block, tags))
+
+    with _saved.saving(args, model, files):
+        files.write(args.output, _pieces(tagged(), args.output))
+    if not args.supervised or is_crf:  # an HMM's tags would be its own answers
+        if is_crf and not loaded:
+            tell("These scores are on the training sentences. For a fair one, tag others with --load.")
+        _sentences.tell_scores(scored, list(map(str, model.classes_)) if is_crf else model.states_)
+        _sentences.tell_chunk_scores(chunks)
+
+
+def _hmm_tagger(args: argparse.Namespace, model: Any, given: _sentences.Input) -> Tagger:
+    """Trains the model, unless it was loaded."""
     if args.supervised:  # it keeps the tags that are given
         labelled = iter(model._learn_and_predict(given.X, joined(given.blocks()).tags, args.cluster))
-    elif args.load:
+        return lambda tokens: islice(labelled, len(tokens))
+    if args.load:
         counts = Counter(token for block in given.blocks() for token in chain(*block.sentences.tokens))
         say_unknown(args, Coverage.of(counts, model.vocabulary_))
     else:
         model._learn(given.X, None, args.cluster)
     if args.model == "infinite":
         say(args, f"Found {model.n_components_:,} states.")
-    decoding, scored = "viterbi" if args.inference == "viterbi" else "marginal", Counter[tuple[str, Any]]()
+    return partial(model.predict, decoding="viterbi" if args.inference == "viterbi" else "marginal")
 
-    predict = partial(model.predict, decoding=decoding)
 
-    def tagged() -> Iterator[tuple[SentenceBlock, list[list[str]]]]:
-        for block in given.blocks():
-            tokens = block.sentences.tokens
-            found = islice(labelled, len(tokens)) if args.supervised else predict(tokens)
-            yield block, (tags := [list(map(str, sentence)) for sentence in found])
-            scored.update(_sentences.with_gold(block, tags))
-
-    with _saved.saving(args, model, files):
-        files.write(args.output, _pieces(tagged(), args.output))
-    if not args.supervised:  # its tags would be its own answers
-        _sentences.tell_scores(scored, model.states_)
+def _crf_tagger(args: argparse.Namespace, model: Any, given: _sentences.Input) -> Tagger:
+    """Trains the model, unless it was loaded."""
+    if args.load and not args.feature_column:  # so a prepared corpus need not fit in memory
+        return lambda tokens: model.predict([[word.replace("\t", " ") for word in own] for own in tokens])
+    sentences, tags = _crf.sentences_of(args, given)
+    if not args.load:
+        model._learn(sentences, tags, args.cluster)
+        say(args, f"Learnt {model.n_weights_:,} weights for {len(model.classes_):,} tags.")
+    waiting = iter(sentences)
+    return lambda tokens: model.predict(list(islice(waiting, len(tokens))))
 
 
 def _load(args: argparse.Namespace) -> Any:
-    model = _saved.load(args, MODELS.values(), "a tagger", TRAINING_FLAGS)
-    if model.vocabulary_ is None:
+    # A CRF's user may well repeat --model crf, to say what kind of tagger it is.
+    flags = [flag for flag in TRAINING_FLAGS if flag != "model" or args.model != "crf"]
+    model = _saved.load(
+        args,
+        ["CRF"] if args.model == "crf" else MODELS.values(),
+        "a CRF" if args.model else "a tagger",
+        flags,
+    )
+    if isinstance(model, fastgibbs.CRF):
+        _crf.check_columns(args, model)
+    elif model.vocabulary_ is None:
         raise ValueError(f"{args.load} was fitted on integers, not words, so it cannot read text.")
     return model
 

@@ -1,10 +1,10 @@
 """Sequences of string tokens or of integer symbols, numbered."""
 
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, filterfalse, pairwise, repeat
 from numbers import Real
-from typing import Any, TypeGuard
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,6 +98,15 @@ class Observations(Sequences):
 
     has_missing: bool = False
     is_column: bool = False  # whether X was flat or one column, and not a collection of sequences
+
+    @property
+    def n_observed(self) -> int:
+        return int(np.count_nonzero(self.ids < len(self.symbols))) if self.has_missing else len(self.ids)
+
+    def with_next_step(self) -> Self:
+        """With a missing observation after each sequence."""
+        ids = np.insert(self.ids, self.offsets[1:], len(self.symbols))
+        return replace(self, ids=ids, offsets=self.offsets + np.arange(len(self.offsets)), has_missing=True)
 
     def check_has_tokens(self) -> None:
         if not self.symbols:

@@ -1,6 +1,7 @@
 """Scores of a model's output: against gold labels, or against a reference corpus."""
 
 from fastgibbs.metrics._alignment import alignment_error_rate, alignment_precision, alignment_recall
+from fastgibbs.metrics._chunks import chunk_f_score
 from fastgibbs.metrics._segmentation import boundary_f_score, lexicon_f_score, token_f_score
 from fastgibbs.metrics._tagging import many_to_one_accuracy, one_to_one_accuracy, variation_of_information
 from fastgibbs.metrics._topics import match_topics, topic_coherence
@@ -10,6 +11,7 @@ __all__ = [
     "alignment_precision",
     "alignment_recall",
     "boundary_f_score",
+    "chunk_f_score",
     "lexicon_f_score",
     "many_to_one_accuracy",
     "match_topics",

@@ -3,14 +3,22 @@
 #define VEC_KEEP_IN_REGISTER(a) ((void)0)
 #endif
 
+#ifndef DVEC_LANES
+#define DVEC_LANES 2 /* doubles in a register */
+#endif
+
 /* The others build on these. */
 #include "draw.h"
 #include "special.h"
+
+#include "doubles.h"
 
 #include "admixture.h"
 #include "admixture_infer.h"
 #include "admixture_start.h"
 #include "align.h"
+#include "chain.h"
+#include "evidence.h"
 #include "hmm_types.h"
 #include "lattice.h"
 #include "lattice_tables.h"
@@ -44,4 +52,8 @@ const fg_routines FG_TABLE = {
     admixture_start_documents,
     admixture_start_words,
     unigram_mixture_sample,
+    chain_run,
+    sparse_rows_run,
+    gaussian_densities,
+    gaussian_moments,
 };

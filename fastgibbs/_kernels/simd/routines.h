@@ -2,6 +2,7 @@
 #ifndef FG_ROUTINES_H
 #define FG_ROUTINES_H
 
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -321,6 +322,56 @@ typedef struct {
     double *log_weights; /* (pairs) written: the mean of the directions' */
 } fg_alignment;
 
+/* A row of doubles is padded to a multiple of this, with finite numbers unless said otherwise. */
+#define FG_DOUBLE_LANES 8
+#define FG_CHAIN_SCRATCH_ROWS 66
+
+/* Sequences whose steps have log weights of their own. A path weighs the product of its start, its
+   transitions and its steps' weights. */
+typedef struct {
+    int32_t n_states, width, job; /* FG_SCORE, FG_MARGINALS, FG_BEST_PATH or FG_SAMPLE_PATH */
+    uint64_t key;
+    double log_peak;
+    const double *logs, *start; /* (n_states, width) and (width), padded with minus infinity */
+    /* (n_states, width) exp(logs - log_peak), padded with 0; or NULL if any is too small to multiply by. */
+    const double *weights, *transposed;
+    const int64_t *offsets; /* (sequences + 1) the first is the step of the table's first row */
+    const double *factors;  /* (sequences) or NULL; they multiply the marginals and the counts */
+    double *table;          /* (steps, width) overwritten; by FG_MARGINALS, with those */
+    double *scratch;        /* (FG_CHAIN_SCRATCH_ROWS, width) */
+    double *arriving;       /* (the longest sequence, width) more scratch, for the passes in logs */
+    double *log_weights;    /* (sequences) written: of all paths, or of the best */
+    int64_t *failures;      /* (sequences) written for one without a path: the first step that none reaches */
+    uint16_t *path;         /* (all steps) written by the jobs that choose states */
+    /* (n_states + 1, width) or NULL. FG_MARGINALS adds the expected transitions, over any `weights`, and in the
+       last row the expected starts. */
+    double *counts;
+} fg_chain;
+
+/* Steps with a few features each, and a row for each feature. */
+typedef struct {
+    int32_t width;
+    const int64_t *offsets; /* (steps + 1) among the entries */
+    const int32_t *ids;     /* (entries) their features */
+    const double *values;   /* (entries) or NULL for ones */
+    double *rows;           /* (features, width) */
+    double *table;          /* (steps, width) */
+} fg_sparse_rows;
+
+/* Steps' values under a normal distribution for each state. A cell is a feature; or if it `is_full`, a pair of
+   features d >= e, by d and then e. */
+typedef struct {
+    int32_t n_features, width, is_full;
+    const double *values;    /* (steps, n_features) in which NaN is skipped; none if it is full */
+    const double *means;     /* (n_features, width) */
+    const double *factors;   /* (cells, width) the inverse of the Cholesky factor of twice the covariance */
+    const double *constants; /* (n_features, width) whose sum is the log-density at the mean */
+    double *table;           /* (steps, width) the log-densities, or the posteriors */
+    /* (2 n_features + cells, width) sums of the posteriors; times the gaps from the means; times their products */
+    double *moments;
+    double *scratch; /* (n_features, 4, FG_DOUBLE_LANES) */
+} fg_gaussians;
+
 typedef struct {
     size_t (*lda_scratch_bytes)(const fg_lda_round *round, int32_t n_threads);
     /* Called by up to `n_threads` threads at once; returns when every task of the round is done.
@@ -366,6 +417,10 @@ typedef struct {
     void (*admixture_start_words)(const fg_start *job, const fg_side *words, const fg_side *docs, int64_t first,
                                   int64_t last, char *scratch);
     void (*unigram_mixture_sample)(const fg_unigram_mixture *job, const int64_t *docs, int64_t n_docs);
+    void (*chain_run)(const fg_chain *chain, int64_t n_sequences);
+    void (*sparse_rows_run)(const fg_sparse_rows *job, int64_t n_steps, int scatters);
+    void (*gaussian_densities)(const fg_gaussians *job, int64_t n_steps);
+    void (*gaussian_moments)(const fg_gaussians *job, int64_t n_steps);
 } fg_routines;
 
 enum { FG_BASELINE, FG_NEON, FG_AVX2, FG_AVX512, FG_N_INSTRUCTION_SETS };

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
-from fastgibbs._checks import check_choice, check_integer, integer_or_auto, is_integer
+from fastgibbs._checks import check_integer, integer_or_auto, is_integer
 from fastgibbs._estimator.errors import CannotResume
 from fastgibbs._estimator.inference import Job
-from fastgibbs._estimator.model import Model
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._estimator.set_tables import Check, read_distributions
 from fastgibbs._estimator.training import MaybeCluster
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lattice import gradient_bytes, scratch_bytes
+from fastgibbs._inference.linear import product_by_row
 from fastgibbs._inference.parted_passes import LEAST_TOKENS, auto_parts
 from fastgibbs._io.storage import scratch_of
 from fastgibbs._kernels import hmm
@@ -28,11 +27,10 @@ from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import MAX_BLOCKS, Step, read_seed
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
-from fastgibbs.data.labels import refuse_lengths_as_y
-from fastgibbs.data.prepared import PreparedCorpus, in_chunks
+from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequence_input import read_lengths, read_new_sequences, read_training_sequences
 from fastgibbs.data.sequences import Observations, Sequences, Symbol
-from fastgibbs.data.weights import weighted_sum
+from fastgibbs.sequences._shared.answers import MarkovModel
 from fastgibbs.sequences._shared.setup import HMMData, HMMOptions, HMMSetup
 from fastgibbs.sequences._shared.tagger import Tagger
 from fastgibbs.sequences._shared.training import AnySetup
@@ -44,18 +42,15 @@ BYTES_PER_WORD = 300  # its name, and the padding of its rows
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class HiddenMarkovModel(Model[AnySetup, HMMData], BaseEstimator):
+class HiddenMarkovModel(MarkovModel[AnySetup, HMMData]):
     """An HMM of symbols. All its answers come from three tables, however they were learnt or set.
 
     A subclass supplies `_read_setup` and `_plan`, and names an `HMMSetup` with a table of its methods.
     """
 
-    n_init: int = 1
     alphabet: int | Collection[Symbol] | None = None
 
-    if TYPE_CHECKING:  # which keeps them from being fields
-        startprob_: Floats = field(init=False)
-        transmat_: Floats = field(init=False)
+    if TYPE_CHECKING:  # which keeps it from being a field
         emissionprob_: Floats = field(init=False)
 
     def fit(
@@ -87,53 +82,10 @@ class HiddenMarkovModel(Model[AnySetup, HMMData], BaseEstimator):
         with Workers(self.n_jobs) as workers:
             return sequences.split(self._tagger(workers).marginals(sequences))
 
-    @in_chunks
-    def transform(self, X: object, *, lengths: ArrayLike | None = None) -> list[Floats]:
-        """Each token's posterior over the states: a tokens x states array for each sequence."""
-        with Workers(self.n_jobs) as workers:
-            tagger, sequences = self._tagger(workers), self._read_new(X, lengths)
-            return sequences.split(tagger.marginals(sequences))
-
-    @in_chunks
-    def predict(self, X: object, *, lengths: ArrayLike | None = None, decoding: str = "viterbi") -> list[Any]:
-        """For each sequence, a list of its tokens' tags; an array of numbers if the states have no names.
-
-        `decoding="viterbi"` gives the most probable path. `"marginal"` gives each token its most probable
-        state, which gets more tokens right on average.
-        """
-        check_choice("decoding", decoding, ("viterbi", "marginal"))
-        with Workers(self.n_jobs) as workers:
-            tagger, sequences = self._tagger(workers), self._read_new(X, lengths)
-            return sequences.split(tagger.setup.tags.name(tagger.decode(sequences, decoding)))
-
-    @in_chunks
-    def score_samples(self, X: object, *, lengths: ArrayLike | None = None) -> Floats:
-        """Each sequence's log-probability given its length, in nats.
-
-        The probabilities of all sequences of one length sum to 1: over the declared `alphabet`, or else over
-        all integers or all strings. A missing observation is summed out.
-        """
-        with Workers(self.n_jobs) as workers:
-            return self._tagger(workers).scores(self._read_new(X, lengths))
-
-    def score(
-        self,
-        X: object,
-        y: object = None,
-        *,
-        lengths: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """The sum of `score_samples`, each times its `sample_weight` if there are any.
-
-        On held-out data, it can choose `n_components`. `y` is ignored.
-        """
-        if isinstance(X, PreparedCorpus):
-            return weighted_sum(self.score_samples(X, lengths=lengths), sample_weight)
-        with Workers(self.n_jobs) as workers:
-            tagger, sequences = self._tagger(workers), self._read_new(X, lengths)
-            refuse_lengths_as_y(y, sequences, "score")
-            return weighted_sum(tagger.scores(sequences), sample_weight)
+    def predict_next(self, X: object, *, lengths: ArrayLike | None = None) -> Floats:
+        """Sequences x the columns of `emissionprob_`: each symbol's probability at the step after each
+        sequence, given that it is one of those."""
+        return product_by_row(self.next_states(X, lengths=lengths), self._parameters()[1].T)
 
     def top_words(
         self, n_words: int = 10, *, feature_names: Collection[object] | None = None
@@ -301,6 +253,17 @@ class HiddenMarkovModel(Model[AnySetup, HMMData], BaseEstimator):
         self._check_fitted()
         return read_new_sequences(X, lengths, self._fit.setup.expects_columns)
 
+    def _columns_of(self, sequences: Observations) -> dict[str, Any]:
+        return {"symbol": np.array([*sequences.symbols, None], object)[sequences.ids]}
+
+    def _n_parameters(self) -> int:
+        setup = self._fit.setup
+        n_states, n_contexts = setup.n_states, sum(setup.n_states**n for n in range(setup.options.order + 1))
+        n_cells = int(setup.tags.masks.sum(axis=1)[setup.word_sets].sum())
+        return n_contexts * (n_states - 1) + max(
+            (setup.columns.count if setup.inference.has_word_classes else n_cells) - n_states, 0
+        )
+
     def _settable(self) -> dict[str, Check]:
         return {
             "startprob_": read_distributions,
@@ -328,8 +291,10 @@ def transitions_between_states(model: object) -> Floats:
 
     In order 2, the state before is averaged out, as it falls in a sequence of `AVERAGED_STEPS` tokens.
     """
-    if not isinstance(model, HiddenMarkovModel):
+    if not isinstance(model, MarkovModel):
         raise ValueError(f"model must be a fitted HMM, such as BayesianHMM; got {model!r:.80}.")
+    if not isinstance(model, HiddenMarkovModel):
+        return np.asarray(model._table("transmat_"))
     by_context, n_states = model._parameters()[0], model._fit.setup.n_states
     if model._fit.setup.options.order == 1:
         return by_context[:-1]

@@ -1,7 +1,7 @@
 """What an HMM's first fit fixes about its data and priors, and how a chain reads as fitted attributes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -90,6 +90,7 @@ class HMMSetup(Setup):
     n_tokens: int
     fingerprint: str
     labelled_states: NDArray[np.int32] | None  # (tokens) or UNKNOWN
+    is_from_tables: bool = field(default=False, kw_only=True)  # and so its data was only a stand-in
 
     @classmethod
     def of(
@@ -125,6 +126,7 @@ class HMMSetup(Setup):
             "columns": columns,
             "n_missing": check_integer("n_missing", tree.get("n_missing", 0), 0, 2**62),
             "expects_columns": check_flag("expects_columns", tree.get("expects_columns", False)),
+            "is_from_tables": check_flag("is_from_tables", tree.get("is_from_tables", False)),
             "priors": read_priors(tree["priors"][0], tree["priors"][1], tags.n_states, n_words, may_be_zero),
             "fingerprint": str(tree["fingerprint"]),
         }

@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs._inference.chains import Batch, Batches, Chains, States, Transitions, buffer_bytes, logs_of
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.lattice import Lattice, scratch_bytes
 from fastgibbs._system.memory import check_memory
@@ -14,9 +15,9 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import UNSEEN, Corpus
 from fastgibbs.data.sequences import Observations, Symbol
 from fastgibbs.sequences._shared.setup import HMMSetup
+from fastgibbs.sequences._shared.tags import Tags
 
 Ints = NDArray[np.int32]
-States = NDArray[np.uint16]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,11 @@ class Tagger:
     learnt_emissions: Floats  # (words, states) the chain's own, whatever the user has set since
     guess: Callable[[list[Symbol]], Floats] | None = None  # unseen symbols' emissions, if not by the rule
 
-    def scores(self, sequences: Observations) -> Floats:
+    @property
+    def tags(self) -> Tags:
+        return self.setup.tags
+
+    def scores(self, sequences: Observations, labels: Ints | None = None) -> Floats:
         """Each sequence's log-probability. An unseen symbol comes from the reserve, which all states share,
         so its step is summed over the states as a missing observation's is."""
         if not len(sequences.ids):
@@ -42,7 +47,7 @@ class Tagger:
         rows[rows == UNSEEN] = len(self.emissions)
         by_token = np.append(factors, 0).take(sequences.ids)
         of_reserve = Corpus(sequences.ids, sequences.offsets, 0).sum_by_item(by_token)
-        return self._lattice(sequences, rows).log_weights() + of_reserve
+        return self._lattice(sequences, rows, None, labels).log_weights() + of_reserve
 
     def marginals(self, sequences: Observations) -> Floats:
         """Each token's posterior, tokens x states."""
@@ -80,7 +85,9 @@ class Tagger:
         rows[absent[~self.emissions[rows[absent]].any(axis=1)]] = UNSEEN
         return rows
 
-    def _guessing_lattice(self, sequences: Observations, labels: Ints | None, answer_bytes: float) -> Lattice:
+    def _guessing_lattice(
+        self, sequences: Observations, labels: Ints | None, answer_bytes: float
+    ) -> Lattice | Chains:
         """The lattice for tagging, where an unseen symbol is evidence of the states that emit rare ones."""
         rows, guesses = self._rows(sequences), None
         if self.setup.options.features and not self.guess:
@@ -99,12 +106,30 @@ class Tagger:
 
     def _lattice(
         self, sequences: Observations, rows: Ints, guesses: Floats | None = None, labels: Ints | None = None
-    ) -> Lattice:
+    ) -> Lattice | Chains:
         """After the emissions' own rows comes that of a missing observation, and then the guesses."""
         setup = self.setup
         token_rows = np.append(rows, np.int32(len(self.emissions))).take(sequences.ids)
         token_sets, order = setup.tags.token_sets(sequences, labels), int(setup.options.order)
+        if setup.is_from_tables and order == 1:
+            return self._exact_chains(sequences, token_rows, token_sets)
         lattice = Lattice(sequences.offsets, token_rows, token_sets, setup.tags.masks, order, self.workers)
         more = None if guesses is None else np.vstack([np.ones(setup.n_states), guesses])
         lattice.load(self.transitions, np.ascontiguousarray(self.emissions), more_emissions=more)
         return lattice
+
+    def _exact_chains(self, sequences: Observations, token_rows: Ints, token_sets: Ints) -> Chains:
+        """Known tables mean their zeros, which the lattice would raise to a floor."""
+        n_states, batches = self.setup.n_states, Batches(sequences.offsets, self.setup.n_states, self.workers)
+        n_bytes = buffer_bytes(sequences.offsets, n_states, self.workers.n_threads)
+        check_memory(2 * n_bytes, "A table of the longest sequence by the states", "Cut it up.")
+
+        def fill(batch: Batch) -> None:
+            rows = token_rows[batch.steps]
+            weights = np.where(
+                rows[:, None] < len(self.emissions), self.emissions.take(rows, 0, mode="clip"), 1
+            )
+            batch.table[:, :n_states] = logs_of(weights * self.setup.tags.masks[token_sets[batch.steps]])
+            batch.table[:, n_states:] = 0
+
+        return Chains(batches, Transitions(logs_of(self.transitions)), fill)

@@ -21,6 +21,7 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.data.alphabet import Alphabet
 from fastgibbs.data.labels import read_labels
 from fastgibbs.data.sequences import Observations, Symbol
+from fastgibbs.sequences._shared.answers import count_states
 from fastgibbs.sequences._shared.base import HiddenMarkovModel
 from fastgibbs.sequences._shared.problem import TABLES, as_attribute, read_priors, scalings
 from fastgibbs.sequences._shared.setup import HMMData, HMMInference, HMMOptions, HMMSetup
@@ -251,6 +252,41 @@ class BayesianHMM(HiddenMarkovModel[BayesianSetup]):
     n_blocks: int | str = "auto"
 
     _name_in_file, _setup_type = "BayesianHMM", BayesianSetup
+
+    @classmethod
+    def from_tables(
+        cls, startprob: ArrayLike, transmat: ArrayLike, emissionprob: ArrayLike, **params: Any
+    ) -> Self:
+        """A model with known tables, which can decode, score and sample without a fit.
+
+        `emissionprob` is states x symbols. The symbols count from 0, unless `alphabet` names them. In order
+        1, zeros are exact, and a sequence that they rule out is an error. With `warm_start=True`, `fit`
+        trains from the tables.
+        """
+        n_states, shape = count_states(startprob), np.shape(emissionprob)
+        if len(shape) != 2 or shape[0] != n_states:
+            raise ValueError(
+                f"emissionprob must have a row for each of the {n_states} states; got shape {shape}."
+            )
+        model = cls(
+            **{"n_components": n_states, "alphabet": shape[1], "order": max(np.ndim(transmat) - 1, 1)}
+            | params
+        )
+        symbols = list(Alphabet._declared(model.alphabet).symbols)
+        quick = {
+            "inference": "em",
+            "init": "random",
+            "prior_update": "fixed",
+            "features": False,
+            "n_blocks": 1,
+        }
+        model._take_tables(
+            [symbols * 2],
+            quick,
+            {"startprob_": startprob, "transmat_": transmat, "emissionprob_": emissionprob},
+        )
+        model._fit = replace(model._fit, setup=replace(model._fit.setup, is_from_tables=True))
+        return model
 
     def partial_fit(self, X: object, y: object = None, *, lengths: ArrayLike | None = None) -> Self:
         """One pass of online EM over more sequences, which may have new words. It needs inference="online".

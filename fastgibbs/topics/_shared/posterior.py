@@ -5,15 +5,16 @@ A model with an exact sampler assigns `sample_posterior` and `posterior` in its 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import check_integer, check_number, integer_or_auto
+from fastgibbs._checks import check_integer, integer_or_auto
 from fastgibbs._estimator.inference import Job
 from fastgibbs._estimator.model import labels_of
 from fastgibbs._inference.dirichlet import Floats, distinct_priors
+from fastgibbs._inference.intervals import Interval, ends_of, tail_of
 from fastgibbs._kernels import draws
 from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Array, Arrays
@@ -61,14 +62,6 @@ def posterior(
     return Posterior(
         *self._sample_more(X, n_samples, thin, "posterior", True, **side), n_samples, self._merger()
     )
-
-
-class Interval(NamedTuple):
-    """The posterior mean, and the ends of an interval that leaves as much probability on either side."""
-
-    mean: Floats
-    low: Floats
-    high: Floats
 
 
 class Posterior:
@@ -151,12 +144,11 @@ class Posterior:
         self, draw: Callable[[int], tuple[Floats, Floats]], items: Sequence[int], level: float
     ) -> Interval:
         """draw(item) gives samples x topics twice: the means given each state, and a draw given it."""
-        tail = (1 - check_number("level", level, 0, 1)) / 2
+        tail = tail_of(level)
         result = np.empty((3, len(items), len(self._merger.edits.names)))
         for place, item in enumerate(items):
             means, values = draw(item)
-            # Under this rule, an interval of n draws holds the next as often as its level says.
-            result[:, place] = means.mean(axis=0), *np.quantile(values, [tail, 1 - tail], 0, method="weibull")
+            result[:, place] = means.mean(axis=0), *ends_of(values, tail)
         return Interval(*result)
 
     def _draw_document(self, row: int) -> tuple[Floats, Floats]:

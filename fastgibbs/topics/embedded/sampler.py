@@ -7,11 +7,9 @@ the topics' weights integrated out. So the centres are no part of the state.
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
 
+from fastgibbs._inference.clusters import k_means
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.linear import one_blas_thread
 from fastgibbs._inference.table_method import TableState
@@ -20,24 +18,12 @@ from fastgibbs._training.schedule import Step
 from fastgibbs.topics._one_topic.inference import CollapsedMixture, MixtureProblem
 from fastgibbs.topics.embedded.space import Singles, Space
 
-N_STARTS, MOST_STARTED = 3, 20_000  # runs of k-means, and the points that they see
-
 # A priori, a centre is normal around 0, as if one point had been seen there.
 PRIOR_POINTS = 1.0
 
 # An embedding is made from the same text as the words, so much of its evidence is theirs again. On headlines,
 # titles and posts, it does best with this many times its measured variance.
 WIDENING = 2.0
-
-
-def k_means(points: Floats, n_topics: int, seed: int) -> NDArray[np.intp]:
-    """Each point's cluster."""
-    sample = points[:: -(-len(points) // MOST_STARTED)]
-    n_distinct = len(np.unique((sample / max(np.abs(sample).max(), 1e-100)).round(5), axis=0))
-    clusterer = KMeans(min(n_topics, n_distinct), n_init=N_STARTS, random_state=seed >> 32)
-    with one_blas_thread(), threadpool_limits(1, "openmp"):  # as its sums depend on the threads
-        clusters: NDArray[np.intp] = clusterer.fit(sample).predict(points)
-    return clusters
 
 
 def sums_by_topic(points: Floats, topics: Array, n_topics: int) -> tuple[Floats, Floats]:

@@ -1,0 +1,1 @@
+"""What the HMMs of measurements share, which is all but their emissions."""

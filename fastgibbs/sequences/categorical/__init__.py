@@ -1,0 +1,1 @@
+"""An HMM with several symbols at each step."""

@@ -1,0 +1,1 @@
+"""A conditional random field that labels a whole sequence."""

@@ -1,0 +1,1 @@
+"""An HMM of counts."""
