@@ -28,7 +28,10 @@ from fastgibbs.metrics import chunk_f_score
 from tests.planted_series import ordered_sequences, planted_counts, planted_series
 
 N_PASSES, PEER_PASSES = 40, 4
-CANDIDATES = [{"n_hidden": 2}]
+CANDIDATES = [
+    {"n_hidden": 2, "l1_penalty": l1_penalty, "l2_penalty": l2_penalty, "tol": 2e-4}
+    for l1_penalty, l2_penalty in ((0, 0.25), (0.1, 0.1))
+]
 
 logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
@@ -332,8 +335,8 @@ def order(name: str, repeats: int) -> Iterator[Row]:
 
 
 def sentiment(name: str, repeats: int) -> Iterator[Row]:
-    """It learns from the labels of all documents, and is scored on the test documents' sentences. State k stands
-    for class k. A sentence's features are its words, and its counts of the lexicon's two kinds."""
+    """It learns from the labels of all documents, and is scored on the test documents' sentences. State k
+    stands for class k. A sentence's features are its words, and its counts of the lexicon's two kinds."""
     folder = corpora.data_folder() / "sentiment"
     dev, test = (
         [

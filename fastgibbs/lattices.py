@@ -85,7 +85,7 @@ class Lattice:
         )
         given_start = _read_nodes("start", [] if start is None else [start])
         nodes, numbers = renumber(np.concatenate([self.sources, self.targets, ends, given_start]))
-        tails, heads, ends, given_start = np.split(numbers, np.cumsum([n_arcs, n_arcs, len(ends)]))
+        tails, heads, ends, given_start = np.split(numbers, np.cumsum([n_arcs, n_arcs, len(ends)]))  # type: ignore[assignment]
 
         # The kernels have the arcs in order of their sources.
         self._places = np.argsort(tails, kind="stable")

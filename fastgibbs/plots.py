@@ -157,7 +157,7 @@ def series(model: Any, X: Any, *, times: Any = None, features: Iterable[int] | N
     if not isinstance(model, MarkovModel):
         raise ValueError(f"model must be a fitted HMM, such as GaussianHMM; got {model!r:.80}.")
     index, is_symbols = getattr(X, "index", None), hasattr(model, "top_words")
-    given = {"lengths": [len(X)]} if is_symbols and np.ndim(X) == 1 else {}
+    given: dict[str, Any] = {"lengths": [len(X)]} if is_symbols and np.ndim(X) == 1 else {}
     if len(tables := model.transform(X, **given)) != 1 or not len(tables[0]):
         raise ValueError(f"X must be one sequence with a step or more, and is {len(tables):,}.")
     (chances,), numbers = tables, {name: state for state, name in enumerate(model.states_)}
@@ -183,7 +183,7 @@ def series(model: Any, X: Any, *, times: Any = None, features: Iterable[int] | N
     ]
     colours, is_crowded = palette(np.arange(len(numbers)) % palette.N), len(path) > 2000
     for axes, column in zip(panels, columns, strict=False):
-        values = table.iloc[:, column]
+        values: Any = table.iloc[:, column]
         if values.dtype.kind != "f":
             codes, names = pd.factorize(values, sort=True)
             values = np.where(codes < 0, np.nan, codes)

@@ -300,6 +300,10 @@ class Case:
         taken = {name: value for name, value in schedule.items() if self.has(name)}
         return self.model(**(taken | self.params | params))
 
+    @property
+    def reads_text(self):
+        return self.items is not small_series
+
     def has(self, parameter):
         return parameter in self.model().get_params()
 
@@ -513,6 +517,9 @@ CASES = {
     "ibm1-variational": aligner_case(IBM1, "variational", prior_update="optimize", smooth_unmet=False),
     "hmm-aligner": aligner_case(HMMAligner),
 }
+
+
+TEXT_CASES = [name for name, case in CASES.items() if case.reads_text]
 
 
 def fitted(model):

@@ -234,7 +234,9 @@ def _read_file(
         columns = ["text_column", "tag_column", "sentence_column"]
         _refuse_options(given, ["format", *columns, *LAYOUT_OPTIONS], kind)
         file = TextFile(path, encoding, scratch)
-        blocks = sentence_blocks(file, format, SentenceColumns(**named, layout=layout), notes, n_jobs)
+        blocks = sentence_blocks(
+            file, format, SentenceColumns(**dict[str, Any](named), layout=layout), notes, n_jobs
+        )
         return _read_sentences(blocks, scratch)
     if (guessed := format_by_name(path) if format == "auto" else format) in COUNT_FORMATS:
         _refuse_options(given, ["format", "vocabulary"], "counts")

@@ -39,8 +39,8 @@ def point_at(function: Function, weights: Floats, l1_penalty: float) -> Point:
 def minimize(
     function: Function, point: Point, units: Floats, l1_penalty: float, n_moves: int, tol: float
 ) -> Point:
-    """Makes `n_moves`, unless the last few have gained no more than `tol` times the loss. It measures each weight
-    in its `units`, and there single precision serves to remember the moves."""
+    """Makes `n_moves`, unless the last few have gained no more than `tol` times the loss. It measures each
+    weight in its `units`, and there single precision serves to remember the moves."""
     pairs, losses = deque[tuple[Singles, Singles, float]](maxlen=MEMORY), [point.loss]
     for _ in range(n_moves):
         slopes = _steepest_slopes(point, l1_penalty) if l1_penalty else point.gradient

@@ -68,7 +68,9 @@ def sparse_rows(
         if not scatters:
             table[:] = 0
         return
-    cdef fg_sparse_rows job = fg_sparse_rows(rows.shape[1], &offsets[0], &ids[0], NULL, &rows[0, 0], &table[0, 0])
+    cdef fg_sparse_rows job = fg_sparse_rows(
+        rows.shape[1], &offsets[0], &ids[0], NULL, &rows[0, 0], &table[0, 0]
+    )
     if values is not None:
         job.values = &values[0]
     with nogil:

@@ -32,7 +32,8 @@ cdef class Reader:
 
     cdef _end_part(self):
         self._id_parts.append(np.asarray(self._part)[: self._n_in_part])
-        self._value_parts.append(None if self._values is None else np.asarray(self._values)[: self._n_in_part])
+        values = None if self._values is None else np.asarray(self._values)[: self._n_in_part]
+        self._value_parts.append(values)
 
     cdef int _add(self, object name, double value) except -1:
         cdef PyObject* found = PyDict_GetItemWithError(self._ids, name)
@@ -124,7 +125,9 @@ def add_cells(
                 value = values[entry] if has_values else 1
                 for cell in range(starts[ids[entry]], starts[ids[entry] + 1]):
                     for hidden in range(n_hidden):
-                        table[token, labels[cell] * n_hidden + hidden] += value * weights[cell * n_hidden + hidden]
+                        table[token, labels[cell] * n_hidden + hidden] += (
+                            value * weights[cell * n_hidden + hidden]
+                        )
 
 
 def use_cells(
@@ -137,8 +140,8 @@ def use_cells(
     double[::1] weights,
     double[:, ::1] table,  # (tokens, width)
 ):
-    """As `add_cells`, for tokens that list their cells, which spares the processor a guess for each feature. If it
-    `scatters`, it adds each token's row to those weights instead."""
+    """As `add_cells`, for tokens that list their cells, which spares the processor a guess for each feature.
+    If it `scatters`, it adds each token's row to those weights instead."""
     cdef Py_ssize_t token, entry, hidden
     cdef bint is_plain = values is None and n_hidden == 1, has_values = values is not None
     cdef double value
@@ -181,7 +184,8 @@ def expand(
     const int32_t[::1] firsts,  # (features)
     const int32_t[::1] sizes,  # (features)
 ):
-    """New offsets, ids and values, in which an entry has become its feature's run of so many ids from its first."""
+    """New offsets, ids and values, in which an entry has become its feature's run of so many ids from its
+    first."""
     cdef Py_ssize_t token, entry, n_new = 0
     cdef int32_t new_id
     cdef bint has_values = values is not None

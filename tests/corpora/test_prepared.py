@@ -25,7 +25,15 @@ from fastgibbs._system import memory
 from fastgibbs.alignment import read_bitext
 from fastgibbs.readers import read_counts, read_sentences, read_texts
 from tests import SAVED
-from tests.cases import CASES, assert_same_fit, small_counts, small_documents, small_pairs, small_sentences
+from tests.cases import (
+    CASES,
+    TEXT_CASES,
+    assert_same_fit,
+    small_counts,
+    small_documents,
+    small_pairs,
+    small_sentences,
+)
 from tests.estimator.test_common import answers
 from tests.texts import as_columns, as_conllu, as_table, tagged_sentences, themed_texts
 
@@ -58,6 +66,7 @@ def is_on_disk(array):
     return storage.scratch_of(array) is not None
 
 
+@pytest.mark.parametrize("case", TEXT_CASES, indirect=True)
 def test_every_model_fits_and_answers_as_from_memory(case, shrink):
     items = [case.empty_item, *case.items()]
     new = [*items[:20], case.unseen_item]

@@ -123,7 +123,7 @@ def test_scores_add_up(case):
     model, items = case.fit(), case.items()
     assert model.score(items) == pytest.approx(model.score(items[:25]) + model.score(items[25:]))
     assert model.score(items) == pytest.approx(model.score_samples(items).sum())
-    assert model.score(items) < 0
+    assert model.score(items) < 0 or case.model.__name__ == "GaussianHMM"  # a density may pass 1
 
 
 def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case):
@@ -150,7 +150,9 @@ def test_use_before_fit(case, tmp_path):
 def test_raw_strings_are_never_split_into_letters(case):
     for call in (case.make().fit, case.fit().transform):
         for texts in ("one text", ["a text", "another"], np.array(["a text", "another"]), [["a"], "b c"]):
-            with pytest.raises(ValueError, match=r"split\(\)"):
+            with pytest.raises(
+                ValueError, match=r"split\(\)" if case.reads_text else "X is a str|no number|1 features"
+            ):
                 call(texts)
 
 

@@ -23,7 +23,8 @@ OVERHEAD = 2e5  # bytes that even a tiny job takes, which no estimate counts
 ALIKE = ("-annealed", "-fixed-priors", "-many-topics", "-parts")
 MEASURED = {name: case for name, case in CASES.items() if not name.endswith(ALIKE)}
 PAIRS = [name for name, case in MEASURED.items() if case.items is small_pairs]
-SEQUENCES = [name for name, case in MEASURED.items() if case.items is small_sentences]
+SEQUENCES = [name for name, case in MEASURED.items() if case.items is small_sentences and "crf" not in name]
+SERIES = [name for name, case in MEASURED.items() if not case.reads_text]
 TOPICS = [name for name, case in MEASURED.items() if case.items in (small_documents, short_documents)]
 
 
@@ -153,6 +154,23 @@ def test_fitting_sequences(compare, name, regime):
 @pytest.mark.parametrize("name", PAIRS)
 def test_fitting_aligners(compare, name, sizes):
     compare(fitting(name, pairs(*sizes))[1])
+
+
+@pytest.mark.parametrize(("n_steps", "n_states"), [(60_000, 3), (3000, 100)])
+@pytest.mark.parametrize("name", SERIES)
+def test_series(compare, name, n_steps, n_states):
+    X = np.stack([numbers(n_steps, 5), numbers(n_steps, 3, 1)], axis=1)
+    model, fit = fitting(name, X, n_components=n_states)
+    compare(fit)
+    compare(partial(model.transform, X))
+
+
+@pytest.mark.parametrize("sizes", [(500, 30, 20_000), (50, 2000, 2000)], ids=["tokens", "features"])
+@pytest.mark.parametrize("name", ["crf", "crf-hidden", "hidden-crf"])
+def test_fitting_crfs(compare, name, sizes):
+    warm_up(name)
+    X = sentences(*sizes)
+    compare(partial(quick(name, min_count=1).fit, X, **CASES[name].side(X)))
 
 
 IN_BLOCKS = {"n_components": 64, "n_blocks": 8, "n_jobs": 2}

@@ -16,7 +16,15 @@ from fastgibbs.interop import write_mallet_state
 from fastgibbs.segmentation.words.word_counts import spellings
 from fastgibbs.topics._shared import setup as topic_setup
 from tests import SAVED
-from tests.cases import CASES, assert_same_fit, fitted, planted_pairs, planted_utterances, small_sentences
+from tests.cases import (
+    CASES,
+    assert_same_fit,
+    fitted,
+    planted_pairs,
+    planted_utterances,
+    small_sentences,
+    small_series,
+)
 
 WORDS = [f"w{word:04}" for word in range(40)]
 
@@ -44,6 +52,10 @@ def telling_text(case):
         return ["".join(words) for words in planted_utterances(150)], None
     if case.model._kind_of_items == "pairs":
         return planted_pairs(80, 9, n_words=200)[0], None
+    if case.items is small_series:
+        return [[[int(word[1:]) % 5, int(word[1:]) // 3] for word in row] for row in rows], np.array(
+            [*chain(*rows)]
+        )
     return rows, np.array([*chain(*rows)])
 
 
@@ -170,7 +182,9 @@ def uses_of_the_chain(case, model, folder):
     yield chains
     if hasattr(model, "coherence"):
         yield report
-    if case.samples_posterior and hasattr(model, "posterior"):
+    if case.items is small_series and case.samples_posterior:
+        yield lambda model: tuple(model.posterior(items, 10, 1).interval("transmat_"))
+    elif case.samples_posterior and hasattr(model, "posterior"):
         yield lambda model: tuple(model.posterior(items, 10, 1, **side).doc_topic())
     if case.samples_posterior and case.model is LDA and "seed_words" not in case.params:
         yield mallet_state

@@ -10,7 +10,7 @@ import pytest
 
 import fastgibbs
 from fastgibbs._io import model_file
-from tests.cases import VERBS, assert_same_fit, fitted, small_pairs, small_utterances
+from tests.cases import VERBS, assert_same_fit, fitted, small_pairs, small_series, small_utterances
 from tests.estimator.test_common import EACH_MODEL, answers
 
 SHORT = {"max_iter": 4, "burn_in": 2, "thin": 1}
@@ -40,7 +40,14 @@ def odd_items(case, rng):
     def tokens():
         return [f"w{word:04}" for word in rng.integers(n_words, size=rng.choice([0, 1, 1, 2, 3, 70]))]
 
-    make = {small_pairs: lambda: (tokens(), tokens()), small_utterances: lambda: "".join(tokens())[:40]}
+    def steps():
+        return [[int(word[1:]) % 5, int(word[1:]) % 3] for word in tokens()]
+
+    make = {
+        small_series: steps,
+        small_pairs: lambda: (tokens(), tokens()),
+        small_utterances: lambda: "".join(tokens())[:40],
+    }
     return [make.get(case.items, tokens)() for _ in range(rng.choice([1, 2, 5]))]
 
 
@@ -50,7 +57,8 @@ def assert_valid(model, items):
         assert all(row.dtype.kind != "f" or np.isfinite(row).all() for row in rows), verb
     for name in ("topic_word_", "doc_topic_", "emissionprob_", "transmat_", "startprob_"):
         if hasattr(model, name):
-            np.testing.assert_allclose(getattr(model, name).sum(axis=-1), 1, rtol=1e-5, err_msg=name)
+            n_features = len(getattr(model, "categories_", [0])) if name == "emissionprob_" else 1
+            np.testing.assert_allclose(getattr(model, name).sum(axis=-1), n_features, rtol=1e-5, err_msg=name)
     assert not np.isnan(model.history_["objective"]).any()
 
 
@@ -119,7 +127,7 @@ def test_fitted_attributes_that_the_user_has_changed(case):
         try:
             case.train(changed.set_params(warm_start=True, max_iter=5), items)
         except ValueError as error:  # a warm start trains from a set table, so it refuses a broken one
-            if name not in str(error):
+            if name not in str(error) and "is impossible" not in str(error):
                 raise
             delattr(changed, name)
             case.train(changed, items)

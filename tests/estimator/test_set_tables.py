@@ -26,8 +26,13 @@ def tables_of(model):
     return {
         name: table
         for name, table in arrays.items()
-        if table.dtype.kind == "f" and not np.array_equal(table, np.flip(table))
+        if table.dtype.kind == "f" and not np.array_equal(table, turned(model, table))
     }
+
+
+def turned(model, table):
+    """The columns of a `CategoricalHMM` belong to features of several sizes, and must stay in place."""
+    return np.flip(table, 0 if hasattr(model, "categories_") else None).copy()
 
 
 @pytest.mark.filterwarnings("ignore:.* only describes the training run")
@@ -36,7 +41,7 @@ def tables_of(model):
 def test_every_table_that_is_set_survives_every_copy(case, in_place, tmp_path):
     learnt = case.fit()
     for name, table in tables_of(learnt).items():
-        model, wanted = case.fit(), np.flip(table).copy()
+        model, wanted = case.fit(), turned(learnt, table)
         if in_place:
             getattr(model, name)[...] = wanted
         else:
@@ -58,8 +63,8 @@ def test_tables_that_fill_the_memory_are_read_without_a_copy(case, monkeypatch):
             getattr(model, name)[...] = 0
     np.testing.assert_equal(answers(model, case.items()[:3]), answers(case.fit(), case.items()[:3]))
     for name in tables.keys() & model._learnt().keys():
-        setattr(model, name, np.flip(tables[name]))
-        np.testing.assert_array_equal(getattr(model, name), np.flip(tables[name]))
+        setattr(model, name, turned(model, tables[name]))
+        np.testing.assert_array_equal(getattr(model, name), turned(model, tables[name]))
 
 
 def test_an_untouched_model_saves_no_table_twice(case, tmp_path):
@@ -124,23 +129,25 @@ def test_a_file_can_set_nothing_but_tables(name, tmp_path):
         fastgibbs.load(path)
 
 
-def changed(table):
+def changed(model, table):
     """Another valid table."""
     if isinstance(table, dict):
         return dict(zip(table, reversed(table.values()), strict=True))
-    return np.flip(table).copy() if np.ndim(table) else table / 2 + 1
+    return turned(model, table) if np.ndim(table) else table / 2 + 1
 
 
 def set_every_table(model):
     """But for order 2's transitions, which turned round would have other rows unread."""
     for name in model._settable():
         if np.ndim(table := getattr(model, name)) < 3:
-            setattr(model, name, changed(table))
+            setattr(model, name, changed(model, table))
     return model
 
 
 def test_a_warm_start_is_a_new_run_from_them_in_every_copy_and_from_a_checkpoint(case, tmp_path):
     model = set_every_table(case.fit(max_iter=20)).set_params(max_iter=14, warm_start=True)
+    if not model._settable():
+        pytest.skip("It has no table that can be set.")
     others = copies(model, path := tmp_path / "model.fgm")
     assert case.train(model).n_iter_ == 14
     for other in (*others, case.make(max_iter=14, warm_start=True, checkpoint=path)):
@@ -181,7 +188,7 @@ def test_a_new_fit_forgets_them(case):
 def test_a_dict_that_was_filled_in_the_order_of_a_text_is_saved_in_another(tmp_path):
     for name, attribute in (("brown-clusters", "word_classes_"), ("segmenter-order-1", "lexicon_")):
         model, files = CASES[name].fit(), []
-        entries = list(changed(getattr(model, attribute)).items())
+        entries = list(changed(model, getattr(model, attribute)).items())
         for order in (entries, entries[::-1]):
             setattr(model, attribute, dict(order))
             model.save(tmp_path / "model.fgm")

@@ -183,15 +183,13 @@ def test_no_default_feature_quotes_a_pair_that_occurs_once():
     assert not any("b secret" in name for name in names)
 
 
-def test_hidden_states_learn_what_labels_alone_cannot():
-    """The last label repeats the first, across labels that say nothing of it."""
-    firsts = np.random.default_rng(0).choice(["A", "B"], 60)
-    sentences, y = (
-        [[[first], ["-"], ["-"], ["end"]] for first in firsts],
-        [[first, "O", "O", first] for first in firsts],
-    )
-    assert CRF().fit(sentences, y).score(sentences, y) < 0.92
-    assert CRF(n_hidden=2, l2_penalty=0.1, random_state=0).fit(sentences, y).score(sentences, y) == 1
+@pytest.mark.parametrize("seed", range(5))
+def test_hidden_states_learn_what_labels_alone_cannot(seed):
+    """Every third label is X, so the two between must be told apart, and no feature does so."""
+    sentences = [[["first"]] + [["-"]] * n for n in range(3, 30)]
+    y = [["XOO"[at % 3] for at in range(len(tokens))] for tokens in sentences]
+    assert CRF(l2_penalty=0.1).fit(sentences, y).score(sentences, y) < 0.9
+    assert CRF(n_hidden=2, l2_penalty=0.1, random_state=seed).fit(sentences, y).score(sentences, y) == 1
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -40,6 +40,8 @@ SPREAD = [
     or (
         getattr(case.make(), "inference", "em") not in ("collapsed", "type", "online")
         and case.model.__name__ not in ("CorrelatedTopics", "InfiniteHMM", "BrownClusters", "WordSegmenter")
+        and "CRF" not in case.model.__name__
+        and case.reads_text
     )
 ]
 

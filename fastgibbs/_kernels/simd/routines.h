@@ -343,8 +343,8 @@ typedef struct {
     double *log_weights;    /* (sequences) written: of all paths, or of the best */
     int64_t *failures;      /* (sequences) written for one without a path: the first step that none reaches */
     uint16_t *path;         /* (all steps) written by the jobs that choose states */
-    /* (n_states + 1, width) or NULL. FG_MARGINALS adds the expected transitions, over any `weights`, and in the
-       last row the expected starts. */
+    /* (n_states + 1, width) or NULL. FG_MARGINALS adds the expected transitions, over any `weights`, and in
+       the last row the expected starts. */
     double *counts;
 } fg_chain;
 
@@ -358,8 +358,8 @@ typedef struct {
     double *table;          /* (steps, width) */
 } fg_sparse_rows;
 
-/* Steps' values under a normal distribution for each state. A cell is a feature; or if it `is_full`, a pair of
-   features d >= e, by d and then e. */
+/* Steps' values under a normal distribution for each state. A cell is a feature; or if it `is_full`, a pair
+   of features d >= e, by d and then e. */
 typedef struct {
     int32_t n_features, width, is_full;
     const double *values;    /* (steps, n_features) in which NaN is skipped; none if it is full */
@@ -367,7 +367,8 @@ typedef struct {
     const double *factors;   /* (cells, width) the inverse of the Cholesky factor of twice the covariance */
     const double *constants; /* (n_features, width) whose sum is the log-density at the mean */
     double *table;           /* (steps, width) the log-densities, or the posteriors */
-    /* (2 n_features + cells, width) sums of the posteriors; times the gaps from the means; times their products */
+    /* (2 n_features + cells, width) sums of the posteriors; times the gaps from the means; times their
+       products */
     double *moments;
     double *scratch; /* (n_features, 4, FG_DOUBLE_LANES) */
 } fg_gaussians;

@@ -25,8 +25,8 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Arrays, Chain
 from fastgibbs._training.schedule import Schedule, Step
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.features import Tokens, read_tokens
 from fastgibbs.sequences._features.sums import Cells, FeatureSums, weight_units
+from fastgibbs.sequences._features.tokens import Tokens, read_tokens
 from fastgibbs.sequences._shared.problem import MAX_STATES
 
 MOVES_IN_PASS = 50  # of L-BFGS, in one of the training loop's iterations
@@ -61,7 +61,8 @@ class FeatureSetup(Setup):
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
-        setup = cls(**tree | {"cells": Cells(**tree["cells"]), "fingerprint": str(tree["fingerprint"])})
+        read: Tree = {"cells": Cells(**tree["cells"]), "fingerprint": str(tree["fingerprint"])}
+        setup = cls(**tree | read)
         setup.cells.check(len(setup.features), MAX_STATES)
         if set(map(type, setup.features)) - {str} or len(setup.index) < len(setup.features):
             raise ValueError("its features need a name each.")
@@ -165,7 +166,7 @@ class Descent(ABC):
 
 
 def descent(loss: type[Descent]) -> Mapping[str, Inference]:
-    return {"lbfgs": Inference(loss, max_iter=40, prior_updates=("fixed",))}  # type: ignore[arg-type]
+    return {"lbfgs": Inference(loss, max_iter=40, prior_updates=("fixed",))}
 
 
 AnySetup = TypeVar("AnySetup", bound=FeatureSetup)
@@ -231,7 +232,10 @@ class FeatureModel(Model[AnySetup, Labelled], BaseEstimator):
         )
         of_entries = len(tokens.features) * (8 if tokens.values is None else 24) + 32 * len(tokens.ids)
         of_weights = n_weights * (8 * optimizer.MEMORY + 110 + 12 * int(n_blocks))
-        memory = of_entries + of_weights + 2 * buffer_bytes(tokens.offsets, n_states, workers.n_threads)
+        of_names = 100 * (int(tokens.features.max(initial=0)) + 1)
+        memory = (
+            of_names + of_entries + of_weights + 2 * buffer_bytes(tokens.offsets, n_states, workers.n_threads)
+        )
         job = f"A {type(self).__name__} with {n_weights:,.0f} weights and {n_states:,} states"
         self._check_needs(
             Needs(memory, 0, 40 * n_weights),

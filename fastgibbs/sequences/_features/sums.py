@@ -14,10 +14,11 @@ from fastgibbs._inference.padding import aligned_zeros
 from fastgibbs._kernels import features
 from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Array
-from fastgibbs.data.features import Tokens
+from fastgibbs.sequences._features.tokens import Tokens
 
-# In training, a feature gets a whole row of weights, which vector instructions add, if its weights fill some share
-# of one, and over all its tokens fill so many; or else if they fill a large share. Too many would leave the cache.
+# In training, a feature gets a whole row of weights, which vector instructions add, if its weights fill some
+# share of one, and over all its tokens fill so many; or else if they fill a large share. Too many would leave
+# the cache.
 COMMON_SHARE, COMMON_ROWS, FULL_SHARE = 1 / 16, 10, 0.35
 
 COMMON_TOKENS, COUNT_POWER = 500, 0.3  # see `weight_units`
@@ -142,8 +143,9 @@ def _entries_among(tokens: Tokens, chosen: Array, bounds: Array, n_features: int
 
 
 def weight_units(tokens: Tokens, cells: Cells, n_more: int) -> Floats:
-    """How far each weight should move, beside the others: less for a feature with large values, and a little less
-    for a common one. Features overlap, so to go wholly by their counts would slow the last moves tenfold."""
+    """How far each weight should move, beside the others: less for a feature with large values, and a little
+    less for a common one. Features overlap, so to go wholly by their counts would slow the last moves
+    tenfold."""
     n_tokens = features.occurrences(tokens.features, len(cells.starts) - 1)[0]
     squares = (
         n_tokens if tokens.values is None else np.bincount(tokens.features, tokens.values**2, len(n_tokens))

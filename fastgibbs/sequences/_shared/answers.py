@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
 from fastgibbs._checks import check_choice
-from fastgibbs._estimator.model import AnySetup, Data, Model
+from fastgibbs._estimator.inference import Data
+from fastgibbs._estimator.model import AnySetup, Model
 from fastgibbs._inference.chains import States
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._training.workers import Workers

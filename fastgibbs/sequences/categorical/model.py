@@ -121,7 +121,7 @@ class Categorical(Emissions):
         return lambda tables: Counted(entries, logs_of(tables["emission"]))
 
     def step_bytes(self, values: Floats) -> float:
-        return 22.0 * values.shape[1] + 16
+        return 22.0 * int(values.shape[1]) + 16
 
     def points(self, values: Floats) -> Floats:
         by_symbol = np.random.default_rng(0).standard_normal((self.state_cells + 1, N_COORDINATES))
@@ -269,9 +269,8 @@ class CategoricalHMM(SeriesHMM):
             raise ValueError(
                 f"emissionprob must have a row for each of the {n_states} states, in each of its tables."
             )
-        model = cls(
-            **{"n_components": n_states, "categories": [list(range(table.shape[1])) for table in tables]}
-            | params
+        model: Self = cls(n_states, categories=[list(range(table.shape[1])) for table in tables]).set_params(
+            **params
         )
         X = np.array([[symbols[0] for symbols in _read_categories(model.categories)]], object)
         model._take_tables(

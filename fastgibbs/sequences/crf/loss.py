@@ -17,7 +17,7 @@ from fastgibbs.sequences._features.sums import Gradient
 
 # The weights of one feature and label are penalised by their mean squared, as if the label had one state, and
 # by this times their variance.
-SPREAD_PENALTY = 1.0
+SPREAD_PENALTY = 4.0
 START_NOISE = 0.1  # which tells a label's hidden states apart
 
 

@@ -17,10 +17,10 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Chain
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
-from fastgibbs.data.features import Candidates, Tokens, read_candidates
 from fastgibbs.lattices import Lattice
 from fastgibbs.sequences._features.base import FeatureModel, FeatureSetup, Labelled, descent
 from fastgibbs.sequences._features.sums import Cells
+from fastgibbs.sequences._features.tokens import Candidates, Tokens, read_candidates
 from fastgibbs.sequences._shared.problem import MAX_STATES
 from fastgibbs.sequences.crf.loss import CRFLoss, log_masks, transitions_of
 
@@ -153,7 +153,7 @@ class CRF(FeatureModel[CRFSetup]):
             masks, sets = np.eye(len(classes), dtype=bool), self._decode(tokens, "viterbi")
         else:
             masks, sets = (given := read_candidates(y, tokens, classes)).masks, given.sets
-            for token in np.flatnonzero(~masks.any(axis=1)[sets])[:1]:
+            for token in np.flatnonzero(masks.sum(axis=1)[sets] == 0)[:1]:
                 raise ValueError(f"The label of {tokens.place_of(int(token))} is not among classes_.")
         with Workers(self.n_jobs) as workers:
             chains = self._chains(tokens, workers, 8)
@@ -332,7 +332,7 @@ def _pairs(tokens: Tokens, given: Candidates) -> NDArray[np.bool_]:
     pairs = csr_array(
         (np.ones(len(places)), (given.sets[places - 1], given.sets[places])), (len(given.masks),) * 2
     )
-    return np.asarray((masks.T @ pairs @ masks).toarray() > 0)
+    return csr_array(masks.T @ pairs @ masks).toarray() > 0
 
 
 def _chains_of(

@@ -108,8 +108,8 @@ def given_some(covariances: Floats, is_known: Mask) -> tuple[Floats, Floats]:
     """For each state: the matrix that turns the known features' gaps from their means into all features'
     expected gaps; and the covariance around those, which is 0 for the known ones."""
     of_known = covariances[:, is_known]
-    slopes = np.linalg.solve(of_known[:, :, is_known], of_known).swapaxes(1, 2)
-    slopes[:, is_known] = np.eye(np.count_nonzero(is_known))
+    slopes = np.asarray(np.linalg.solve(of_known[:, :, is_known], of_known), np.float64).swapaxes(1, 2)
+    slopes[:, is_known] = np.eye(slopes.shape[2])
     return slopes, (covariances - slopes @ of_known) * np.outer(~is_known, ~is_known)
 
 
@@ -155,7 +155,7 @@ class Full(Densities):
             np.zeros(self._covariances.shape),
         )
         for mask, moments in sums.items():
-            n = np.count_nonzero(is_known := np.frombuffer(mask, bool))
+            n = int(np.count_nonzero(is_known := np.frombuffer(mask, bool)))
             own_sizes, own_firsts, cells = np.split(moments.T[: len(sizes)], [n, 2 * n], axis=1)
             own_seconds, (rows, columns) = np.empty((len(sizes), n, n)), np.tril_indices(n)
             own_seconds[:, rows, columns] = own_seconds[:, columns, rows] = cells
@@ -175,7 +175,7 @@ class Full(Densities):
         }
 
     def _pad(self, mask: bytes) -> list[Floats]:
-        n = np.count_nonzero(is_known := np.frombuffer(mask, bool))
+        n = int(np.count_nonzero(is_known := np.frombuffer(mask, bool)))
         roots = np.linalg.cholesky(self._covariances[:, is_known][:, :, is_known])
         sizes = np.diagonal(roots, axis1=1, axis2=2)
         # In units of their own, so that features of very different sizes do not mislead the pivoting.
@@ -183,5 +183,5 @@ class Full(Densities):
         constants = self._offsets / n - LOG_TWO_PI / 2 - np.log(sizes)
         return [
             widened(table.T)
-            for table in (self._means[:, is_known], factors[:, *np.tril_indices(n)], constants)
+            for table in (self._means[:, is_known], factors[:, np.tri(int(n), dtype=bool)], constants)
         ]

@@ -99,7 +99,7 @@ class Gaussian(Emissions):
         )
 
     def step_bytes(self, values: Floats) -> float:
-        return 16.0 * (values.shape[1] + 1) * bool(self._is_full and np.isnan(values).any())
+        return 16.0 * int(values.shape[1] + 1) * bool(self._is_full and np.isnan(values).any())
 
     def points(self, values: Floats) -> Floats:
         return values
@@ -291,7 +291,7 @@ def _describe(values: Floats) -> tuple[float, float, float]:
     return float(values.mean()), variance, min(max(noise, LEAST_NOISE * variance), variance)
 
 
-def _trace(matrices: Floats) -> Floats:
+def _trace(matrices: NDArray[np.floating]) -> Floats:
     return np.asarray(np.einsum("gdd->g", matrices))
 
 

@@ -106,7 +106,7 @@ class GaussianHMM(SeriesHMM):
         """
         X, means = stand_in("means", means, startprob)
         kind = {3: "full", 1: "spherical"}.get(np.ndim(covars), "diag")
-        model = cls(**{"n_components": len(means), "covariance_type": kind} | params)
+        model: Self = cls(len(means), covariance_type=kind).set_params(**params)
         model._take_tables(
             X, {}, {"startprob_": startprob, "transmat_": transmat, "means_": means, "covars_": covars}
         )

@@ -12,15 +12,14 @@ from fastgibbs._checks import check_integer
 from fastgibbs._estimator.inference import Inference
 from fastgibbs._inference.chains import Batch, Transitions
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._kernels import features
 from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Chain
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.features import MOST_LABELS, Tokens
 from fastgibbs.data.labels import UNKNOWN, read_document_labels
 from fastgibbs.data.weights import weighted_sum
 from fastgibbs.sequences._features.base import FeatureModel, FeatureSetup, Labelled, descent
 from fastgibbs.sequences._features.sums import Cells
+from fastgibbs.sequences._features.tokens import MOST_LABELS, Tokens
 from fastgibbs.sequences._shared.problem import MAX_STATES
 from fastgibbs.sequences.hidden_crf.loss import (
     HiddenLoss,
@@ -86,7 +85,7 @@ class HiddenCRF(FeatureModel[HiddenSetup]):
     def predict(self, X: object) -> NDArray[Any]:
         """Each sequence's most probable class."""
         best = self.predict_log_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        return np.asarray(self._fit.learnt["classes_"][best])
 
     def predict_proba(self, X: object) -> Floats:
         """Sequences x `classes_`."""

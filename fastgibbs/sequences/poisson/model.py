@@ -1,6 +1,7 @@
 """The hidden Markov model of counts."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -72,7 +73,7 @@ class Poisson(Emissions):
         return under
 
     def step_bytes(self, values: Floats) -> float:
-        return 64.0 * values.shape[1] + 48
+        return 64.0 * int(values.shape[1]) + 48
 
     def points(self, values: Floats) -> Floats:
         return np.sqrt(values)  # whose variance hardly depends on the rate
@@ -152,7 +153,7 @@ class PoissonHMM(SeriesHMM):
         """A model with known tables, which can decode, score and sample without a fit. With
         `warm_start=True`, `fit` trains from them."""
         X, lambdas = stand_in("lambdas", lambdas, startprob)
-        model = cls(**{"n_components": len(lambdas)} | params)
+        model: Self = cls(len(lambdas)).set_params(**params)
         model._take_tables(X, {}, {"startprob_": startprob, "transmat_": transmat, "lambdas_": lambdas})
         return model
 
@@ -172,6 +173,4 @@ class PoissonHMM(SeriesHMM):
         return {"rates": self._table("lambdas_")}
 
     def _settable(self) -> dict[str, Check]:
-        return super()._settable() | {
-            "lambdas_": lambda *given: read_finite(*given, low=0, high=LARGEST_COUNT)
-        }
+        return super()._settable() | {"lambdas_": partial(read_finite, low=0, high=LARGEST_COUNT)}

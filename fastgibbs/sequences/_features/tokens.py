@@ -39,8 +39,9 @@ class Tokens(Steps):
         return super().place_of(token).replace("step", "token")
 
     def in_order(self, names: Collection[str], min_count: int) -> tuple[Self, list[str]]:
-        """With the features that so many tokens have, in their names' sorted order, which tells nothing of the
-        text's. A default feature of several tokens needs two, as those that occur once could spell a sentence."""
+        """With the features that so many tokens have, in their names' sorted order, which tells nothing of
+        the text's. A default feature of several tokens needs two, as those that occur once could spell a
+        sentence."""
         listed, n_tokens = list(names), features.occurrences(self.features, len(names))[0]
         is_kept = n_tokens >= min_count
         for number in np.flatnonzero(n_tokens == 1).tolist() if self.n_columns else ():
@@ -48,8 +49,12 @@ class Tokens(Steps):
         order = sorted(np.flatnonzero(is_kept).tolist(), key=listed.__getitem__)
         places = np.zeros(len(listed), np.int32)
         places[order] = np.arange(len(order))
-        offsets, ids, values = features.expand(self.entry_offsets, self.features, self.values, places, is_kept.astype(np.int32))
-        return replace(self, entry_offsets=offsets, features=ids, values=values), [listed[number] for number in order]
+        offsets, ids, values = features.expand(
+            self.entry_offsets, self.features, self.values, places, is_kept.astype(np.int32)
+        )
+        return replace(self, entry_offsets=offsets, features=ids, values=values), [
+            listed[number] for number in order
+        ]
 
     def fingerprint(self, *more: Array) -> str:
         digest = hashlib.sha256()
@@ -118,7 +123,8 @@ def word_features(
         own += f"word[-1:0]={lowered[at - 1]} {lowered[at]}", f"word[0:1]={lowered[at]} {lowered[at + 1]}"
         for number, column in enumerate(padded, 2):
             own += (
-                f"column{number}[{first}{f':{last}' * (last > first)}]={' '.join(column[at + first : at + last + 1])}"
+                f"column{number}[{first}{f':{last}' * (last > first)}]="
+                + " ".join(column[at + first : at + last + 1])
                 for first in range(-REACH, REACH + 1)
                 for last in range(first, min(first + 2, REACH) + 1)
             )
@@ -157,7 +163,8 @@ def read_candidates(y: Any, tokens: Tokens, names: list[Any] | None = None) -> C
     """A token has a label, None, or a set of labels; and a sentence may have None for all. Given a model's
     `names`, other labels are dropped, which may leave a set empty."""
     lengths = np.diff(tokens.offsets).tolist()
-    if len(rows := list(y) if is_listing(y) else []) != len(lengths) or y is None:
+    rows: list[Any] = list(y) if is_listing(y) else []
+    if len(rows) != len(lengths) or y is None:
         got = f"{len(rows):,} entries" if is_listing(y) else f"{y!r:.60}"
         raise ValueError(
             f"y must hold a list of labels for each of the {len(lengths):,} sentences; got {got}."
