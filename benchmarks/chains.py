@@ -94,22 +94,23 @@ def same_tables(name: str, repeats: int) -> Iterator[Row]:
 
 
 def em_pass(name: str, repeats: int) -> Iterator[Row]:
-    """One sequence of 100,000 steps and 6 features. Both start from the planted tables, and the time of a
-    pass includes its share of reading the data."""
+    """One sequence of 100,000 steps and 6 features. Both start from the planted tables. A pass costs what it
+    adds to a fit of one pass, so neither is charged for reading the data."""
     for n_states, kind in ((10, "diag"), (3, "diag"), (50, "diag"), (10, "full")):
         planted = planted_series(0, n_states, 6, 100_000, 1, kind)
-        start = partial(_true_model, planted, kind, warm_start=True, max_iter=N_PASSES, tol=0)
+        start = partial(_true_model, planted, kind, warm_start=True, tol=0)
 
-        def theirs(implementation: str, start: Any = start, kind: str = kind, X: Any = planted.X) -> float:
-            peer = _peer_with(start(), kind, n_iter=PEER_PASSES, implementation=implementation)
-            return timed(peer.fit, X)[0] / PEER_PASSES
+        def per_pass(make: Any, n_passes: int, X: Any = planted.X) -> float:
+            return (timed(make(n_passes + 1).fit, X)[0] - timed(make(1).fit, X)[0]) / n_passes
+
+        def peer(implementation: str, n_iter: int, start: Any = start, kind: str = kind) -> Any:
+            return _peer_with(start(), kind, n_iter=n_iter, implementation=implementation)
 
         with threadpool_limits(1):
             ours, *peers = medians(
-                repeats,
-                lambda start=start, X=planted.X: timed(start().fit, X)[0] / N_PASSES,
-                partial(theirs, "scaling"),
-                partial(theirs, "log"),
+                2 * repeats + 1 if n_states == 10 else repeats,
+                partial(per_pass, lambda n, start=start: start(max_iter=n), N_PASSES),
+                *(partial(per_pass, partial(peer, one), PEER_PASSES) for one in ("scaling", "log")),
             )
         label = f"`GaussianHMM`, {n_states} states, {kind}: an EM pass, against hmmlearn's faster one"
         yield Row.speedup(

@@ -69,6 +69,7 @@ FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double 
     for (int k = 0; k < width; k++) onward[k] = factor / total;
     for (int64_t t = walk.length - 1, n = 0; t > 0; t--) {
         double *row = walk.rows + t * width, *ratio = ratios + n * width; /* posterior / arriving */
+        for (int k = 0; k < width; k += FG_DOUBLE_LANES) FG_PREFETCH_AHEAD(row + k, -96 * (int64_t)width);
         sum_rows(arriving, chain->weights, width, row - width, 1, n_states, 0);
         for (int k = 0; k < width; k += DVEC_LANES) {
             const dvec forward = AT(row + k), after = AT(onward + k);
@@ -98,8 +99,8 @@ static double add_forward(const fg_chain *chain, chain_walk walk, int maximize) 
     const int n_states = chain->n_states, width = chain->width;
     double log_weight = 0, *restrict sums = chain->scratch, *restrict shares = chain->scratch + width;
     for (int64_t t = 0; t < walk.length; t++) {
-        double *row = walk.rows + t * width, *restrict arriving =
-                                                 chain->arriving + (maximize ? 0 : t * width);
+        double *row = walk.rows + t * width;
+        double *restrict arriving = chain->arriving + (maximize ? 0 : t * width);
         if (t) {
             for (int k = 0; k < width; k++) arriving[k] = -DBL_MAX, sums[k] = 0;
             for (int i = 0; i < n_states; i++) {
