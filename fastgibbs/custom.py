@@ -16,7 +16,7 @@ from fastgibbs._estimator.model import Model
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._estimator.set_tables import Check, read_distributions
 from fastgibbs._estimator.setup import Identity, Setup
-from fastgibbs._inference.passes import EM, PassProblem, PassState, Uncollapsed, Variational
+from fastgibbs._inference.passes import EM, CountSampler, PassProblem, PassState, Variational
 from fastgibbs._inference.table import DenseTable
 from fastgibbs._training.run import Arrays, Chain
 from fastgibbs._training.schedule import Schedule, Step
@@ -114,22 +114,12 @@ class _UsersProblem(PassProblem):
         return _as_rows(totals)
 
 
-class _SampledCounts(Uncollapsed):
-    """The next draw of the tables needs only the hidden values' counts, so those are the whole state."""
-
+class _SampledCounts(CountSampler):
     problem: _UsersProblem
 
     def init(self, step: Step) -> PassState:
         self.problem.expected_counts(weights := self.problem.start_weights(step))  # refuses impossible items
         return PassState(self.problem.sampled_counts(weights, step.key("states")), self._unit_scales())
-
-    def step(self, state: PassState, step: Step) -> None:
-        self._draw_weights(state, step)
-        weights = {name: table ** (1 / step.temperature) for name, table in self._weights.items()}
-        state.counts, state.tallies = self.problem.sampled_counts(weights, step.key("states")), {}
-
-    def restore(self, arrays: Arrays) -> PassState:
-        return PassState(self._stored_counts(arrays), self._stored_scales(arrays))
 
 
 def _build(method: Any, job: Job["_TableSetup", _Items]) -> Any:

@@ -104,6 +104,10 @@ class PartedLatents:
         """For latents that take each item to its own fixed point before they count."""
         self._count("infer_and_count", counts, options)
 
+    def sampled_counts(self, *counts: Floats | Pieces, key: int) -> None:
+        """Every part gets the same key, so its items' streams must go by their places in the whole corpus."""
+        self._count("sampled_counts", counts, {"key": key})
+
     def sample_path(self, key: int) -> Any:
         self._run(partial(_sample_path, key), path := _new_path(self._problem, self._parts))
         return path

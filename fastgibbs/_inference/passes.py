@@ -42,6 +42,10 @@ class PassProblem(TableProblem, ABC):
         """A path drawn in proportion to its weight, with `key` as the seed."""
         raise NotImplementedError
 
+    def sampled_counts(self, weights: Arrays, key: int) -> Arrays:
+        """For `CountSampler`: each table's counts in a draw of the hidden values."""
+        raise NotImplementedError
+
     def best_path(self, weights: Arrays) -> tuple[Path, Floats | float]:
         """The path with the most weight, and the log of each item's weight on it, or the sum of those."""
         raise NotImplementedError
@@ -105,6 +109,11 @@ class _PlainLatents:
 
     def sample_path(self, key: int) -> Path:
         return self._problem.sample_path(self._weights, key)
+
+    def sampled_counts(self, *counts: Floats, key: int) -> None:
+        found = self._problem.sampled_counts(self._weights, key)
+        for name, out in zip(self._problem.tables, counts, strict=True):
+            out[:] = found[name]
 
     def best_path(self) -> tuple[Path, Floats]:
         path, log_weights = self._problem.best_path(self._weights)
@@ -270,3 +279,23 @@ class Uncollapsed(StochasticEM):
 
     def _objective(self, state: TableState) -> float:
         return TableMethod._objective(self, state)
+
+
+class CountSampler(Uncollapsed):
+    """For hidden values that are no path of a fixed length, such as trees. The next draw of the tables needs
+    only their counts, so those are the whole state. The latents must have `sampled_counts(*counts, key=)`."""
+
+    def init(self, step: Step) -> PassState:
+        state = PassState(self._start_counts(step), self._unit_scales())
+        self._load(state, 1.0)
+        self._latents.sampled_counts(*state.counts.values(), key=self.problem.path_key(step))
+        return state
+
+    def step(self, state: PassState, step: Step) -> None:
+        self._draw_weights(state, step)
+        self._latents.load(*self._weights.values(), temperature=step.temperature)
+        self._latents.sampled_counts(*state.counts.values(), key=self.problem.path_key(step))
+        state.tallies = {}
+
+    def restore(self, arrays: Arrays) -> PassState:
+        return PassState(self._stored_counts(arrays), self._stored_scales(arrays))

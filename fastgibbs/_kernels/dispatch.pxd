@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
+from .charts cimport fg_chart, fg_forest, fg_grammar, fg_heads, fg_substates
 from .crew cimport fg_progress
 from .rows cimport fg_rows
 
@@ -313,6 +314,12 @@ cdef extern from "simd/routines.h" nogil:
         void (*sparse_rows_run)(const fg_sparse_rows*, int64_t, int) noexcept nogil
         void (*gaussian_densities)(const fg_gaussians*, int64_t) noexcept nogil
         void (*gaussian_moments)(const fg_gaussians*, int64_t) noexcept nogil
+        void (*chart_inside)(const fg_grammar*, const fg_chart*, int) noexcept nogil
+        void (*chart_outside)(const fg_grammar*, const fg_chart*) noexcept nogil
+        double (*heads_inside)(const fg_heads*, int, double*) noexcept nogil
+        void (*heads_outside)(const fg_heads*, double) noexcept nogil
+        double (*forest_inside)(const fg_substates*, const fg_forest*) noexcept nogil
+        void (*forest_outside)(const fg_substates*, const fg_forest*) noexcept nogil
 
 
 cdef const fg_routines* routines(str name) except NULL

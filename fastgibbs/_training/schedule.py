@@ -19,7 +19,7 @@ PRIOR_UPDATES = ("optimize", "sample", "fixed")
 RECORD_EVERY = 10
 TUNE_EVERY = 10
 
-_WHERE_ABSENT: dict[str, Any] = {"temperature": 1.0, "prior_update": "fixed"}
+_WHERE_ABSENT: dict[str, Any] = {"temperature": 1.0, "prior_update": "fixed", "n_init": 1}
 _WHERE_ABSENT |= dict.fromkeys(["burn_in", "thin", "n_blocks"], "auto")
 
 

@@ -60,10 +60,12 @@ def read_new_sequences(X: object, lengths: object, expects_columns: bool) -> Obs
     return sequences
 
 
-def read_sequences(X: object) -> Observations:
-    """Reads sequences for a prepared corpus, which cannot mark a missing observation."""
+def read_sequences(
+    X: object, reason: str = "A prepared corpus cannot hold one. Give the model the sequences themselves."
+) -> Observations:
+    """Reads sequences in which no observation may be missing, for that `reason`."""
     sequences = _read(X, None)
-    sequences.refuse_missing("A prepared corpus cannot hold one. Give the model the sequences themselves.")
+    sequences.refuse_missing(reason)
     return sequences
 
 

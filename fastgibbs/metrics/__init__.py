@@ -5,12 +5,16 @@ from fastgibbs.metrics._chunks import chunk_f_score
 from fastgibbs.metrics._segmentation import boundary_f_score, lexicon_f_score, token_f_score
 from fastgibbs.metrics._tagging import many_to_one_accuracy, one_to_one_accuracy, variation_of_information
 from fastgibbs.metrics._topics import match_topics, topic_coherence
+from fastgibbs.metrics._trees import attachment_accuracy, bracket_f_score, bracketing_accuracy
 
 __all__ = [
     "alignment_error_rate",
     "alignment_precision",
     "alignment_recall",
+    "attachment_accuracy",
     "boundary_f_score",
+    "bracket_f_score",
+    "bracketing_accuracy",
     "chunk_f_score",
     "lexicon_f_score",
     "many_to_one_accuracy",

@@ -18,7 +18,10 @@
 #include "admixture_start.h"
 #include "align.h"
 #include "chain.h"
+#include "chart.h"
+#include "dependency.h"
 #include "evidence.h"
+#include "forest.h"
 #include "hmm_types.h"
 #include "lattice.h"
 #include "lattice_tables.h"
@@ -56,4 +59,10 @@ const fg_routines FG_TABLE = {
     sparse_rows_run,
     gaussian_densities,
     gaussian_moments,
+    chart_inside,
+    chart_outside,
+    heads_inside,
+    heads_outside,
+    forest_inside,
+    forest_outside,
 };

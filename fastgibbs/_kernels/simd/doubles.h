@@ -11,6 +11,36 @@ typedef double dvec;
 #define DVEC_ZERO ((dvec){0})
 #define AT(address) (*(dvec *)(address))
 
+#if defined(__GNUC__)
+typedef int64_t dvec_bits __attribute__((vector_size(8 * DVEC_LANES)));
+
+/* The lanes of `a` in which `test` is above the limit, and 0 in the others. */
+FG_INLINE dvec dvec_where_above(dvec test, double limit, dvec a) {
+    return (dvec)((dvec_bits)a & (test > limit));
+}
+
+FG_INLINE dvec dvec_larger(dvec a, dvec b) {
+    const dvec_bits is_first = a > b;
+    return (dvec)(((dvec_bits)a & is_first) | ((dvec_bits)b & ~is_first));
+}
+
+/* Whether any lane is not 0. */
+FG_INLINE int dvec_any(dvec a) {
+    int64_t bits = 0;
+    for (int lane = 0; lane < DVEC_LANES; lane++) bits |= ((dvec_bits)a)[lane];
+    return bits != 0;
+}
+#else
+FG_INLINE dvec dvec_where_above(dvec test, double limit, dvec a) { return test > limit ? a : 0; }
+FG_INLINE dvec dvec_larger(dvec a, dvec b) { return a > b ? a : b; }
+FG_INLINE int dvec_any(dvec a) { return a != 0; }
+#endif
+
+FG_INLINE dvec dvec_combine(dvec a, dvec b, int maximize) {
+    if (maximize) return dvec_larger(a, b);
+    return a + b;
+}
+
 /* Calls CALL(n) for each run of n vectors in a row, which begins at the double `k`. */
 #define IN_VECTORS(width, CALL)                                             \
     do {                                                                    \

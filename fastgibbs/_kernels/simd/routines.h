@@ -11,6 +11,7 @@
 #include "../count_rows.h"
 #include "../crew.h"
 #include "../stream.h"
+#include "charts.h"
 
 #define FG_LANES 16
 
@@ -422,6 +423,12 @@ typedef struct {
     void (*sparse_rows_run)(const fg_sparse_rows *job, int64_t n_steps, int scatters);
     void (*gaussian_densities)(const fg_gaussians *job, int64_t n_steps);
     void (*gaussian_moments)(const fg_gaussians *job, int64_t n_steps);
+    void (*chart_inside)(const fg_grammar *grammar, const fg_chart *chart, int maximize);
+    void (*chart_outside)(const fg_grammar *grammar, const fg_chart *chart);
+    double (*heads_inside)(const fg_heads *heads, int maximize, double *log_weight);
+    void (*heads_outside)(const fg_heads *heads, double total);
+    double (*forest_inside)(const fg_substates *grammar, const fg_forest *forest);
+    void (*forest_outside)(const fg_substates *grammar, const fg_forest *forest);
 } fg_routines;
 
 enum { FG_BASELINE, FG_NEON, FG_AVX2, FG_AVX512, FG_N_INSTRUCTION_SETS };

@@ -1,0 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class Rows:
+    def __init__(self, width: int) -> None: ...
+    def array(self) -> NDArray[np.int32]: ...

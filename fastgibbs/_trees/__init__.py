@@ -1,0 +1,1 @@
+"""Bracketed trees, and the files that hold them."""

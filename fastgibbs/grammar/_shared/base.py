@@ -1,0 +1,117 @@
+"""The base of every grammar: how it reads sentences, and what it says of those that it cannot parse."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Generic
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+
+from fastgibbs._checks import check_integer, warn
+from fastgibbs._estimator.inference import Data
+from fastgibbs._estimator.model import AnySetup, Model
+from fastgibbs._inference.chart import LONGEST, check_squares
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs.data.corpus import UNSEEN
+from fastgibbs.data.sequence_input import read_sequences
+from fastgibbs.data.sequences import Sequences
+from fastgibbs.data.weights import weighted_sum
+
+UNKNOWN = "<unk>"  # the word that stands for all that a grammar lacks
+
+
+def read_sentences(X: object) -> Sequences:
+    """A token that is a number stands for its digits."""
+    sentences = read_sequences(X, "A grammar needs every word. Write a token of your own in its place.")
+    return replace(sentences, symbols=list(map(str, sentences.symbols)))
+
+
+def numbered(sentences: Sequences, words: list[str]) -> NDArray[np.int32]:
+    """Each token's place among the words; or else that of UNKNOWN, if it is one of them."""
+    places: dict[object, int] = {word: place for place, word in enumerate(words)}
+    otherwise = places.get(UNKNOWN, UNSEEN)
+    own = np.array([places.get(word, otherwise) for word in sentences.symbols], np.int32)
+    return sentences.relabelled(own, len(words)).words
+
+
+def check_words(words: object, name: str) -> None:
+    """Of a list from a model file."""
+    if not isinstance(words, list) or set(map(type, words)) - {str} or len(set(words)) < len(words):
+        raise ValueError(f"its {name} must be distinct strings.")
+
+
+def as_squares(cells: Floats, sentences: Sequences, max_length: int, extra_rows: int) -> list[Floats]:
+    """A table for each sentence of n words, with n + `extra_rows` rows and n + 1 columns. Those of sentences
+    past `max_length` have no cells of their own, and are 0."""
+    lengths = np.diff(sentences.offsets)
+    check_squares(float((lengths.astype(np.float64) ** 2).sum()) / 2)
+    ends = np.cumsum((lengths + extra_rows) * (lengths + 1) * (lengths <= max_length)).tolist()
+    return [
+        cells[start:end].reshape(n + extra_rows, n + 1) if n <= max_length else np.zeros((n + extra_rows, n + 1))
+        for n, (start, end) in zip(lengths.tolist(), pairwise([0, *ends]), strict=True)
+    ]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Grammar(Model[AnySetup, Data], BaseEstimator, Generic[AnySetup, Data]):
+    max_length: int = 200
+    max_iter: int | str = "auto"
+
+    @abstractmethod
+    def predict(self, X: object) -> list[Any]: ...
+
+    @abstractmethod
+    def transform(self, X: object) -> list[Floats]: ...
+
+    @abstractmethod
+    def score_samples(self, X: object) -> Floats: ...
+
+    def fit_predict(self, X: object, y: object = None) -> list[Any]:
+        """Fits the grammar, and parses the same sentences."""
+        X = _reusable(X)
+        return self.fit(X, y).predict(X)
+
+    def fit_transform(self, X: object, y: object = None) -> list[Floats]:
+        X = _reusable(X)
+        return self.fit(X, y).transform(X)
+
+    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+        """The log-likelihood of the sentences, which is -inf if one has no parse."""
+        return weighted_sum(self.score_samples(X), sample_weight)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        self._max_length()
+
+    def _max_length(self) -> int:
+        return check_integer("max_length", self.max_length, 1, LONGEST)
+
+    def _read_new(self, X: object) -> Sequences:
+        self._check_fitted()
+        return read_sentences(X)
+
+    def _read_some(self, X: object) -> Sequences:
+        """For training."""
+        lengths = np.diff((sentences := read_sentences(X)).offsets)
+        if not ((lengths > 0) & (lengths <= self._max_length())).any():
+            raise ValueError(
+                f"X has no sentence to learn from: all {len(lengths):,} are empty, or longer than "
+                f"max_length={self.max_length}."
+            )
+        return sentences
+
+    def _warn_of_unparsed(self, sentences: Sequences, has_none: NDArray[np.bool_], fate: str) -> None:
+        """`fate` says what becomes of each of those that have no parse."""
+        lengths = np.diff(sentences.offsets)
+        is_long = lengths > self.max_length
+        causes = {f"more words than max_length={self.max_length}": is_long, "no parse": has_none & ~is_long & (lengths > 0)}
+        for cause, is_so in causes.items():
+            if n := int(is_so.sum()):
+                which = f"1 of {len(lengths):,} sentences has" if n == 1 else f"{n:,} of {len(lengths):,} sentences have"
+                warn(f"{which} {cause}. Each {fate}. The first is number {is_so.argmax():,}, counting from 0.")
+
+
+def _reusable(X: object) -> object:
+    return list(X) if hasattr(X, "__next__") else X  # type: ignore[call-overload]

@@ -1,0 +1,1 @@
+"""What the grammars that learn from a treebank share."""

@@ -1,0 +1,1 @@
+"""Tree substitution grammars."""

@@ -1,0 +1,162 @@
+"""The sampler of a tree substitution grammar: sweeps over the cuts, and draws of the hyperparameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._inference.dirichlet_process import LARGEST_CONCENTRATION, SMALLEST_CONCENTRATION
+from fastgibbs._inference.forests import Forests
+from fastgibbs._inference.rules import NONE, Integers
+from fastgibbs._kernels.fragments import Fragments
+from fastgibbs._training.run import Arrays
+from fastgibbs._training.schedule import Step
+from fastgibbs.data.corpus import running_sum
+from fastgibbs.grammar._treebank.lexicon import Lexicon
+from fastgibbs.grammar.fragments.pieces import MOST_WORDS, Pieces
+
+INSIDE = -1  # the seat of a node that is not cut
+
+LARGEST_DISCOUNT, LEAST_STOP = 0.99, 1e-6
+EXPECTED_CONCENTRATION = 100.0  # the mean of its exponential hyperprior. The others' are uniform
+
+
+@dataclass
+class FragmentState:
+    seats: Integers  # (nodes) the table of the fragment that starts at each, or INSIDE
+    parameters: Floats  # (symbols, 3) the concentration, the discount, and the probability of a cut
+
+
+@dataclass(frozen=True)
+class _Seating:
+    """What a state's seats come to."""
+
+    nodes: Integers
+    state: FragmentState
+    hashes: NDArray[np.int64]
+    n_words: Integers
+    roots: Integers
+
+    @cached_property
+    def tables(self) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
+        """For each: its first customer's node, its symbol, and its size."""
+        cuts = np.flatnonzero(self.state.seats != INSIDE)
+        _, firsts, sizes = np.unique(self.state.seats[cuts], return_index=True, return_counts=True)
+        return cuts[firsts], self.nodes[cuts[firsts], 0].astype(np.intp), sizes
+
+    @cached_property
+    def totals(self) -> tuple[Floats, Floats]:
+        """Each symbol's customers, and its tables."""
+        _, symbols, sizes = self.tables
+        return self.by_symbol(symbols, sizes), self.by_symbol(symbols, 1.0)
+
+    @cached_property
+    def is_drawn(self) -> NDArray[np.bool_]:
+        """(nodes) whether its rule came from the base distribution: a table's first fragment did."""
+        is_first = np.zeros(len(self.nodes), bool)
+        is_first[self.tables[0]] = True
+        return is_first[self.roots]
+
+    @cached_property
+    def decisions(self) -> tuple[Floats, Floats]:
+        """How often the base distribution has ended a fragment at each symbol, and how often gone on."""
+        parents, is_cut = self.nodes[:, 4], self.state.seats != INSIDE
+        is_decided = (parents != NONE) & self.is_drawn[parents]
+        return self.by_symbol(self.nodes[:, 0], is_decided & is_cut), self.by_symbol(self.nodes[:, 0], is_decided & ~is_cut)
+
+    def by_symbol(self, symbols: NDArray[np.integer], values: object) -> Floats:
+        weights = np.broadcast_to(np.asarray(values, np.float64), symbols.shape)
+        return np.asarray(np.bincount(symbols, weights, len(self.state.parameters)), np.float64)
+
+
+class FragmentSampler:
+    def __init__(self, lexicon: Lexicon, trees: Forests, first: tuple[float, float], learns_discount: bool) -> None:
+        """`first` has the concentration and the discount to start from."""
+        firsts, (_, lefts, rights, rules) = trees.edge_offsets[trees.owners] - 1, trees.edges.T
+        children = [np.where(own, firsts + own, NONE) for own in (lefts, rights)]
+        parents = np.full(len(rules) + 1, NONE)
+        for own in children:
+            parents[own] = np.arange(len(rules))
+        symbols = trees.nodes[trees.node_rows(), 0]
+        self._nodes = np.stack([symbols, rules, *children, parents[:-1]], axis=1, dtype=np.int32)
+        self._probabilities = np.concatenate([lexicon.grammar.rule_probabilities, lexicon.training_entries.probabilities])
+        self._kernel, self._learns_discount = Fragments(self._nodes, self._probabilities), learns_discount
+        self._first = np.tile([*first, 0.5], (len(lexicon.grammar.symbols), 1))
+
+    def init(self, step: Step) -> FragmentState:
+        """Every node is cut or not at random, and has a table of its own."""
+        is_cut = np.random.default_rng(step.key("start")).random(len(self._nodes)) < START
+        seats = np.where(is_cut | (self._nodes[:, 4] == NONE), np.arange(len(is_cut)), INSIDE)
+        return FragmentState(seats.astype(np.int32), self._first.copy())
+
+    def step(self, state: FragmentState, step: Step) -> None:
+        self._kernel.sweep(state.seats, state.parameters, step.key("cuts"), step.temperature)
+
+    def tune(self, state: FragmentState, step: Step) -> None:
+        """A Gibbs step, with the auxiliary variables of Teh (2006, appendix C)."""
+        seating, random = self._seating(state), np.random.default_rng(step.key("hyperparameters"))
+        (_, symbols, sizes), (customers, tables) = seating.tables, seating.totals
+        concentrations, discounts, _ = state.parameters.T
+        owners, earlier = _counting(np.maximum(tables - 1, 0).astype(np.int64))  # each table after a symbol's first
+        by_concentration = random.random(len(owners)) * (concentrations[owners] + discounts[owners] * earlier) < concentrations[owners]
+        n_by_concentration = seating.by_symbol(owners, by_concentration)
+        rates = 1 / EXPECTED_CONCENTRATION - np.log(random.beta(concentrations + 1, np.maximum(customers - 1, 1))) * (customers > 1)
+        if self._learns_discount:
+            at, earlier = _counting(sizes - 1)  # each customer after a table's first
+            are_lone = random.random(len(at)) * (earlier - discounts[symbols[at]]) >= earlier - 1
+            drawn = random.beta(1 + seating.by_symbol(owners, ~by_concentration), 1 + seating.by_symbol(symbols[at], are_lone))
+            discounts[:] = np.where(drawn <= LARGEST_DISCOUNT, drawn, discounts)
+        concentrations[:] = (random.gamma(1 + n_by_concentration) / rates).clip(SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION)
+        state.parameters[:, 2] = random.beta(*(1 + own for own in seating.decisions)).clip(LEAST_STOP, 1 - LEAST_STOP)
+
+    def objective(self, state: FragmentState) -> dict[str, float]:
+        """log p(trees, cuts, seats | hyperparameters)."""
+        seating, (concentrations, discounts, stops) = self._seating(state), state.parameters.T
+        (firsts, symbols, sizes), (customers, tables) = seating.tables, seating.totals
+        owners, earlier = _counting(np.maximum(tables - 1, 0).astype(np.int64))
+        terms = [
+            np.log(concentrations[owners] + discounts[owners] * earlier),
+            (gammaln(concentrations + 1) - gammaln(concentrations + customers)) * (customers > 0),
+            gammaln(sizes - discounts[symbols]) - gammaln(1 - discounts[symbols]),
+            np.log(self._probabilities[self._nodes[seating.is_drawn, 1]]),
+            seating.decisions[0] * np.log(stops) + seating.decisions[1] * np.log1p(-stops),
+        ]
+        return {"objective": sum(float(own.sum()) for own in terms), "fragments": float(len(np.unique(seating.hashes[firsts])))}
+
+    def estimate(self, state: FragmentState, means: Arrays, weight: float) -> None:
+        """A fragment that is used once is kept only if it has one word at most, so that a file cannot give a
+        sentence away. The others' probability goes to the base distribution."""
+        seating, (concentrations, discounts, _) = self._seating(state), state.parameters.T
+        (firsts, symbols, sizes), is_cut = seating.tables, state.seats != INSIDE
+        _, places, dishes = np.unique(seating.hashes[firsts], return_index=True, return_inverse=True)
+        roots, counts = firsts[places], np.bincount(dishes, sizes)
+        shares = np.bincount(dishes, (sizes - discounts[symbols]) / (seating.totals[0] + concentrations)[symbols])
+        is_kept = np.zeros(len(is_cut), bool)
+        is_kept[roots] = seating.n_words[roots] <= np.where(counts > 1, MOST_WORDS, 1)
+        values = np.zeros((len(is_cut), 2))
+        values[roots] = np.stack([counts, shares], axis=1)
+        own, below = np.flatnonzero(is_kept[seating.roots]), np.append(np.where(is_cut, 0, seating.hashes), 0)
+        pieces = Pieces(seating.hashes[own], self._nodes[own, 1], below[self._nodes[own, 2:4]], values[own] * weight)
+        earlier = [Pieces.from_arrays(means).scaled(1 - weight)] if means else []
+        parameters = weight * state.parameters + (1 - weight) * means.get("parameters", 0.0)
+        means.update(Pieces.added([*earlier, pieces]).to_arrays(), parameters=parameters)
+
+    def export(self, state: FragmentState) -> Arrays:
+        """The tables are numbered as they are, which a sweep's draws depend on."""
+        return {"assignments": state.seats.copy(), "parameters": state.parameters.copy()}
+
+    def restore(self, arrays: Arrays) -> FragmentState:
+        return FragmentState(arrays["assignments"].copy(), arrays["parameters"].copy())
+
+    def _seating(self, state: FragmentState) -> _Seating:
+        return _Seating(self._nodes, state, *self._kernel.describe(state.seats, state.parameters))
+
+START = 0.5
+
+def _counting(sizes: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Each owner once for each of 1, 2, ... up to its size; and those numbers."""
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(1, len(owners) + 1) - running_sum(sizes)[owners]

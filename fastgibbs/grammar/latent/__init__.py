@@ -1,0 +1,1 @@
+"""A treebank grammar whose symbols have hidden substates."""
