@@ -81,7 +81,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/peers: Makefile | .venv/built
-	$(INSTALL) tomotopy eflomal sil-thot pynini
+	$(INSTALL) tomotopy eflomal sil-thot pynini torch-struct
 	@touch $@
 
 $(MALLET_HOME):

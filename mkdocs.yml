@@ -64,6 +64,12 @@ nav:
       - segmenter.md
       - alignment.md
       - lattices.md
+  - Grammars:
+      - parse-command.md
+      - latent-pcfg.md
+      - tree-substitution.md
+      - pcfg.md
+      - dependency-grammar.md
   - Every model:
       - files.md
       - outputs.md
@@ -86,6 +92,7 @@ nav:
       - limits.md
       - benchmarks.md
       - benchmarks-chains.md
+      - benchmarks-grammars.md
       - corpora.md
       - architecture.md
       - development.md

@@ -14,6 +14,7 @@ from benchmarks import (
     chains,
     corpora,
     extensions,
+    grammars,
     hmm,
     languages,
     lda,
@@ -38,6 +39,7 @@ MODELS = {
     "languages": languages.MEASURES,
     "hmm": hmm.MEASURES,
     "chains": chains.MEASURES,
+    "grammars": grammars.MEASURES,
     "structure": structure.MEASURES,
     "alignment": alignment.MEASURES,
     "scale": scale.MEASURES,
@@ -69,7 +71,7 @@ def main() -> None:
     print(f"processor: family {', '.join(processor)}")
     fastgibbs.show_config()
     print(f"tomotopy: {tomotopy.__version__}, {tomotopy.isa}")
-    for peer in ("gensim", "hmmlearn", "python-crfsuite", "pynini", "eflomal", "sil-thot"):
+    for peer in ("gensim", "hmmlearn", "python-crfsuite", "pynini", "torch-struct", "eflomal", "sil-thot"):
         print(f"{peer}: {version(peer)}")
     print(f"MALLET: {peers.mallet_version()}\n\n{table.HEADER}")
     for measure, corpus in jobs:

@@ -38,11 +38,9 @@ logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
 def _peer_with(tables: Any, kind: str, **params: Any) -> hmm.GaussianHMM:
     peer = hmm.GaussianHMM(len(tables.means_), kind, init_params="", tol=-np.inf, **params)
-    peer.startprob_, peer.transmat_, peer.means_ = (
-        tables.startprob_.copy(),
-        tables.transmat_.copy(),
-        tables.means_.copy(),
-    )
+    peer.startprob_ = tables.startprob_.copy()
+    peer.transmat_ = tables.transmat_.copy()
+    peer.means_ = tables.means_.copy()
     variances = np.einsum("kdd->kd", tables.covars_)
     peer.covars_ = {
         "spherical": variances[:, 0],
@@ -232,11 +230,9 @@ def crf(name: str, repeats: int) -> Iterator[Row]:
     (X, y, *_), (new, truth, *_) = _chunking("train"), _chunking("test")
     with tempfile.NamedTemporaryFile() as file:
         for l1_penalty, l2_penalty in ((0, 1), (0.1, 0.1)):
-            model, losses, is_target = (
-                fg.CRF(l1_penalty=l1_penalty, l2_penalty=l2_penalty),
-                [],
-                not l1_penalty,
-            )
+            model = fg.CRF(l1_penalty=l1_penalty, l2_penalty=l2_penalty)
+            losses = []
+            is_target = not l1_penalty
             peer = partial(_crfsuite, X, y, file.name, c1=l1_penalty, c2=l2_penalty)
 
             def theirs(peer: Any = peer, losses: list[float] = losses) -> float:
@@ -263,10 +259,8 @@ def crf(name: str, repeats: int) -> Iterator[Row]:
                 gap < 1e-4,
             )
             (tagger := pycrfsuite.Tagger()).open(file.name)
-            (ours, guesses), (peers, others) = (
-                timed(model.predict, new),
-                timed(lambda tagger=tagger: list(map(tagger.tag, new))),
-            )
+            ours, guesses = timed(model.predict, new)
+            peers, others = timed(lambda tagger=tagger: list(map(tagger.tag, new)))
             scores = [chunk_f_score(truth, own) for own in (guesses, others)]
             yield Row(
                 "Its chunk F1",
@@ -370,16 +364,12 @@ def sentiment(name: str, repeats: int) -> Iterator[Row]:
 
 def lattice(name: str, repeats: int) -> Iterator[Row]:
     """Ours starts from arrays, and so sorts its graph in the time; OpenFst's is compiled beforehand."""
-    ours, compiler = (
-        Lattice.from_openfst(path := corpora.data_folder() / "structure/lattice.tsv.gz"),
-        pywrapfst.Compiler(arc_type="log64", acceptor=True),
-    )
+    ours = Lattice.from_openfst(path := corpora.data_folder() / "structure/lattice.tsv.gz")
+    compiler = pywrapfst.Compiler(arc_type="log64", acceptor=True)
     compiler.write(text := gzip.decompress(path.read_bytes()).decode())
-    graph, arcs, ends = (
-        compiler.compile(),
-        (ours.sources, ours.targets, ours.log_weights),
-        {"start": 0, "finals": [int(text.split()[-1])]},
-    )
+    graph = compiler.compile()
+    arcs = (ours.sources, ours.targets, ours.log_weights)
+    ends = {"start": 0, "finals": [int(text.split()[-1])]}
 
     def by_openfst() -> tuple[float, list[float]]:
         forward, backward = (

@@ -201,10 +201,8 @@ def links(name: str, repeats: int) -> Iterator[Row]:
         return figures | {"ours": recall(ours.predict_links(test.X, N_RANKED), test.side["links"])}
 
     means, popular = means_over_seeds(repeats, run), popular_recall(train.side["links"], test.side["links"])
-    label, ratio = (
-        "`LinkLDA`, K=50: recall in the top 20, against popularity",
-        means["ours"] / popular if popular else np.inf,
-    )
+    label = "`LinkLDA`, K=50: recall in the top 20, against popularity"
+    ratio = means["ours"] / popular if popular else np.inf
     yield Row(label, f"{means['ours']:.3f}", f"{popular:.3f}", f"{ratio:.2f}x", "2x", ratio >= 2)
     yield _token_row(means)
 
@@ -225,10 +223,8 @@ def comments(name: str, repeats: int) -> Iterator[Row]:
             "people": recall(ours.predict_commenters(test.X, N_RANKED), test.side["commenters"]),
         }
 
-    means, popular = (
-        means_over_seeds(repeats, run),
-        popular_recall(train.side["commenters"], test.side["commenters"]),
-    )
+    means = means_over_seeds(repeats, run)
+    popular = popular_recall(train.side["commenters"], test.side["commenters"])
     yield Row.lower(
         "`CommentLDA`, K=50: perplexity of comments, against unigrams", means["words"], unigram, 0
     )

@@ -46,10 +46,8 @@ def default_topics(name: str, repeats: int) -> Iterator[Row]:
 
 
 def tokenizer_speed(name: str, repeats: int) -> Iterator[Row]:
-    texts, tools = (
-        _column(name, "text"),
-        (Tokenizer(), CountVectorizer(stop_words="english", min_df=5, max_df=0.6)),
-    )
+    texts = _column(name, "text")
+    tools = (Tokenizer(), CountVectorizer(stop_words="english", min_df=5, max_df=0.6))
     Tokenizer().fit(texts[:100])  # which loads the lists of words, and the detector of languages
     times = medians(repeats, *(lambda tool=tool: timed(tool.fit_transform, texts)[0] for tool in tools))
     yield Row.speedup("`Tokenizer`, against scikit-learn's `CountVectorizer`", *times, "s", None)

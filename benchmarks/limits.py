@@ -163,10 +163,8 @@ def ten_times(name: str, repeats: int) -> Iterator[Row]:
     for model, X, side in _usual_jobs():
         larger = X * 10 if isinstance(X, list) else vstack([X] * 10, format="csr")
         more_side = {kind: _repeated(entries) for kind, entries in side.items()}
-        small, large = (
-            peak_bytes(_fit_seconds, model, X, side),
-            peak_bytes(_fit_seconds, model, larger, more_side),
-        )
+        small = peak_bytes(_fit_seconds, model, X, side)
+        large = peak_bytes(_fit_seconds, model, larger, more_side)
         yield Row.at_most(f"`{type(model).__name__}`, ten times the items: time", large[1], small[1], "s", 11)
         yield Row.at_most("The same: memory", large[0] / 1e6, small[0] / 1e6, "MB", 11)
 

@@ -70,10 +70,10 @@ if TYPE_CHECKING:
     from fastgibbs.alignment.hmm.model import HMMAligner as HMMAligner
     from fastgibbs.alignment.ibm1.model import IBM1 as IBM1
     from fastgibbs.data.prepared import PreparedCorpus as PreparedCorpus
-    from fastgibbs.grammar.pcfg.model import PCFG as PCFG
     from fastgibbs.grammar.dependency.model import DependencyGrammar as DependencyGrammar
-    from fastgibbs.grammar.latent.model import LatentPCFG as LatentPCFG
     from fastgibbs.grammar.fragments.model import TreeSubstitutionGrammar as TreeSubstitutionGrammar
+    from fastgibbs.grammar.latent.model import LatentPCFG as LatentPCFG
+    from fastgibbs.grammar.pcfg.model import PCFG as PCFG
     from fastgibbs.report._page import write_report as write_report
     from fastgibbs.segmentation.words.model import WordSegmenter as WordSegmenter
     from fastgibbs.sequences.brown.model import BrownClusters as BrownClusters

@@ -187,11 +187,9 @@ class Lattice:
         return self._weigh(maximize=True)
 
     def _weigh(self, maximize: bool) -> tuple[Floats, Floats, _Arcs]:
-        onward, by_arc, best_arcs = (
-            self._finals.copy(),
-            np.empty(len(self._heads)),
-            np.empty(len(self._order), np.int64),
-        )
+        onward = self._finals.copy()
+        by_arc = np.empty(len(self._heads))
+        best_arcs = np.empty(len(self._order), np.int64)
         graphs.weigh_onward(
             self._starts, self._heads, self._logs, self._order, maximize, onward, by_arc, best_arcs
         )

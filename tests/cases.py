@@ -17,6 +17,7 @@ from fastgibbs import (
     HDP,
     IBM1,
     LDA,
+    PCFG,
     PLSI,
     AuthorTopic,
     BayesianHMM,
@@ -24,6 +25,7 @@ from fastgibbs import (
     CategoricalHMM,
     CommentLDA,
     CorrelatedTopics,
+    DependencyGrammar,
     DynamicTopics,
     EmbeddedTopics,
     FeatureHMM,
@@ -32,15 +34,18 @@ from fastgibbs import (
     HMMAligner,
     InfiniteHMM,
     LabeledLDA,
+    LatentPCFG,
     LinkLDA,
     PoissonHMM,
     StructuralTopics,
     SupervisedLDA,
     SupervisedLDAClassifier,
+    TreeSubstitutionGrammar,
     UnigramMixture,
     WordSegmenter,
 )
 from fastgibbs.data.spelling import Spelling
+from tests.planted_trees import some_tree
 from tests.reference import hmm as hmm_reference
 from tests.reference import ibm1 as ibm1_reference
 from tests.reference import lda as lda_reference
@@ -191,10 +196,8 @@ def recount_hdp(model, documents):
     priors = model.doc_topic_prior_, model.topic_word_prior_
     doc_topic, topic_word = lda_reference.posterior_means(*arguments, *priors)
     # The log joint's prior sum has the topics not in use too.
-    lengths, sums = (
-        np.array(list(map(len, documents))),
-        np.array([[priors[0].sum()], [model.doc_concentration_]]),
-    )
+    lengths = np.array(list(map(len, documents)))
+    sums = np.array([[priors[0].sum()], [model.doc_concentration_]])
     shown, whole = (gammaln(sums + lengths) - gammaln(sums)).sum(axis=1)
     objective = lda_reference.log_joint(*arguments, *priors) + shown - whole
     return {"doc_topic_": doc_topic, "topic_word_": topic_word}, objective
@@ -416,6 +419,24 @@ def sequence_case(model, n_components=4, recount=None, **params):
     return Case(model, params, small_sentences, recount=recount, samples_posterior=model is InfiniteHMM)
 
 
+def small_phrases():
+    """Short, as a chart's time grows with the cube of their length."""
+    return [words[: 3 + number % 7] for number, words in enumerate(small_sentences())]
+
+
+def trees_of(sentences):
+    return {"y": list(map(some_tree, sentences))}
+
+
+def grammar_case(model, side=lambda items: {}, is_random=True, **params):
+    """A PCFG's draws are trees, and no assignments."""
+    samples = model is TreeSubstitutionGrammar
+    params = {PCFG: {"tol": 0, "n_trials": 1}, DependencyGrammar: {"tol": 0}}.get(model, {}) | params
+    return Case(
+        model, params, small_phrases, recount=None, samples_posterior=samples, is_random=is_random, side=side
+    )
+
+
 def segmenter_case(**params):
     return Case(WordSegmenter, params, small_utterances, "", "never seen: ta\u0301kiro", recount=None)
 
@@ -506,6 +527,16 @@ CASES = {
     "crf": crf_case(CRF, token_labels, l1_penalty=0.5),
     "crf-hidden": crf_case(CRF, some_token_labels, n_hidden=2),
     "hidden-crf": crf_case(HiddenCRF, lambda sentences: {"y": [n % 2 for n in range(len(sentences))]}),
+    "pcfg-em": grammar_case(PCFG, n_components=4),
+    "pcfg-variational": grammar_case(PCFG, trees_of, n_components=9, inference="variational", n_blocks=2),
+    "pcfg-uncollapsed": grammar_case(PCFG, n_components=2, inference="uncollapsed"),
+    "dependency-variational": grammar_case(DependencyGrammar, is_random=False, leaves=["w0000", "w0003"]),
+    "dependency-em": grammar_case(DependencyGrammar, is_random=False, inference="em", n_blocks=2),
+    "dependency-logistic-normal": grammar_case(
+        DependencyGrammar, is_random=False, inference="logistic_normal", max_symbols=3
+    ),
+    "latent-pcfg": grammar_case(LatentPCFG, trees_of, n_components=3, n_grammars=2),
+    "tree-substitution": grammar_case(TreeSubstitutionGrammar, trees_of),
     "segmenter-order-1": segmenter_case(order=1),
     "segmenter-order-2": segmenter_case(prior_update="sample"),
     "ibm1-collapsed": aligner_case(IBM1, "collapsed", prior_update="sample", diagonal=True),

@@ -37,6 +37,20 @@ def read_covariate(path):
     return read_column("a", cells, len(cells)), read_times(cells, len(cells))
 
 
+def parse_by_grammar(path):
+    model, X = fastgibbs.PCFG.from_string(path.read_text("utf-8")), [list("aab"), ["a"]]
+    return answers(model, X), model.predict(X, decoding="marginal"), model.fit(X).to_string()
+
+
+def learn_trees(path):
+    X, _, y = readers.read_trees(path)
+    for model in (
+        fastgibbs.LatentPCFG(2, n_grammars=1, max_iter=2),
+        fastgibbs.TreeSubstitutionGrammar(max_iter=2),
+    ):
+        answers(model.fit(X, y), X)
+
+
 _WORD = "\t_\tNOUN\tNN" + "\t_" * 5 + "\n"
 _read_words = partial(read_vocabulary, encoding="utf-8", sizes=[2], notes=Notes())
 TEXTS = [
@@ -63,6 +77,10 @@ TEXTS = [
     (read_covariate, "a", "1 March 2020\n2020-03-04T10:00+01:00\n\n25/3/21\n2020Q1\n3.2020"),
     (read_covariate, "a", "1990\n 2000.5\n"),
     (lambda path: Lattice.from_openfst(path).n_best(3), "a", "3 1 a 0.5\n3 1 b Infinity\n1 2 c\n2 0.25\n"),
+    (readers.read_trees, "a.mrg", "*x*\n( (S (NP-SBJ (-NONE- *) (N a))\n (V b)))\n(T c)\n"),
+    (readers.read_dependencies, "a.conllu", "1\ttea\t_\tN\tN\t_\t0\troot\t_\t_\n"),
+    (parse_by_grammar, "a", "%start S\nS -> S X 'b' [0.4] | X [.6]  # c\nX -> 'a' | \\\n S\n"),
+    (learn_trees, "a.mrg", "(R (S (X (N a)) (V b) (N a)))\n(R (N c))\n"),
     (alignment.read_bitext, "a", "the tea ||| le thé\n\n ||| lait\n"),
     (alignment.read_links, "a", "0-0 1p2\n\n3?1 2-2\n"),
     (interop.read_mallet_state, "a", "#alpha : 0.1 0.2 \n#beta : 0.01\n0 NA 0 0 tea 1\n2 NA 0 1 car 0\n"),

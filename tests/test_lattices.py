@@ -35,10 +35,8 @@ def every_path(sources, targets, weights, node, finals):
 @pytest.mark.parametrize("seed", range(8))
 def test_every_answer_equals_brute_force(seed):
     *arcs, start, finals = graph = random_graph(seed)
-    paths, lattice = (
-        every_path(*graph),
-        Lattice(*arcs, start=start, finals=finals, labels=range(100, 100 + len(arcs[0]))),
-    )
+    paths = every_path(*graph)
+    lattice = Lattice(*arcs, start=start, finals=finals, labels=range(100, 100 + len(arcs[0])))
     chances = dict(zip(paths, softmax(list(paths.values())), strict=True))
     assert lattice.log_z == pytest.approx(logsumexp(list(paths.values())))
     expected = [sum(chance for path, chance in chances.items() if arc in path) for arc in range(len(arcs[0]))]

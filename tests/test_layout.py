@@ -11,7 +11,7 @@ import fastgibbs
 from fastgibbs._loading import MODELS
 
 PACKAGE = Path(fastgibbs.__file__).parent
-FAMILIES = ("topics", "sequences", "segmentation", "alignment")
+FAMILIES = ("topics", "sequences", "segmentation", "alignment", "grammar")
 
 # A module may import those of its own package, and of the layers above it here.
 LAYERS = [
@@ -21,6 +21,7 @@ LAYERS = [
     "_training",
     "data",
     "_reading",
+    "_trees",
     "_inference text metrics readers",
     "_estimator _corpora lattices",
     "_diagnostics custom",

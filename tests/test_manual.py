@@ -19,6 +19,7 @@ from fastgibbs import LDA, BayesianHMM, HMMAligner, Tokenizer
 from fastgibbs.interop import write_mallet_state
 from tests.cases import planted_pairs
 from tests.planted_series import planted_series
+from tests.planted_trees import some_tree
 from tests.texts import as_conllu, as_table, speeches, tagged_sentences, themed_texts
 
 ROOT = Path(__file__).parents[1]
@@ -39,10 +40,8 @@ def given(tmp_path_factory):
     (sentences, tags), (pairs, links) = tagged_sentences(), planted_pairs(40, 5)
     documents, words = Tokenizer(max_df=1).fit_transform(texts), CountVectorizer(stop_words="english")
     stars, names = np.arange(60) % 4, [["Ada", "Bo"][: n % 3] for n in range(60)]
-    X, table = (
-        words.fit_transform(texts),
-        as_table([["id", "text", "stars"], *zip(range(60), texts, stars, strict=True)]),
-    )
+    X = words.fit_transform(texts)
+    table = as_table([["id", "text", "stars"], *zip(range(60), texts, stars, strict=True)])
     frame = speeches()
     files = {
         **dict.fromkeys(["posts.csv", "new-posts.csv"], table),
@@ -50,6 +49,7 @@ def given(tmp_path_factory):
         "speeches.csv": frame.to_csv(index=False),
         "sentences.txt": "\n".join(map(" ".join, sentences)),
         "unspaced.txt": "\n".join(map("".join, sentences)),
+        "treebank.mrg": "\n".join(map(some_tree, sentences)),
         "tags.txt": "the DET\nrun NOUN VERB\n",
         "corpus.en-fr": "\n".join(" ||| ".join(map(" ".join, pair)) for pair in pairs),
         "test.gold": "\n".join(" ".join(f"{i}-{j}" for i, j in some) for some in links),

@@ -15,7 +15,7 @@ from fastgibbs._kernels import chart as kernel
 from fastgibbs._kernels import dispatch
 from fastgibbs._system.memory import check_memory
 from fastgibbs._training.workers import Workers
-from fastgibbs.data.corpus import even_bounds, running_sum
+from fastgibbs.data.corpus import Corpus, even_bounds, running_sum
 
 Result = TypeVar("Result")
 Offsets = NDArray[np.int64]
@@ -30,15 +30,26 @@ def in_blocks(
     offsets: Offsets, max_length: int, workers: Workers, work: Callable[[int, int, int], Result]
 ) -> list[Result]:
     """Calls work(first, last, longest) on runs of sentences that take about the same time."""
-    lengths = np.diff(offsets)
-    lengths[lengths > max_length] = 0
-    costs = running_sum(lengths**3 // 6 + 8 * lengths**2 + 1)
-    bounds = even_bounds(costs, min(int(costs[-1]) // SPLITS_IN_BLOCK + 1, MOST_BLOCKS))
+    lengths, bounds = _blocks(offsets, max_length)
     return workers.share(lambda first, last: work(first, last, int(lengths[first:last].max())), bounds)
 
 
+def count_blocks(offsets: Offsets, max_length: int) -> int:
+    return len(_blocks(offsets, max_length)[1]) - 1
+
+
+def _blocks(offsets: Offsets, max_length: int) -> tuple[Offsets, list[int]]:
+    """The sentences' lengths, with 0 for those that are too long; and the blocks' bounds."""
+    lengths = np.diff(offsets)
+    lengths[lengths > max_length] = 0
+    costs = running_sum(lengths**3 // 6 + 8 * lengths**2 + 1)
+    return lengths, even_bounds(costs, min(int(costs[-1]) // SPLITS_IN_BLOCK + 1, MOST_BLOCKS))
+
+
 def check_squares(n_cells: float) -> None:
-    check_memory(20.0 * n_cells, "A table of posteriors for each sentence", "Pass fewer or shorter sentences.")
+    check_memory(
+        20.0 * n_cells, "A table of posteriors for each sentence", "Pass fewer or shorter sentences."
+    )
 
 
 @dataclass(frozen=True)
@@ -67,13 +78,24 @@ class Sentences:
     def part(self, first: int, last: int) -> Self:
         offsets, of_brackets = self.offsets[first : last + 1], self.bracket_offsets
         part = replace(
-            self, words=self.words[offsets[0] : offsets[-1]], offsets=offsets - offsets[0], n_before=self.n_before + first
+            self,
+            words=self.words[offsets[0] : offsets[-1]],
+            offsets=offsets - offsets[0],
+            n_before=self.n_before + first,
         )
         if self.brackets is None or of_brackets is None:
             return part
         of_brackets = of_brackets[first : last + 1]
         own = self.brackets[of_brackets[0] : of_brackets[-1]]
         return replace(part, brackets=own, bracket_offsets=of_brackets - of_brackets[0])
+
+    def take(self, numbers: NDArray[np.intp]) -> Self:
+        taken = Corpus(self.words, self.offsets, 0).take(numbers)
+        some = replace(self, words=taken.words, offsets=taken.offsets)
+        if self.brackets is None or self.bracket_offsets is None:
+            return some
+        taken = Corpus(self.brackets, self.bracket_offsets, 0).take(numbers)
+        return replace(some, brackets=taken.words, bracket_offsets=taken.offsets)
 
 
 class Trees(NamedTuple):
@@ -118,7 +140,8 @@ class Chart:
         """The best; or with a `key`, draws in proportion to their weight."""
         sizes, n_before = np.empty(len(self._sentences), np.int64), self._sentences.n_before
         parts = self._run(
-            lambda chart, first, last: chart.trees(first, last, self._log_weights, sizes, key, n_before), key is None
+            lambda chart, first, last: chart.trees(first, last, self._log_weights, sizes, key, n_before),
+            key is None,
         )
         nodes = np.concatenate([np.empty((0, 3), np.int32), *parts])
         nodes[:, 0] = self._layout.given_rules[nodes[:, 0]]
@@ -136,7 +159,9 @@ class Chart:
         edges[:, 3] = self._layout.given_rules[edges[:, 3]]
         return Forests(nodes, edges, running_sum(sizes[:, 0]), running_sum(sizes[:, 1]))
 
-    def _run(self, work: Callable[[kernel.ForestChart, int, int], Result], maximize: bool = False) -> list[Result]:
+    def _run(
+        self, work: Callable[[kernel.ForestChart, int, int], Result], maximize: bool = False
+    ) -> list[Result]:
         layout, sentences, instruction_set = self._layout, self._sentences, dispatch.chosen()
         chain_weights = layout.chain_weights(self._weights, maximize)
 
@@ -146,7 +171,9 @@ class Chart:
                 f"A chart of {layout.n_symbols:,} symbols over {longest:,} words",
                 "Lower max_length.",
             )
-            chart = kernel.ForestChart(instruction_set, layout, self._weights, chain_weights, sentences, longest)
+            chart = kernel.ForestChart(
+                instruction_set, layout, self._weights, chain_weights, sentences, longest
+            )
             return work(chart, first, last)
 
         return in_blocks(sentences.offsets, sentences.max_length, self._workers, of_block)
@@ -157,8 +184,8 @@ def chart_bytes(n_symbols: int, longest: int) -> float:
 
 
 def best_bracketings(sentences: Sentences, gains: Floats, workers: Workers) -> Trees:
-    """The binary trees whose spans have the greatest sum of `gains`, which are in squares. With posteriors for
-    gains, that is minimum-risk decoding (Goodman 1996)."""
+    """The binary trees whose spans have the greatest sum of `gains`, which are in squares. With posteriors
+    for gains, that is minimum-risk decoding (Goodman 1996)."""
     weighted = replace(sentences, words=np.zeros_like(sentences.words), span_weights=np.exp(gains))
     return Chart(_any_tree(), np.ones(2), weighted, workers).trees()
 

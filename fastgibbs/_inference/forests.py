@@ -81,7 +81,7 @@ class Forests:
         to right; and the sentences' offsets among them."""
         sizes = np.empty(len(self), np.int64)
         own = kernel.best_edges(self, gains, sizes)
-        return own + np.repeat(self.edge_offsets[:-1], sizes), running_sum(sizes)
+        return np.repeat(self.edge_offsets[:-1], sizes) + own, running_sum(sizes)
 
     def with_edges(self, is_kept: NDArray[np.bool_]) -> Self:
         return replace(self, edges=self.edges[is_kept], edge_offsets=running_sum(is_kept)[self.edge_offsets])

@@ -22,11 +22,14 @@ STOP, GO_ON = 0, 1
 
 
 class HeadWeights(NamedTuple):
-    """A tree's weight is the product of its root's, of its arcs', and of each word's decisions on each side."""
+    """A tree's weight is the product of its root's, of its arcs', and of each word's decisions on each
+    side."""
 
     roots: Floats  # (root rows, symbols)
     arcs: Floats  # (rows, 2, symbols) by the head's row, the side, and the dependent's symbol
-    decisions: Floats  # (rows, 8) by the side, whether the head has a dependent there already, and the decision
+    decisions: (
+        Floats  # (rows, 8) by the side, whether the head has a dependent there already, and the decision
+    )
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,7 @@ class HeadChart:
 
 def best_heads(tokens: Tokens, gains: Floats, workers: Workers) -> Integers:
     """The trees whose arcs have the greatest sum of `gains`, which are in squares."""
-    alike, even = np.zeros_like(tokens.symbols), HeadWeights(np.ones((1, 1)), np.ones((1, 2, 1)), np.ones((1, 8)))
+    alike = np.zeros_like(tokens.symbols)
+    even = HeadWeights(np.ones((1, 1)), np.ones((1, 2, 1)), np.ones((1, 8)))
     weighted = Tokens(alike, alike, tokens.offsets, tokens.max_length, arc_weights=np.exp(gains))
     return HeadChart(even, weighted, workers).trees()[0]

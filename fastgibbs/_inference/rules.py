@@ -28,15 +28,17 @@ HEAVIEST_LOOP = 1 - 1e-9
 
 @dataclass(frozen=True)
 class Layout:
-    """A rule is a row (parent, left, right). A unary one has NONE on the right, and one for a word has NONE on
-    the left and the word on the right.
+    """A rule is a row (parent, left, right). A unary one has NONE on the right, and one for a word has NONE
+    on the left and the word on the right.
 
     The rules are in *slots*: the binary ones by their pair of children, perhaps with padding; then the unary
     ones; then the others by their word. simd/charts.h describes what the kernel reads.
     """
 
     n_symbols: int
-    n_visible: int  # the first so many symbols are the grammar's own, and the others only make its rules binary
+    n_visible: (
+        int  # the first so many symbols are the grammar's own, and the others only make its rules binary
+    )
     start: int
     n_dense: int
     rules: Integers  # (slots, 3)
@@ -48,7 +50,9 @@ class Layout:
     pair_rules: Integers
     chains: Integers
     word_rules: Integers  # (words + 1) the slots of each word's rules
-    by_parent: Integers  # the slots of each symbol's binary rules by their left child, and then of its unary ones
+    by_parent: (
+        Integers  # the slots of each symbol's binary rules by their left child, and then of its unary ones
+    )
     parent_rules: Integers  # (2 symbols + 1) where those two runs are
 
     @classmethod
@@ -59,14 +63,17 @@ class Layout:
             np.flatnonzero, [(lefts != NONE) & (rights != NONE), rights == NONE, lefts == NONE]
         )
         tops, bottoms, closure = _closure(rules[unary], np.ones(len(unary)), maximize=True)
-        chains = np.stack([own[at] for own, at in zip((tops, bottoms), closure.nonzero(), strict=True)], axis=1)
+        chains = np.stack(
+            [own[at] for own, at in zip((tops, bottoms), closure.nonzero(), strict=True)], axis=1
+        )
         least, most = _widths(parents[lexical], parents[binary], chains, n_symbols)
         kinds = least + 2 * (most > 1)  # so that a group's right children have the same widths
         keys = (lefts[binary] * 5 + kinds[rights[binary]]) * n_symbols + rights[binary]
         pairs, pair_of = np.unique(keys, return_inverse=True)
         pair_lefts, pair_rights = pairs // (5 * n_symbols), pairs % n_symbols
 
-        slots, n_dense = np.empty(len(rules), np.intp), round_up(int(parents[binary].max(initial=-1)) + 1, LANES)
+        slots = np.empty(len(rules), np.intp)
+        n_dense = round_up(int(parents[binary].max(initial=-1)) + 1, LANES)
         if len(pairs) * n_dense <= MOST_PADDING * len(binary):
             slots[binary], sizes = pair_of * n_dense + parents[binary], np.full(len(pairs), n_dense)
         else:
@@ -88,7 +95,8 @@ class Layout:
         arrays = (
             groups, pair_rights, running_sum(sizes), chains,
             first_lexical + running_sum(np.bincount(rights[lexical], minlength=n_words)),
-            slots[inner[np.lexsort([lefts[inner], runs])]], running_sum(np.bincount(runs, minlength=2 * n_symbols)),
+            slots[inner[np.lexsort([lefts[inner], runs])]],
+            running_sum(np.bincount(runs, minlength=2 * n_symbols)),
         )  # fmt: skip
         return cls(
             n_symbols, n_visible, start, n_dense, in_slots, slots, first_unary, first_lexical,
@@ -104,7 +112,9 @@ class Layout:
         """(symbols * (symbols + 1) + 1) where a parent's rules with each left child are in `by_parent`."""
         parents, lefts, rights = self.rules[self.by_parent].T.astype(np.int64)
         keys = parents * (self.n_symbols + 1) + np.where(rights == NONE, self.n_symbols, lefts)
-        return running_sum(np.bincount(keys, minlength=self.n_symbols * (self.n_symbols + 1))).astype(np.int32)
+        return running_sum(np.bincount(keys, minlength=self.n_symbols * (self.n_symbols + 1))).astype(
+            np.int32
+        )
 
     @cached_property
     def given_rules(self) -> NDArray[np.intp]:
@@ -140,7 +150,9 @@ def _closure(unary: Integers, weights: Floats, maximize: bool) -> tuple[Integers
         loops = 1.0 if maximize else 1 / (1 - min(closure[row, column], HEAVIEST_LOOP))
         above, below = closure[:, column].nonzero()[0], closure[row].nonzero()[0]
         cells = np.ix_(above, below)
-        closure[cells] = combine(closure[cells], np.outer(closure[above, column] * loops, closure[row, below]))
+        closure[cells] = combine(
+            closure[cells], np.outer(closure[above, column] * loops, closure[row, below])
+        )
     return tops, bottoms, closure
 
 

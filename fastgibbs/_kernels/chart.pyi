@@ -16,12 +16,25 @@ class Chart:
         longest: int,
     ) -> None: ...
     def score(self, first: int, last: int, log_weights: NDArray[np.float64]) -> None: ...
-    def count(self, first: int, last: int, log_weights: NDArray[np.float64], sums: NDArray[np.float64]) -> None: ...
+    def count(
+        self, first: int, last: int, log_weights: NDArray[np.float64], sums: NDArray[np.float64]
+    ) -> None: ...
     def posteriors(
-        self, first: int, last: int, log_weights: NDArray[np.float64], spans: NDArray[np.float64], labels: NDArray[np.int32]
+        self,
+        first: int,
+        last: int,
+        log_weights: NDArray[np.float64],
+        spans: NDArray[np.float64],
+        labels: NDArray[np.int32],
     ) -> None: ...
     def trees(
-        self, first: int, last: int, log_weights: NDArray[np.float64], sizes: NDArray[np.int64], key: int | None, before: int
+        self,
+        first: int,
+        last: int,
+        log_weights: NDArray[np.float64],
+        sizes: NDArray[np.int64],
+        key: int | None,
+        before: int,
     ) -> NDArray[np.int32]: ...
 
 class ForestChart(Chart):

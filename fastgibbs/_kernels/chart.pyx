@@ -8,16 +8,11 @@ from libc.string cimport memset
 import numpy as np
 
 from .charts cimport FG_GROUP_PAIRS, FG_NO_EXPONENT, fg_chart, fg_grammar, fg_pair_group
-from .dispatch cimport FG_DOUBLE_LANES, fg_routines, routines
+from .dispatch cimport FG_DOUBLE_LANES, routines
 from .growing cimport Rows, on_cache_line
 from .stream cimport fg_stream, fg_uniform
 
 GROUP_PAIRS = FG_GROUP_PAIRS
-
-
-cdef struct Choice:
-    int32_t rule, split
-    double weight  # the best so far; or for a draw, what is left of its target
 
 
 cdef inline int64_t lay_out(int64_t* rows, int32_t n_words) noexcept nogil:
@@ -25,26 +20,14 @@ cdef inline int64_t lay_out(int64_t* rows, int32_t n_words) noexcept nogil:
     cdef int32_t width
     rows[0] = rows[1] = 0
     for width in range(1, n_words + 1):
-        rows[width + 1] = rows[width] + (n_words - width + FG_DOUBLE_LANES) // FG_DOUBLE_LANES * FG_DOUBLE_LANES
+        rows[width + 1] = (
+            rows[width] + (n_words - width + FG_DOUBLE_LANES) // FG_DOUBLE_LANES * FG_DOUBLE_LANES
+        )
     return (rows[n_words + 1] + FG_DOUBLE_LANES) | FG_DOUBLE_LANES
 
 
 cdef class Chart:
     """For one thread. Its methods take the sentences from `first` up to `last`."""
-
-    cdef const fg_routines* routine
-    cdef fg_grammar grammar
-    cdef fg_chart chart
-    cdef int32_t start, n_visible, first_unary, first_lexical
-    cdef int64_t longest
-    cdef const int32_t[:, ::1] rules, groups, chains, brackets
-    cdef const int32_t[::1] parents, rights, pair_rules, by_parent, parent_rules, word_rules, words
-    cdef const int64_t[::1] offsets, bracket_offsets, square_offsets
-    cdef const double[::1] weights, chain_weights, span_weights
-    cdef double[::1] tables
-    cdef int64_t[::1] integers
-    cdef int32_t[:, ::1] waiting
-    cdef const int32_t* sentence
 
     def __init__(self, str instruction_set, layout, weights, chain_weights, sentences, int32_t longest):
         """A sentence of more than `longest` words has no parse."""
@@ -60,10 +43,11 @@ cdef class Chart:
         self.span_weights, self.square_offsets = sentences.span_weights, sentences.square_offsets
         self.grammar = fg_grammar(
             layout.n_symbols, self.groups.shape[0], self.chains.shape[0], layout.n_dense, NULL, NULL,
-            &self.pair_rules[0], &self.parents[0], &self.weights[0], NULL, NULL,
+            &self.pair_rules[0], &self.parents[0], &self.weights[0], NULL, NULL, False,
         )
         if self.groups.shape[0]:
-            self.grammar.groups, self.grammar.rights = <const fg_pair_group*>&self.groups[0, 0], &self.rights[0]
+            self.grammar.groups = <const fg_pair_group*>&self.groups[0, 0]
+            self.grammar.rights = &self.rights[0]
         if self.chains.shape[0]:
             self.grammar.chains, self.grammar.chain_weights = &self.chains[0, 0], &self.chain_weights[0]
         self.make_room(longest)
@@ -78,7 +62,7 @@ cdef class Chart:
         cdef double* inside = <double*>on_cache_line(&self.tables[0]) + n_places
         self.chart = fg_chart(
             0, 0, &self.integers[n_places], &self.integers[0], inside - n_places, inside, inside + size,
-            inside + 2 * size, NULL, inside + 3 * size, &self.integers[n_places + longest + 2],
+            inside + 2 * size, NULL, inside + 3 * size, &self.integers[n_places + longest + 2], 0, NULL, NULL,
         )
 
     cdef inline int64_t place(self, int32_t start, int32_t end) noexcept nogil:
@@ -161,8 +145,12 @@ cdef class Chart:
                             total += chart.outside[above + i] * chart.inside[below + i]
                     sums[rule] += total
                 for i in range(chart.n_words):
-                    for rule in range(self.word_rules[self.sentence[i]], self.word_rules[self.sentence[i] + 1]):
-                        sums[rule] += chart.outside[self.parents[rule] * chart.n_places + i] * chart.factors[i]
+                    for rule in range(
+                        self.word_rules[self.sentence[i]], self.word_rules[self.sentence[i] + 1]
+                    ):
+                        sums[rule] += (
+                            chart.outside[self.parents[rule] * chart.n_places + i] * chart.factors[i]
+                        )
 
     def posteriors(
         self, int64_t first, int64_t last, double[::1] log_weights, double[::1] spans, int32_t[::1] labels
@@ -210,25 +198,33 @@ cdef class Chart:
         cdef const double* inside = self.chart.inside
         cdef int64_t n_places = self.chart.n_places, place = self.place(start, end), left, right, entry
         cdef bint maximize = stream == NULL
-        cdef Choice choice = Choice(-1, 0, 0 if maximize else fg_uniform(stream) * inside[symbol * n_places + place])
+        cdef Choice choice = Choice(
+            -1, 0, 0 if maximize else fg_uniform(stream) * inside[symbol * n_places + place]
+        )
         cdef int32_t rule, split
         cdef double share, weight
         if end == start + 1:
-            for rule in range(self.word_rules[self.sentence[start]], self.word_rules[self.sentence[start] + 1]):
+            for rule in range(
+                self.word_rules[self.sentence[start]], self.word_rules[self.sentence[start] + 1]
+            ):
                 weight = self.weights[rule] * self.chart.factors[place]
                 if self.parents[rule] == symbol and self.offer(&choice, rule, 0, weight, maximize):
                     return choice
         for split in range(start + 1, end):
             left, right = self.place(start, split), self.place(split, end)
             share = self.split_share(place, left, right) * span_weight
-            for entry in range(self.parent_rules[2 * symbol], self.parent_rules[2 * symbol + 1] if share else 0):
+            for entry in range(
+                self.parent_rules[2 * symbol], self.parent_rules[2 * symbol + 1] if share else 0
+            ):
                 rule = self.by_parent[entry]
-                weight = inside[self.rules[rule, 1] * n_places + left] * inside[self.rules[rule, 2] * n_places + right]
+                weight = inside[self.rules[rule, 1] * n_places + left]
+                weight *= inside[self.rules[rule, 2] * n_places + right]
                 if self.offer(&choice, rule, split, weight * share * self.weights[rule], maximize):
                     return choice
         for entry in range(self.parent_rules[2 * symbol + 1], self.parent_rules[2 * symbol + 2]):
             rule = self.by_parent[entry]
-            if self.offer(&choice, rule, 0, self.weights[rule] * inside[self.rules[rule, 1] * n_places + place], maximize):
+            weight = self.weights[rule] * inside[self.rules[rule, 1] * n_places + place]
+            if self.offer(&choice, rule, 0, weight, maximize):
                 break
         return choice
 
@@ -259,7 +255,9 @@ cdef class Chart:
             else:
                 return True
 
-    def trees(self, int64_t first, int64_t last, double[::1] log_weights, int64_t[::1] sizes, key, int64_t before):
+    def trees(
+        self, int64_t first, int64_t last, double[::1] log_weights, int64_t[::1] sizes, key, int64_t before
+    ):
         """The best trees without a `key`, or else draws, as rows of (rule, start, end) from the top down and
         from left to right. `before` is the number of sentence 0 in the whole corpus."""
         cdef Rows nodes = Rows(3)
@@ -281,8 +279,10 @@ cdef class ForestChart(Chart):
     """Keeps the edges whose posterior passes a threshold. A unary rule's child must be numbered before its
     parent. simd/charts.h describes a forest."""
 
-    cdef const int32_t[::1] left_rules  # (symbols * symbols + symbols) by parent and left child, in `by_parent`
-    cdef int32_t[::1] node_numbers, first_nodes  # (places * symbols) 0 for none; (places, 2) and past the last
+    # (symbols * symbols + symbols) by parent and left child, in `by_parent`
+    cdef const int32_t[::1] left_rules
+    # (places * symbols) 0 for none; (places, 2) and past the last
+    cdef int32_t[::1] node_numbers, first_nodes
     cdef Rows nodes, edges
     cdef int64_t first_node
 
@@ -299,7 +299,9 @@ cdef class ForestChart(Chart):
         cdef int32_t rule, split, child
         cdef double share, of_left
         if end == start + 1:
-            for rule in range(self.word_rules[self.sentence[start]], self.word_rules[self.sentence[start] + 1]):
+            for rule in range(
+                self.word_rules[self.sentence[start]], self.word_rules[self.sentence[start] + 1]
+            ):
                 if self.parents[rule] == symbol and self.weights[rule] * self.chart.factors[place] >= least:
                     self.add_edge(0, 0, rule)
         for split in range(start + 1, end):
@@ -349,7 +351,13 @@ cdef class ForestChart(Chart):
         return self.node_numbers[chart.rows[chart.n_words] * n_symbols + self.start] != 0
 
     def forests(
-        self, int64_t first, int64_t last, double[::1] log_weights, int64_t[:, ::1] sizes, left_rules, double threshold
+        self,
+        int64_t first,
+        int64_t last,
+        double[::1] log_weights,
+        int64_t[:, ::1] sizes,
+        left_rules,
+        double threshold,
     ):
         """The nodes and the edges. `sizes` gets each sentence's number of both. The start must be the last
         symbol that is used. Where the threshold leaves no tree, it is lowered."""

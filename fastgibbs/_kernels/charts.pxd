@@ -20,6 +20,7 @@ cdef extern from "simd/routines.h" nogil:
         const double* weights
         const int32_t* chains
         const double* chain_weights
+        int32_t are_in_order
 
     ctypedef struct fg_chart:
         int32_t n_words
@@ -33,6 +34,9 @@ cdef extern from "simd/routines.h" nogil:
         double* sums
         double* scratch
         int64_t* splits
+        int32_t n_cached
+        const int32_t* cached_symbols
+        double* cached
 
     enum:
         FG_ARC_WEIGHTS

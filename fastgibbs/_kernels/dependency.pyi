@@ -12,7 +12,14 @@ class HeadChart:
     def count(
         self, first: int, last: int, log_weights: NDArray[np.float64], counts: Sequence[NDArray[np.float64]]
     ) -> None: ...
-    def posteriors(self, first: int, last: int, log_weights: NDArray[np.float64], out: NDArray[np.float64]) -> None: ...
+    def posteriors(
+        self, first: int, last: int, log_weights: NDArray[np.float64], out: NDArray[np.float64]
+    ) -> None: ...
     def trees(
-        self, first: int, last: int, log_weights: NDArray[np.float64], heads: NDArray[np.int32], key: int | None
+        self,
+        first: int,
+        last: int,
+        log_weights: NDArray[np.float64],
+        heads: NDArray[np.int32],
+        key: int | None,
     ) -> None: ...

@@ -50,7 +50,9 @@ cdef class HeadChart:
         self.tables = np.zeros(2 * (size + of_words) + FG_DOUBLE_LANES)
         self.options, self.waiting = np.empty(longest + 1), np.empty((2 * longest + 2, 4), np.int32)
         cdef double* inside = <double*>on_cache_line(&self.tables[0])
-        self.heads = fg_heads(0, 0, inside, inside + size, inside + size + of_words, inside + 2 * size + of_words)
+        self.heads = fg_heads(
+            0, 0, inside, inside + size, inside + size + of_words, inside + 2 * size + of_words
+        )
 
     cdef inline double* table(self, double* tables, int64_t number) noexcept nogil:
         return tables + number * (self.heads.n_words + 1) * self.heads.stride
@@ -101,7 +103,8 @@ cdef class HeadChart:
         self.total = 0
         if not n or n > self.longest:
             return -INFINITY if n else 0
-        self.heads.n_words, self.heads.stride = n, (n + FG_DOUBLE_LANES - 1) // FG_DOUBLE_LANES * FG_DOUBLE_LANES
+        self.heads.n_words = n
+        self.heads.stride = (n + FG_DOUBLE_LANES - 1) // FG_DOUBLE_LANES * FG_DOUBLE_LANES
         self.load(number)
         self.total = self.routine.heads_inside(&self.heads, maximize, &log_weight)
         return log_weight
@@ -126,7 +129,9 @@ cdef class HeadChart:
                 if not self.total:
                     continue
                 self.routine.heads_outside(&self.heads, self.total)
-                n, stride, symbols = self.heads.n_words, self.heads.stride, &self.symbols[self.offsets[number]]
+                n = self.heads.n_words
+                stride = self.heads.stride
+                symbols = &self.symbols[self.offsets[number]]
                 for i in range(n):
                     own = &roots[0 if self.root_rows is None else self.root_rows[number], 0]
                     own[symbols[i]] += self.heads.word_counts[FG_ROOT_ROW * 2 * stride + i]
@@ -180,7 +185,9 @@ cdef class HeadChart:
                 return k
         return chosen
 
-    cdef inline int32_t push(self, int32_t n, bint is_arc, bint is_left, int32_t start, int32_t end) noexcept nogil:
+    cdef inline int32_t push(
+        self, int32_t n, bint is_arc, bint is_left, int32_t start, int32_t end
+    ) noexcept nogil:
         cdef int32_t* own = &self.waiting[n, 0]
         own[0], own[1], own[2], own[3] = is_arc, is_left, start, end
         return n + (start < end)

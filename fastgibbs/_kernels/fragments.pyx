@@ -1,8 +1,8 @@
 """Gibbs sampling of where a treebank's trees are cut into fragments (Cohn, Goldwater and Blunsom 2009).
 
-Each symbol has a Pitman-Yor restaurant, whose dishes are the fragments with that root. The state is a seat for
-each node: the table of the fragment that starts there, or INSIDE. A node's *piece* is what lies between it and
-the next cuts below, and is known by a hash of 64 bits.
+Each symbol has a Pitman-Yor restaurant, whose dishes are the fragments with that root. The state is a seat
+for each node: the table of the fragment that starts there, or INSIDE. A node's *piece* is what lies between
+it and the next cuts below, and is known by a hash of 64 bits.
 """
 
 from libc.math cimport pow
@@ -67,12 +67,15 @@ cdef class Fragments:
         return Piece(0, stop) if is_cut else Piece(own.hash, (1 - stop) * own.base)
 
     cdef inline Piece child(self, int32_t node) noexcept nogil:
-        return Piece(0, 1) if node == NONE else self.as_child(node, self.seats[node] != INSIDE, self.pieces[node])
+        if node == NONE:
+            return Piece(0, 1)
+        return self.as_child(node, self.seats[node] != INSIDE, self.pieces[node])
 
     cdef inline Piece joined(self, int32_t node, Piece left, Piece right) noexcept nogil:
         cdef int32_t rule = self.nodes[node].rule
         return Piece(
-            fg_mix(fg_mix(left.hash + <uint64_t>rule + 1) + right.hash), self.rule_probabilities[rule] * left.base * right.base
+            fg_mix(fg_mix(left.hash + <uint64_t>rule + 1) + right.hash),
+            self.rule_probabilities[rule] * left.base * right.base,
         )
 
     cdef inline int32_t* slot_of(self, uint64_t hash) noexcept nogil:
@@ -132,7 +135,8 @@ cdef class Fragments:
             self.open_table(table, node)
         else:
             dish = &self.dishes[self.slot_of(self.pieces[node].hash)[0]]
-            table, left = dish.first_table, fg_uniform(&self.stream) * (dish.n_customers - discount * dish.n_tables)
+            table = dish.first_table
+            left = fg_uniform(&self.stream) * (dish.n_customers - discount * dish.n_tables)
             while table != dish.last_table and left >= self.tables[table].size - discount:
                 left, table = left - (self.tables[table].size - discount), self.tables[table].after
         self.sit(node, table)
@@ -160,13 +164,18 @@ cdef class Fragments:
         cdef double discount = self.parameters[symbol, 1]
         cdef double whole_old = self.at_old_tables(whole.hash, self.parameters[top, 1])
         cdef double upper_old = self.at_old_tables(upper.hash, self.parameters[top, 1])
-        cdef double whole_new = self.at_new_table(top, whole.base), upper_new = self.at_new_table(top, upper.base)
+        cdef double whole_new = self.at_new_table(top, whole.base)
+        cdef double upper_new = self.at_new_table(top, upper.base)
         # The lower fragment sits down second, and in the same restaurant it finds the upper one there.
         cdef double is_shared = symbol == top, is_same = lower.hash == upper.hash
-        cdef double of_lower = self.at_old_tables(lower.hash, discount) + is_same + self.at_new_table(symbol, lower.base)
+        cdef double of_lower = (
+            self.at_old_tables(lower.hash, discount) + is_same + self.at_new_table(symbol, lower.base)
+        )
         upper_old *= of_lower
         upper_new *= of_lower + discount * (is_shared * lower.base - is_same)
-        cdef double split = (upper_old + upper_new) / (self.totals[symbol, 0] + is_shared + self.parameters[symbol, 0])
+        cdef double split = (upper_old + upper_new) / (
+            self.totals[symbol, 0] + is_shared + self.parameters[symbol, 0]
+        )
         cdef double merged = whole_old + whole_new
         if power != 1 and split:
             merged = split * pow(merged / split, power)
@@ -194,7 +203,9 @@ cdef class Fragments:
             for table in range(self.n_nodes):
                 self.tables[table].size = 0
             for node in range(self.n_nodes):
-                self.pieces[node] = self.joined(node, self.child(self.nodes[node].left), self.child(self.nodes[node].right))
+                self.pieces[node] = self.joined(
+                    node, self.child(self.nodes[node].left), self.child(self.nodes[node].right)
+                )
                 table = seats[node]
                 if table == INSIDE:
                     is_sound &= self.nodes[node].parent != NONE
@@ -219,7 +230,8 @@ cdef class Fragments:
                     self.resample(node, 1 / temperature)
 
     def describe(self, int32_t[::1] seats, const double[:, ::1] parameters):
-        """For each node: its piece's hash, its number of words, and the root of the fragment that has its rule."""
+        """For each node: its piece's hash, its number of words, and the root of the fragment that has its
+        rule."""
         cdef int32_t node, below
         cdef int32_t[::1] roots = np.empty(self.n_nodes, np.int32), n_words = np.zeros(self.n_nodes, np.int32)
         self.load(seats, parameters)

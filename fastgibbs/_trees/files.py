@@ -11,7 +11,7 @@ from fastgibbs._io.files import TextFile, first_lines
 from fastgibbs._reading.conllu import FORM, TAG_COLUMNS, Conllu, conllu_blocks
 from fastgibbs._trees.tree import DEEPEST, PIECES, BrokenTree, Tree
 
-HEAD, RELATION = 6, 7  # columns of CoNLL-U
+HEAD = 6  # its column in CoNLL-U
 
 # Between trees: the Penn Treebank's notice of copyright, comments, and the Chinese Treebank's markup.
 _NOTE = re.compile(r"\s*(\*|#|;|%|//|<)")
@@ -41,7 +41,9 @@ def read_trees(path: StrPath, *, keep_function_tags: bool = False, encoding: str
     `path` is a file of bracketed trees, or a folder of such files. A tree may take any number of lines. Empty
     elements are dropped, `NP-SBJ-1` becomes `NP`, and a root without a label becomes `TOP`.
     """
-    trees = [tree for file in files_in(path) for tree in trees_in(TextFile(file, encoding), keep_function_tags)]
+    trees = [
+        tree for file in files_in(path) for tree in trees_in(TextFile(file, encoding), keep_function_tags)
+    ]
     if not trees:
         raise ValueError(f"{path} has no tree.")
     return as_treebank(trees)
@@ -60,7 +62,9 @@ def read_dependencies(path: StrPath, *, tag_column: str = "upos", encoding: str 
 
 
 def as_treebank(trees: list[Tree]) -> Treebank:
-    return Treebank([tree.words for tree in trees], [[*map(str, tree.tags())] for tree in trees], [*map(str, trees)])
+    return Treebank(
+        [tree.words for tree in trees], [[*map(str, tree.tags())] for tree in trees], [*map(str, trees)]
+    )
 
 
 def files_in(path: StrPath) -> list[StrPath]:
@@ -97,8 +101,8 @@ def heads_in(block: Conllu, name: str, n_before: int) -> list[list[int]]:
         for line, cell in zip(lines, cells, strict=True):
             if not (cell.isascii() and cell.isdigit() and len(cell) < 10 and int(cell) <= len(cells)):
                 raise ValueError(
-                    f"Line {n_before + line + 1:,} of {name} has the head {cell!r:.20}, where a number from 0 to "
-                    f"{len(cells):,} is due."
+                    f"Line {n_before + line + 1:,} of {name} has the head {cell!r:.20}, where a number from "
+                    f"0 to {len(cells):,} is due."
                 )
     return [list(map(int, cells)) for cells in columns]
 
@@ -112,8 +116,14 @@ def _pieces_of_trees(file: TextFile) -> Iterator[tuple[int, list[str]]]:
         for found in PIECES.finditer(line):
             piece = found[0]
             if not depth and piece != "(":
-                cause = f"The tree that starts at line {first:,} may close too many." if first else "A tree starts with (."
-                raise ValueError(f"Line {number:,} of {file.name} has {piece!r:.40} outside any bracket. {cause}")
+                cause = (
+                    f"The tree that starts at line {first:,} may close too many."
+                    if first
+                    else "A tree starts with (."
+                )
+                raise ValueError(
+                    f"Line {number:,} of {file.name} has {piece!r:.40} outside any bracket. {cause}"
+                )
             first = first if depth else number
             pieces.append(piece)
             depth += (piece == "(") - (piece == ")")

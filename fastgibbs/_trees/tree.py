@@ -66,7 +66,10 @@ class Tree(NamedTuple):
     def are_tags(self) -> list[bool]:
         """For each bracket: whether it holds one word and no other bracket."""
         next_starts = [start for _, start, _ in self.brackets[1:]] + [-1]
-        return [end - start == 1 and later != start for (_, start, end), later in zip(self.brackets, next_starts, strict=False)]
+        return [
+            end - start == 1 and later != start
+            for (_, start, end), later in zip(self.brackets, next_starts, strict=False)
+        ]
 
     def tags(self) -> list[str | None]:
         tags: list[str | None] = [None] * len(self.words)
@@ -119,11 +122,15 @@ def each_item(trees: object, name: str) -> Iterator[tuple[str, object]]:
 def text_of(tree: object, name: str) -> str:
     """NLTK's trees are taken too."""
     if not isinstance(tree, str) and not hasattr(tree, "pformat"):
-        raise ValueError(f"{name} must be a bracketed string, such as '(S (NN dogs) (VB bark))'; got {tree!r:.60}.")
+        raise ValueError(
+            f"{name} must be a bracketed string, such as '(S (NN dogs) (VB bark))'; got {tree!r:.60}."
+        )
     return str(tree)
 
 
-def read_given(tree: object, name: str, keep_function_tags: bool = False, must_be_whole: bool = False) -> Tree:
+def read_given(
+    tree: object, name: str, keep_function_tags: bool = False, must_be_whole: bool = False
+) -> Tree:
     """A user's tree, cleaned."""
     try:
         cleaned = Tree.read(text_of(tree, name)).cleaned(keep_function_tags)

@@ -18,6 +18,7 @@ COMMANDS = {
     "tag": "Tag each word of some sentences, by a hidden Markov model.",
     "cluster": "Sort words into Brown classes, and write each one's path in the tree over them.",
     "segment": "Find the words in text that has no spaces.",
+    "parse": "Learn a grammar from a treebank or from sentences, and give each sentence its tree.",
     "align": "Align the words of parallel text: one line of i-j links out for each line in.",
     "fast-align": "Stand in for fast_align, with its flags and output. `align` is far more accurate.",
     "symmetrize": "Combine the links of two directions, as fast_align's atools does.",

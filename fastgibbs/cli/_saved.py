@@ -23,7 +23,8 @@ def add_flags(parser: argparse.ArgumentParser, verb: str | None) -> None:
 
 
 def outputs(args: argparse.Namespace, command: str, inputs: list[str | None]) -> OutputFiles:
-    named = [(f"--{flag}", getattr(args, flag, None)) for flag in ("output", "save", "checkpoint", "lexicon")]
+    flags = "output", "save", "checkpoint", "lexicon", "write_grammar"
+    named = [(f"--{flag.replace('_', '-')}", getattr(args, flag, None)) for flag in flags]
     return OutputFiles(command, named, inputs, args.force)
 
 

@@ -82,6 +82,10 @@ def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
     elif hasattr(model, "n_weights_"):
         yield from (("labels", f"{len(model.classes_):,}"), ("features", f"{len(setup.features):,}"))
         yield from (("weights", f"{model.n_weights_:,}"), ("tokens", f"{setup.n_tokens:,}"))
+    elif hasattr(model, "symbols_"):
+        yield "symbols", f"{len(model.symbols_):,}"
+        if hasattr(model, "vocabulary_"):
+            yield "words", f"{len(model.vocabulary_):,}"
     elif hasattr(setup, "emissions"):
         yield from (("features", f"{model.n_features_in_:,}"), ("steps", f"{setup.n_steps:,}"))
     else:

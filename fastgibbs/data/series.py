@@ -74,10 +74,8 @@ class Series(Steps):
 
     def with_next_step(self) -> Self:
         """With one more step after each sequence, whose values are missing."""
-        values, offsets = (
-            np.insert(self.values, self.offsets[1:], np.nan, 0),
-            self.offsets + np.arange(len(self.offsets)),
-        )
+        values = np.insert(self.values, self.offsets[1:], np.nan, 0)
+        offsets = self.offsets + np.arange(len(self.offsets))
         return type(self)(*self.fields_for(offsets), values, self.names)
 
     def fingerprint(self, labels: NDArray[np.int32] | None) -> str:

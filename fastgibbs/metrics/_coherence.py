@@ -155,10 +155,8 @@ def _count_windows(
         if isinstance(documents, Corpus):
             offsets, tokens = (part := documents.part(first, last)).offsets, part.words
         else:
-            offsets, tokens = (
-                (rows := documents[first:last]).indptr,
-                np.where(rows.data > 0, rows.indices, UNSEEN),
-            )
+            offsets = (rows := documents[first:last]).indptr
+            tokens = np.where(rows.data > 0, rows.indices, UNSEEN)
         own = offsets.astype(np.int64), places[np.minimum(tokens, len(places) - 1)], width or 2**62, forgets
         n_windows += windows.count(*own, *by_word, counts, shared)
     return counts, shared, n_windows

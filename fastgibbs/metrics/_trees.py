@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-
 from typing import Any
 
 import numpy as np
@@ -39,20 +38,26 @@ def bracketing_accuracy(gold: Iterable[object], predicted: Iterable[object]) -> 
     return sum(fits) / len(fits) if fits else 1.0
 
 
-def attachment_accuracy(gold: Iterable[Sequence[int]], predicted: Iterable[Sequence[int]], *, directed: bool = True) -> float:
-    """The share of words that have the right head. Both arguments have a list of heads for each sentence, from
-    1, with 0 for the root. Unless `directed`, an arc is right whichever way it points."""
+def attachment_accuracy(
+    gold: Iterable[Sequence[int]], predicted: Iterable[Sequence[int]], *, directed: bool = True
+) -> float:
+    """The share of words that have the right head. Both arguments have a list of heads for each sentence,
+    from 1, with 0 for the root. Unless `directed`, an arc is right whichever way it points."""
     (gold, predicted), n_right, n_words = _of_one_length(gold, predicted), 0, 0
     for number, pair in enumerate(zip(gold, predicted, strict=True)):
         due, found = (np.asarray(heads) for heads in pair)
         if due.ndim != 1 or due.shape != found.shape:
-            raise ValueError(f"Sentence {number} has {due.size:,} gold heads and {found.size:,} predicted ones, in a flat list each.")
+            raise ValueError(
+                f"Sentence {number} has {due.size:,} gold heads and {found.size:,} predicted ones, in a flat "
+                "list each."
+            )
         if not due.size:
             continue
         if any(own.dtype.kind not in "iu" or own.min() < 0 or own.max() > len(own) for own in (due, found)):
             raise ValueError(f"The heads of sentence {number} must be whole numbers from 0 to {len(due):,}.")
         is_reversed = np.append(-1, due)[found] == np.arange(1, len(due) + 1)
-        n_right, n_words = n_right + int(((due == found) | is_reversed & (not directed)).sum()), n_words + len(due)
+        n_right = n_right + int(((due == found) | is_reversed & (not directed)).sum())
+        n_words = n_words + len(due)
     if not n_words:
         raise ValueError("There is no word to score.")
     return n_right / n_words
@@ -82,20 +87,27 @@ def _of_one_length(gold: Iterable[Any], predicted: Iterable[Any]) -> tuple[list[
 
 
 def _pairs(gold: object, predicted: object, dropped: frozenset[str]) -> Iterator[tuple[Tree, Tree]]:
-    """Each sentence's two trees, with their phrases alone, and without the words whose gold tag is dropped."""
-    for items in zip(*_of_one_length(each_item(gold, "gold"), each_item(predicted, "predicted")), strict=True):
+    """Each sentence's two trees, with their phrases alone, and without the words whose gold tag is
+    dropped."""
+    for items in zip(
+        *_of_one_length(each_item(gold, "gold"), each_item(predicted, "predicted")), strict=True
+    ):
         due, found = (read_given(tree, name) for name, tree in items)
         are_kept = [tag not in dropped for tag in due.tags()]
         due, found = (tree._replace(brackets=tree.phrases()) for tree in (due, found))
         if len(found.words) == len(due.words):
             found = found.with_words(are_kept)
         elif len(found.words) not in (0, sum(are_kept)):
-            raise ValueError(f"{items[1][0]} has {len(found.words):,} words, but the gold tree has {len(due.words):,}.")
+            raise ValueError(
+                f"{items[1][0]} has {len(found.words):,} words, but the gold tree has {len(due.words):,}."
+            )
         yield due.with_words(are_kept), found
 
 
 def _labelled(tree: Tree) -> list[object]:
-    return [("ADVP" if label == "PRT" else label, i, j) for label, i, j in tree.brackets if label not in ROOTS]
+    return [
+        ("ADVP" if label == "PRT" else label, i, j) for label, i, j in tree.brackets if label not in ROOTS
+    ]
 
 
 def _spans(tree: Tree) -> set[tuple[int, int]]:

@@ -53,11 +53,9 @@ def test_a_table_becomes_a_model_two_tables_and_a_report(run):
     assert "Dropped stop words" in err
     assert "2 of the documents have no word" in err
 
-    topics, documents, model = (
-        table("new/out/topics.csv"),
-        table("new/out/documents.csv"),
-        load("new/out/model.fgm"),
-    )
+    topics = table("new/out/topics.csv")
+    documents = table("new/out/documents.csv")
+    model = load("new/out/model.fgm")
     assert [row["topic"] for row in topics] == ["0", "1", "2", "3"]
     assert [row["top_words"].split() for row in topics] == model.top_words(10)
     assert all(row["top_words"] in out for row in topics)

@@ -180,7 +180,7 @@ def test_sample_posterior_is_repeatable_and_leaves_the_model_unchanged(case):
     np.testing.assert_equal(list(model.sample_posterior(case.items(), 5, thin=2, **side)), every[1::2])
     assert_same_fit(model, case.fit())
     with pytest.raises(ValueError, match="same data"):
-        model.sample_posterior(case.items()[::-1], 1, **side)
+        model.sample_posterior(case.items()[::-1], 1, **case.side(case.items()[::-1]))
 
 
 def _fit_on_threads(case):

@@ -12,7 +12,15 @@ from scipy import sparse
 
 from fastgibbs import IBM1, AuthorTopic, SupervisedLDAClassifier, metrics, readers
 from fastgibbs._system import memory
-from tests.cases import CASES, short_documents, small_documents, small_pairs, small_sentences
+from tests.cases import (
+    CASES,
+    short_documents,
+    small_documents,
+    small_pairs,
+    small_phrases,
+    small_sentences,
+    trees_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -285,3 +293,19 @@ def test_matching_tags_and_reading_a_dense_matrix(compare, tmp_path):
     scipy.io.mmwrite(path, numbers(30_000, 5).reshape(100, 300))
     readers.read_counts(path)
     compare(partial(readers.read_counts, path))
+
+
+@pytest.mark.parametrize("sizes", [(1500, 30, 12_000), (500, 2000, 4000)], ids=["tokens", "words"])
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.items is small_phrases])
+def test_fitting_grammars(compare, name, sizes):
+    X, model = sentences(*sizes), CASES[name].model.__name__
+    params = {
+        "PCFG": {"n_components": 24},
+        "DependencyGrammar": {"max_symbols": 80 if "normal" in name else 200},
+    }
+    if model == "DependencyGrammar" and "normal" not in name and sizes[1] < 200:
+        X = sentences(30_000, 30, 240_000)
+    job = fitting(
+        name, X, **params.get(model, {"n_components": 16, "max_iter": 112} if model == "LatentPCFG" else {})
+    )[1]
+    compare(partial(job, **trees_of(X) if CASES[name].side([]) else {}))

@@ -12,6 +12,7 @@ import fastgibbs
 from fastgibbs import LDA, BayesianHMM, CommentLDA, WordSegmenter
 from fastgibbs._estimator import hiding
 from fastgibbs._io import model_file
+from fastgibbs.grammar.pcfg.rules import Rules
 from fastgibbs.interop import write_mallet_state
 from fastgibbs.segmentation.words.word_counts import spellings
 from fastgibbs.topics._shared import setup as topic_setup
@@ -80,6 +81,10 @@ def test_nothing_in_any_models_file_follows_the_text(case, tmp_path):
         elif name == "sources":
             columns = np.split(value, tree["setup"]["vocabularies"]["pattern"]["starts"][1:-1])
             assert all((np.diff(column) > 0).all() for column in columns)
+        elif name in ("parents", "children", "offsets"):  # an induced grammar has every rule, in one order
+            assert np.array_equal(
+                value, getattr(Rules.complete(model.n_components, [*model.vocabulary_]), name)
+            )
         elif tokens is not None and value.ndim == 1 and len(value) >= len(tokens):
             # A shuffle gives a baseline, as many different labels fit any tokens.
             value = value[: len(tokens)]
@@ -154,7 +159,7 @@ def test_a_loaded_model_draws_the_samples_that_it_would_have(case, tmp_path, mon
     (model := case.fit()).save(tmp_path / "m")
     loaded, items = fastgibbs.load(tmp_path / "m"), case.items()
     with pytest.raises(ValueError, match="same data"):
-        loaded.sample_posterior(items[::-1], 1, **case.side(items))
+        loaded.sample_posterior(items[::-1], 1, **case.side(items[::-1]))
     np.testing.assert_equal(
         *(list(m.sample_posterior(items, 3, **case.side(items))) for m in (model, loaded))
     )

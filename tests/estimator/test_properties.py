@@ -52,7 +52,13 @@ def odd_items(case, rng):
 
 
 def assert_valid(model, items):
-    for verb, rows in answers(model, items).items():
+    with warnings.catch_warnings(record=True) as said:  # the rules of a tiny treebank may allow no parse
+        warnings.filterwarnings("always", ".* no parse")
+        results = answers(model, items)
+    if said:
+        assert isinstance(model, fastgibbs.LatentPCFG | fastgibbs.TreeSubstitutionGrammar)
+        results["score_samples"] = list(np.exp(results["score_samples"]))
+    for verb, rows in results.items():
         assert len(rows) == len(items)
         assert all(row.dtype.kind != "f" or np.isfinite(row).all() for row in rows), verb
     for name in ("topic_word_", "doc_topic_", "emissionprob_", "transmat_", "startprob_"):

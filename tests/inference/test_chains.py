@@ -39,11 +39,9 @@ def chains_of(logs, table, offsets):
 @pytest.mark.parametrize("n_states", [1, 3, 9])
 def test_every_job_equals_brute_force(instruction_set, kind, n_states):
     logs, table, offsets = problem(kind, n_states, [4, 0, 1, 3, 2, 0])
-    chains, parts, factors = (
-        chains_of(logs, table, offsets),
-        np.split(table, offsets[1:-1]),
-        np.array([2, 1, -1, 0.5, 0, 1]),
-    )
+    chains = chains_of(logs, table, offsets)
+    parts = np.split(table, offsets[1:-1])
+    factors = np.array([2, 1, -1, 0.5, 0, 1])
     totals, marginals, counts = zip(*(expectations(logs, part) for part in parts), strict=True)
     np.testing.assert_allclose(chains.log_weights(), totals, atol=1e-10)
     np.testing.assert_allclose(chains.marginals(), np.concatenate(marginals), atol=1e-10)

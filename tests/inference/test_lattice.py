@@ -49,10 +49,8 @@ def expected_counts(lattice, transitions, emissions):
 @pytest.mark.parametrize("order", [1, 2])
 def test_every_job_equals_brute_force(instruction_set, order, density, temperature):
     tables, sequences = random_tables(3, order, density), random_sequences([1, 7, 0, 2, 3, 6])
-    lattice, tempered = (
-        loaded(sequences, *tables, temperature),
-        [table ** (1 / temperature) for table in tables],
-    )
+    lattice = loaded(sequences, *tables, temperature)
+    tempered = [table ** (1 / temperature) for table in tables]
     totals, marginals, best, counts = [], [], [], [0, 0]
     for words in sequences:
         paths, weights = reference.all_paths(words, *tempered)

@@ -127,10 +127,8 @@ class Aligner:
 
     def train(self, ibm1_passes, n_passes):
         for n in range(n_passes):
-            prior, jumps = (
-                max(self.prior, 0.05) if n == 0 else None,
-                np.ones(FAR + 1) if n < ibm1_passes else None,
-            )
+            prior = max(self.prior, 0.05) if n == 0 else None
+            jumps = np.ones(FAR + 1) if n < ibm1_passes else None
             results = [list(self.run(self.pairs, way, prior=prior, jumps=jumps)) for way in (0, 1)]
             self.counts, linked = Counter(), [Counter(), Counter()]
             for (source, target), forward, reverse in zip(self.pairs, *results, strict=True):

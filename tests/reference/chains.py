@@ -18,11 +18,9 @@ def all_paths(logs, table):
 def expectations(logs, table):
     """The log of the total weight, the marginals, and the expected transitions and starts."""
     paths, weights = all_paths(logs, table)
-    chances, marginals, counts = (
-        np.exp(weights - logsumexp(weights)),
-        np.zeros(table.shape),
-        np.zeros(logs.shape),
-    )
+    chances = np.exp(weights - logsumexp(weights))
+    marginals = np.zeros(table.shape)
+    counts = np.zeros(logs.shape)
     for step, states in enumerate(paths.T):
         np.add.at(marginals[step], states, chances)
         np.add.at(counts, (paths[:, step - 1] if step else 0 * states - 1, states), chances)

@@ -142,11 +142,9 @@ def forward_backward(words, transitions, emissions):
         weights = (forward[t][..., None] * transitions).sum(axis=0) * emissions[:, word]
         scales[t] = weights.sum()
         forward[t + 1][..., :n_states] = weights / scales[t]
-    backward, marginals, counts = (
-        np.ones(forward.shape[1:]),
-        np.empty((len(words), n_states)),
-        0 * transitions,
-    )
+    backward = np.ones(forward.shape[1:])
+    marginals = np.empty((len(words), n_states))
+    counts = 0 * transitions
     for t in reversed(range(len(words))):
         onward = transitions * (emissions[:, words[t]] * backward[..., :n_states] / scales[t])
         posterior = forward[t][..., None] * onward

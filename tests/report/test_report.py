@@ -302,10 +302,8 @@ def test_change_over_time_is_drawn_for_every_topic(page, study, width):
         [point.split(",") for point in page.all(".own-effect polyline")[0].get_attribute("points").split()],
         float,
     )[:, 1]
-    top, own = (
-        float(page.texts(".own-effect .top")[0][:-1]),
-        effects[(effects.topic == 0) & (effects.covariate == MARKUP)],
-    )
+    top = float(page.texts(".own-effect .top")[0][:-1])
+    own = effects[(effects.topic == 0) & (effects.covariate == MARKUP)]
     np.testing.assert_allclose((100 - heights) * top / 1e4, own.estimate, atol=0.001)
     assert page.texts(".own-effect .ticks span") == ["1975", "1980", "1985", "1990", "1995"]
     assert page.browser.execute_script("return document.documentElement.scrollWidth") <= width

@@ -114,10 +114,8 @@ def test_the_gradient_equals_finite_differences(name, common_rows, monkeypatch):
     monkeypatch.setattr(sums, "FULL_SHARE", 1)
     kind, params, y = FITS[name]
     job = kind(**params)._new_job(X, y, Workers(1))
-    loss, weights = (
-        job.setup.inference.make(job).loss,
-        np.random.default_rng(0).normal(size=job.setup.n_weights),
-    )
+    loss = job.setup.inference.make(job).loss
+    weights = np.random.default_rng(0).normal(size=job.setup.n_weights)
     expected = [
         (loss(weights + step)[0] - loss(weights - step)[0]) / 2e-5 for step in 1e-5 * np.eye(len(weights))
     ]

@@ -23,10 +23,8 @@ def digits(word):
 def inflected(n_sentences, seed):
     """Stems are new in each draw, and an ending tells the state."""
     transitions = np.vstack([0.05 + 0.85 * np.roll(np.eye(3), 1, axis=1), [1 / 3] * 3])
-    states, rng = (
-        planted_sequences(n_sentences, transitions, np.ones((3, 1)), 8, seed)[1],
-        np.random.default_rng(seed),
-    )
+    states = planted_sequences(n_sentences, transitions, np.ones((3, 1)), 8, seed)[1]
+    rng = np.random.default_rng(seed)
     endings = ["ing", "ed", "ly"]
     return [["".join(rng.choice(list("bcdfghk"), 4)) + endings[k] for k in path] for path in states], states
 
@@ -80,10 +78,8 @@ def test_a_few_labels_name_the_states():
 
 
 def test_a_function_is_not_saved_and_load_supplies_it_again(tmp_path):
-    model, path = (
-        FeatureHMM(3, features=digits, max_iter=4, random_state=0).fit(SENTENCES),
-        tmp_path / "m.fgm",
-    )
+    model = FeatureHMM(3, features=digits, max_iter=4, random_state=0).fit(SENTENCES)
+    path = tmp_path / "m.fgm"
     model.save(path)
     without = fastgibbs.load(path)
     assert without.score(SENTENCES) == model.score(SENTENCES)

@@ -278,10 +278,8 @@ def test_a_type_has_one_class():
 
 
 def test_an_unseen_word_is_tagged_as_an_average_rare_one():
-    sentences, labels = (
-        [["the", "dog"], ["the", "cat"], ["the", "runs"]],
-        [["D", "N"], ["D", "N"], ["D", "V"]],
-    )
+    sentences = [["the", "dog"], ["the", "cat"], ["the", "runs"]]
+    labels = [["D", "N"], ["D", "N"], ["D", "V"]]
     model = BayesianHMM(inference="em").fit(sentences, labels)
     rare = model.emissionprob_[:, [model.vocabulary_[word] for word in ("dog", "cat", "runs")]].mean(axis=1)
     weights = model.startprob_ * rare

@@ -191,11 +191,9 @@ def geweke_scores(kind, n_rounds=2500):
         squashed = np.tanh(values / 3)
         return [*squashed, *squashed**2, *path, *(path[1] * squashed), path[0] == path[1]]
 
-    direct, (tables, path), chained = (
-        [measures(*from_prior(n)) for n in range(n_rounds)],
-        from_prior(n_rounds),
-        [],
-    )
+    direct = [measures(*from_prior(n)) for n in range(n_rounds)]
+    tables, path = from_prior(n_rounds)
+    chained = []
     for n in range(n_rounds):
         whole = emissions.generate(tables, path, rng).astype(float)
         problem = replace(empty, values=np.where(is_missing, np.nan, whole))

@@ -181,10 +181,8 @@ def test_a_curve_and_a_slope_follow_the_truth_with_the_other_held_fixed():
         return 0.5 + 0.2 * np.sin(days / 200) + 0.005 * (age - 45)
 
     shares = rng.beta(4 * truth(days, age), 4 * (1 - truth(days, age)))
-    X, dates = (
-        rng.multinomial(15, np.column_stack([shares, 1 - shares]) @ topics),
-        pd.to_datetime(days, unit="D"),
-    )
+    X = rng.multinomial(15, np.column_stack([shares, 1 - shares]) @ topics)
+    dates = pd.to_datetime(days, unit="D")
     model = knowing(Planted(X, None, None, topics))
     table = topic_effects(model, X, pd.DataFrame({"date": dates, "age": age}))
     own = table[table.topic == 0]

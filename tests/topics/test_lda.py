@@ -60,10 +60,8 @@ def test_scikit_learns_own_checks():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_defaults_separate_a_handful_of_documents(seed):
-    pets, money = (
-        ["cat dog pet fur", "dog pet bark", "cat fur purr pet"],
-        ["stock bond market", "market trade stock price", "bond price trade"],
-    )
+    pets = ["cat dog pet fur", "dog pet bark", "cat fur purr pet"]
+    money = ["stock bond market", "market trade stock price", "bond price trade"]
     mixtures = LDA(2, random_state=seed).fit_transform([text.split() for text in pets + money])
     assert mixtures.argmax(axis=1).tolist() in ([0, 0, 0, 1, 1, 1], [1, 1, 1, 0, 0, 0])
 

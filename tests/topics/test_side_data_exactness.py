@@ -106,11 +106,9 @@ def test_the_check_notices_centres_that_are_not_drawn(monkeypatch):
 
 
 # The kinds of the four documents of Geweke's test: the first and the last share one.
-DESIGN, KINDS, PLACES = (
-    np.array([[1, -1.0, 0], [1, 1, 1], [1, 0.5, -1]]),
-    np.array([0, 1, 2, 0]),
-    np.array([0, 0, 1, 1]),
-)
+DESIGN = np.array([[1, -1.0, 0], [1, 1, 1], [1, 0.5, -1]])
+KINDS = np.array([0, 1, 2, 0])
+PLACES = np.array([0, 0, 1, 1])
 
 
 def draw_structure(rng):
@@ -150,10 +148,8 @@ def structural_score(has_content, n_chains=300, n_steps=8):
     rng, means = np.random.default_rng(0), []
     places = Places.between(PLACES, np.arange(2.0)) if has_content else None
     for seed in range(n_chains):
-        arrays, measures = (
-            draw_structure(rng) | {"doc_topic_scales": np.ones(1), "topic_word_scales": np.ones(1)},
-            [],
-        )
+        arrays = draw_structure(rng) | {"doc_topic_scales": np.ones(1), "topic_word_scales": np.ones(1)}
+        measures = []
         for step in range(n_steps):
             tables = arrays["layers"] * (1 + PLACES[DOCS]) * has_content
             words = rng.random(len(DOCS)) < rng.beta(BETA, BETA, (3, 3))[tables, arrays["assignments"]]

@@ -126,10 +126,8 @@ def test_sets_of_labels_are_predicted_with_the_words_that_earned_them(seed):
 
 
 def test_one_label_for_each_document_gives_an_array_and_fills_in_the_others():
-    documents, y = (
-        [["tea", "milk"], ["bus", "car"], ["tea"], ["car"], []],
-        ["drink", "drive", None, np.nan, "drive"],
-    )
+    documents = [["tea", "milk"], ["bus", "car"], ["tea"], ["car"], []]
+    y = ["drink", "drive", None, np.nan, "drive"]
     assert LabeledLDA(2, random_state=0).fit_predict(documents, pd.Series(y)).tolist() == [
         "drink",
         "drive",

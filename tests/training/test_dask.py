@@ -40,7 +40,8 @@ SPREAD = [
     or (
         getattr(case.make(), "inference", "em") not in ("collapsed", "type", "online")
         and case.model.__name__ not in ("CorrelatedTopics", "InfiniteHMM", "BrownClusters", "WordSegmenter")
-        and "CRF" not in case.model.__name__
+        and case.model.__name__ not in ("CRF", "HiddenCRF", "LatentPCFG", "TreeSubstitutionGrammar")
+        and case.params.get("inference") != "logistic_normal"
         and case.reads_text
     )
 ]
@@ -316,14 +317,10 @@ def test_chains_and_one_that_loses_its_worker(client, tmp_path):
             (tmp_path / "died").touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    model, corpus = (
-        LDA(3, max_iter=20, random_state=0, callbacks=die_once),
-        prepare(small_documents(), tmp_path / "a"),
-    )
-    ours, theirs = (
-        fastgibbs.dask.run_chains(model, corpus, client, n_chains=3),
-        fastgibbs.run_chains(model, corpus, n_chains=3),
-    )
+    model = LDA(3, max_iter=20, random_state=0, callbacks=die_once)
+    corpus = prepare(small_documents(), tmp_path / "a")
+    ours = fastgibbs.dask.run_chains(model, corpus, client, n_chains=3)
+    theirs = fastgibbs.run_chains(model, corpus, n_chains=3)
     np.testing.assert_equal(ours.traces, theirs.traces)
     assert_same_fit(ours.models[0], theirs.models[0])
     assert (tmp_path / "died").exists()

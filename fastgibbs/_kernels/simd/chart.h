@@ -76,6 +76,9 @@ FG_INLINE int open_spans(chart_spans *spans, const fg_grammar *grammar, const fg
         if (lane < spans->first_lane) spans->first_lane = lane;
     }
     if (!spans->last_lane) return 0;
+    for (int64_t k = 0; k < chart->n_cached; k++)
+        for (int lane = 0; lane < SPANS; lane++)
+            if (chart->cached[k * chart->n_places + spans->place + lane]) spans->tops[lane] = 0;
     for (int m = 1; m < width; m++) {
         const int64_t *left = chart->exponents + chart->rows[m] + start;
         const int64_t *right = chart->exponents + chart->rows[width - m] + start + m;
@@ -171,13 +174,27 @@ FG_INLINE void apply_rules(const chart_spans *spans, const fg_grammar *grammar, 
             spans->by_symbol[symbol * SPANS + lane] = spans->by_lane[lane * n_dense + symbol];
 }
 
+FG_INLINE void add_cached(const chart_spans *spans, const fg_chart *chart, int maximize) {
+    double scales[SPANS];
+    for (int lane = 0; lane < SPANS; lane++) {
+        const int64_t top = spans->tops[lane];
+        scales[lane] = top >= 0 && top < 1023 ? bits_double((1023 - top) << 52) : 0;
+    }
+    for (int64_t k = 0; k < chart->n_cached; k++) {
+        double *base = spans->by_symbol + (int64_t)chart->cached_symbols[k] * SPANS;
+        AT(base) = dvec_combine(AT(base), AT(scales) * AT(chart->cached + k * chart->n_places + spans->place),
+                                maximize);
+    }
+}
+
 /* From `base` to `inside`, scaled so that each span's largest is from 1 up to 2. */
 FG_INLINE void close_spans(const chart_spans *spans, const fg_grammar *grammar, const fg_chart *chart,
                            int maximize) {
     double *closed = memcpy(spans->by_lane, spans->by_symbol, sizeof(double) * SPANS * grammar->n_symbols);
+    const double *bottoms = grammar->are_in_order ? closed : spans->by_symbol;
     for (int64_t chain = 0; chain < grammar->n_chains; chain++) {
         double *top = closed + (int64_t)grammar->chains[2 * chain] * SPANS;
-        const dvec bottom = AT(spans->by_symbol + (int64_t)grammar->chains[2 * chain + 1] * SPANS);
+        const dvec bottom = AT(bottoms + (int64_t)grammar->chains[2 * chain + 1] * SPANS);
         AT(top) = dvec_combine(AT(top), grammar->chain_weights[chain] * bottom, maximize);
     }
     dvec largest = DVEC_ZERO;
@@ -207,6 +224,7 @@ FG_INLINE void fill_chart(const fg_grammar *grammar, const fg_chart *chart, int 
             for (int64_t symbol = 0; width == 1 && symbol < grammar->n_symbols; symbol++)
                 AT(spans.by_symbol + symbol * SPANS) =
                     AT(chart->inside + symbol * chart->n_places + spans.place);
+            if (chart->n_cached) add_cached(&spans, chart, maximize);
             close_spans(&spans, grammar, chart, maximize);
         }
 }

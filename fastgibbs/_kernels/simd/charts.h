@@ -14,8 +14,8 @@ typedef struct {
 /* Weighted rules with two children, listed by their pair of children; and the chains of rules with one. */
 typedef struct {
     int32_t n_symbols, n_groups, n_chains;
-    int32_t
-        n_dense; /* 0; or else every pair has a rule for each of so many first symbols, in whole vectors */
+    /* 0; or else every pair has a rule for each of so many first symbols, in whole vectors. */
+    int32_t n_dense;
     const fg_pair_group *groups;
     const int32_t *rights;       /* (pairs) */
     const int32_t *pair_rules;   /* (pairs + 1) */
@@ -23,6 +23,8 @@ typedef struct {
     const double *weights;       /* (rules) */
     const int32_t *chains;       /* (n_chains, 2) the symbols at the top and at the bottom */
     const double *chain_weights; /* (n_chains) of all chains between those two, or of the best */
+    /* For `inside` alone: whether the chains are just the unary rules, with each after those of its child. */
+    int32_t are_in_order;
 } fg_grammar;
 
 /* The span of w words from word i has the place rows[w] + i. Rows are padded to FG_DOUBLE_LANES, and every
@@ -41,6 +43,11 @@ typedef struct {
     double *sums;    /* (rules) or NULL. `outside` adds each rule's expected count over its weight */
     double *scratch; /* (2 n_symbols + 2 n_words + 2 FG_GROUP_PAIRS, FG_DOUBLE_LANES) */
     int64_t *splits; /* (3, n_words + 1) more scratch */
+    /* For `inside` alone: symbols that may also cover a span whole, as a cached subtree does; and those
+     * weights. */
+    int32_t n_cached;
+    const int32_t *cached_symbols;
+    double *cached; /* (n_cached, n_places) */
 } fg_chart;
 
 /* The tables of a split-head chart. Each comes twice: for the right of a head, and then for its left. */

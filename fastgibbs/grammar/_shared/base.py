@@ -49,7 +49,9 @@ def as_squares(cells: Floats, sentences: Sequences, max_length: int, extra_rows:
     check_squares(float((lengths.astype(np.float64) ** 2).sum()) / 2)
     ends = np.cumsum((lengths + extra_rows) * (lengths + 1) * (lengths <= max_length)).tolist()
     return [
-        cells[start:end].reshape(n + extra_rows, n + 1) if n <= max_length else np.zeros((n + extra_rows, n + 1))
+        cells[start:end].reshape(n + extra_rows, n + 1)
+        if n <= max_length
+        else np.zeros((n + extra_rows, n + 1))
         for n, (start, end) in zip(lengths.tolist(), pairwise([0, *ends]), strict=True)
     ]
 
@@ -106,11 +108,20 @@ class Grammar(Model[AnySetup, Data], BaseEstimator, Generic[AnySetup, Data]):
         """`fate` says what becomes of each of those that have no parse."""
         lengths = np.diff(sentences.offsets)
         is_long = lengths > self.max_length
-        causes = {f"more words than max_length={self.max_length}": is_long, "no parse": has_none & ~is_long & (lengths > 0)}
+        causes = {
+            f"more words than max_length={self.max_length}": is_long,
+            "no parse": has_none & ~is_long & (lengths > 0),
+        }
         for cause, is_so in causes.items():
             if n := int(is_so.sum()):
-                which = f"1 of {len(lengths):,} sentences has" if n == 1 else f"{n:,} of {len(lengths):,} sentences have"
-                warn(f"{which} {cause}. Each {fate}. The first is number {is_so.argmax():,}, counting from 0.")
+                which = (
+                    f"1 of {len(lengths):,} sentences has"
+                    if n == 1
+                    else f"{n:,} of {len(lengths):,} sentences have"
+                )
+                warn(
+                    f"{which} {cause}. Each {fate}. The first is number {is_so.argmax():,}, counting from 0."
+                )
 
 
 def _reusable(X: object) -> object:

@@ -1,6 +1,5 @@
 """The base of the grammars that learn from a treebank, and parse coarse to fine."""
 
-import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._inference.forests import Forests, Substates
 from fastgibbs._training.run import Chain
 from fastgibbs._training.workers import Workers
-from fastgibbs._trees.tree import Tree, each_item, escaped, read_given
+from fastgibbs._trees.tree import Tree, each_item, read_given
 from fastgibbs.data.corpus import even_bounds, running_sum
 from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.sequences import Sequences
@@ -41,6 +40,12 @@ class TreebankSetup(Setup):
     grammar: TreebankGrammar
     fingerprint: str
 
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> Self:
+        checked: dict[str, Any] = {"grammar": TreebankGrammar.from_tree(tree["grammar"])}
+        checked["fingerprint"] = str(tree["fingerprint"])
+        return cls(**tree | checked)
+
     @cached_property
     def lexicon(self) -> Lexicon:
         return Lexicon(self.grammar)
@@ -56,7 +61,10 @@ class TreebankSetup(Setup):
 
     def attributes(self, chain: Chain) -> dict[str, object]:
         words = self.grammar.words
-        return {"symbols_": self.grammar.names[:-1], "vocabulary_": dict(zip(words, range(len(words)), strict=True))}
+        return {
+            "symbols_": self.grammar.names[:-1],
+            "vocabulary_": dict(zip(words, range(len(words)), strict=True)),
+        }
 
 
 AnyTreebankSetup = TypeVar("AnyTreebankSetup", bound=TreebankSetup)
@@ -80,7 +88,10 @@ class TreebankModel(Grammar[AnyTreebankSetup, Forests]):
 
         def answer(parser: Parser, parses: Parses, some: Sentences) -> list[Any]:
             spans = zip(parser.brackets(parses, decoding), pairwise(some.offsets.tolist()), strict=True)
-            return [own or (start < end and parser.flat_brackets(some.words[start:end])) or [] for own, (start, end) in spans]
+            return [
+                own or (start < end and parser.flat_brackets(some.words[start:end])) or []
+                for own, (start, end) in spans
+            ]
 
         parts = self._parsed(read := self._read_new(X), answer, "gets a flat tree")
         return [str(Tree(*own)) for own in zip(read.to_lists(), chain(*parts), strict=True)]
@@ -111,33 +122,42 @@ class TreebankModel(Grammar[AnyTreebankSetup, Forests]):
             raise ValueError("Bracket F1 takes no sample_weight.")
         return bracket_f_score(y, self.predict(X))  # type: ignore[arg-type]
 
-    def _read_trees(self, X: object, y: object) -> tuple[TreebankGrammar, Forests, str]:
+    def _read_trees(self, X: object, y: object, has_contexts: bool) -> tuple[TreebankGrammar, Forests, str]:
         sentences = read_sentences(X).to_lists()
         if y is None:
-            raise ValueError(f"{type(self).__name__} learns from trees: pass them as y. fastgibbs.readers.read_trees reads a treebank.")
+            raise ValueError(
+                f"{type(self).__name__} learns from trees: pass them as y. fastgibbs.readers.read_trees "
+                "reads a treebank."
+            )
         if len(items := list(each_item(y, "y"))) != len(sentences):
             raise ValueError(f"X has {len(sentences):,} sentences, but y has {len(items):,} trees.")
         keeps, trees = check_flag("keep_function_tags", self.keep_function_tags), []
         for words, (name, given) in zip(sentences, items, strict=True):
             tree = read_given(given, name, keeps, must_be_whole=True)
             if len(words) != len(tree.words):
-                raise ValueError(f"{name} has {len(tree.words):,} words, not counting empty elements, but its sentence has {len(words):,}.")
+                raise ValueError(
+                    f"{name} has {len(tree.words):,} words, not counting empty elements, but its sentence "
+                    f"has {len(words):,}."
+                )
             if words:  # X may be in another form than the trees' own words, such as lower case
                 trees.append(tree._replace(words=words))
         if not trees:
             raise ValueError(f"X has no sentence to learn from: all {len(sentences):,} are empty.")
-        return number_trees(trees)
+        return number_trees(trees, has_contexts)
 
     def _parser(self) -> Parser:
         if (fit := self._fit) not in _PARSERS:
             _PARSERS[fit] = Parser(fit.setup.lexicon, fit.setup.fine_grammars(fit.shown))
         return _PARSERS[fit]
 
-    def _parsed(self, read: Sequences, answer: Callable[[Parser, Parses, Sentences], Result], fate: str) -> list[Result]:
+    def _parsed(
+        self, read: Sequences, answer: Callable[[Parser, Parses, Sentences], Result], fate: str
+    ) -> list[Result]:
         """The answers for runs of the sentences, which threads share."""
         parser, lengths = self._parser(), np.diff(read.offsets)
         sentences = Sentences(parser.lexicon.types_of(read), read.offsets, self._max_length())
-        has_none, spans = np.empty(len(lengths), bool), running_sum(np.minimum(lengths, self.max_length) ** 2 // 2 + 1)
+        has_none = np.empty(len(lengths), bool)
+        spans = running_sum(np.minimum(lengths, self.max_length) ** 2 // 2 + 1)
 
         def work(first: int, last: int) -> Result:
             parses = parser.parse(some := sentences.part(first, last))

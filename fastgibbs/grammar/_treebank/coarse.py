@@ -12,8 +12,8 @@ from fastgibbs.grammar._treebank.lexicon import Lexicon
 
 
 class CoarseGrammar:
-    """A span has at most one unary rule below the start's, as those rules are whole chains. So in the chart, a
-    symbol with unary rules has a second number, for what it is after that rule or without one."""
+    """A span has at most one unary rule below the start's, as those rules are whole chains. So in the chart,
+    a symbol with unary rules has a second number, for what it is after that rule or without one."""
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon, grammar = lexicon, lexicon.grammar
@@ -24,13 +24,23 @@ class CoarseGrammar:
         upper = np.append(np.arange(grammar.start + 1), NONE)
         upper[raised] = grammar.start + np.arange(len(raised))
         is_chain = is_unary & (parents != grammar.start)
-        own = [np.where(is_unary, upper[parents], parents), np.where(is_chain, lefts, upper[lefts]), upper[rights]]
+        own = [
+            np.where(is_unary, upper[parents], parents),
+            np.where(is_chain, lefts, upper[lefts]),
+            upper[rights],
+        ]
         entries, copied = lexicon.entries, raised[:-1]
         self._rules = np.concatenate(
-            [own, [entries.tags, np.full(len(entries.tags), NONE), entries.types], [upper[copied], copied, np.full(len(copied), NONE)]],
+            [
+                own,
+                [entries.tags, np.full(len(entries.tags), NONE), entries.types],
+                [upper[copied], copied, np.full(len(copied), NONE)],
+            ],
             axis=1,
         ).T.astype(np.int32)
-        self._weights = np.concatenate([grammar.rule_probabilities, entries.probabilities, np.ones(len(copied))])
+        self._weights = np.concatenate(
+            [grammar.rule_probabilities, entries.probabilities, np.ones(len(copied))]
+        )
         self._first_copy = len(self._rules) - len(copied)
 
     @cached_property

@@ -108,11 +108,15 @@ class Lexicon:
         shares /= shares.sum(axis=1, keepdims=True)
         pairs = np.full(shares.shape, len(words), np.int32)
         pairs[words, tags] = np.arange(len(words))
-        types, tags = np.nonzero((shares >= np.minimum(LEAST_SHARE, shares.max(axis=1, keepdims=True))) | (pairs < len(words)))
+        types, tags = np.nonzero(
+            (shares >= np.minimum(LEAST_SHARE, shares.max(axis=1, keepdims=True))) | (pairs < len(words))
+        )
         # The classes are as likely together as the words that occur once (Good 1953).
         singles = np.bincount(paths[:n_words].ravel(), np.repeat(self.word_counts**-4.0, paths.shape[1]))
         joint = shares[types, tags] * np.concatenate([self.word_counts, singles / paths.shape[1]])[types]
-        return Entries(types, tags, joint / np.bincount(tags, joint)[tags], pairs[types, tags].astype(np.intp))
+        return Entries(
+            types, tags, joint / np.bincount(tags, joint)[tags], pairs[types, tags].astype(np.intp)
+        )
 
     def types_of(self, sentences: Sequences) -> Integers:
         """(tokens) An unseen word that begins a sentence is first tried in lower case."""
@@ -131,4 +135,6 @@ class Lexicon:
             if form in self._word_numbers:
                 return self._word_numbers[form]
         numbers = self._classes[0]
-        return len(self.grammar.words) + next(numbers[own] for own in _classes_of(word, is_first)[::-1] if own in numbers)
+        return len(self.grammar.words) + next(
+            numbers[own] for own in _classes_of(word, is_first)[::-1] if own in numbers
+        )

@@ -80,7 +80,10 @@ class Parser:
 
     def flat_brackets(self, types: Integers) -> list[Bracket]:
         names, tags = self.lexicon.grammar.names, self._likeliest_tags[types].tolist()
-        return [(self.lexicon.grammar.root, 0, len(tags)), *((names[tag], i, i + 1) for i, tag in enumerate(tags))]
+        return [
+            (self.lexicon.grammar.root, 0, len(tags)),
+            *((names[tag], i, i + 1) for i, tag in enumerate(tags)),
+        ]
 
     def span_posteriors(self, parses: Parses, sentences: Sentences) -> Floats:
         """The squares of the probabilities that a phrase or a tag covers each span."""
@@ -110,7 +113,8 @@ class Parser:
         """Of each rule's brackets, from the top down."""
         grammar = self.lexicon.grammar
         return [
-            [grammar.names[parent], *filter(None, grammar.chains[chain].split(" "))] * int(grammar.symbols[parent, 0] == PHRASE)
+            [grammar.names[parent], *filter(None, grammar.chains[chain].split(" "))]
+            * int(grammar.symbols[parent, 0] == PHRASE)
             for parent, _, _, chain in grammar.rules.tolist()
         ]
 
@@ -119,10 +123,16 @@ class Parser:
         """(rules + 1, most labels) padded with -1. A label above itself in one span is another bracket."""
         numbers: dict[tuple[str, int], int] = {}
         table = np.full((len(self._labels) + 1, max(map(len, self._labels)) + 1), -1)
-        for row, labels, (_, child, right, _) in zip(table, self._labels, self.lexicon.grammar.rules.tolist(), strict=False):
-            below = [self.lexicon.grammar.names[child]] * int(right < 0 and self.lexicon.grammar.symbols[child, 0] != TAG)
+        for row, labels, (_, child, right, _) in zip(
+            table, self._labels, self.lexicon.grammar.rules.tolist(), strict=False
+        ):
+            below = [self.lexicon.grammar.names[child]] * int(
+                right < 0 and self.lexicon.grammar.symbols[child, 0] != TAG
+            )
             for place, label in enumerate(labels):
-                row[place] = numbers.setdefault((label, [*labels[place + 1 :], *below].count(label)), len(numbers))
+                row[place] = numbers.setdefault(
+                    (label, [*labels[place + 1 :], *below].count(label)), len(numbers)
+                )
         return table
 
     @cached_property

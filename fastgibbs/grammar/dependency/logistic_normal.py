@@ -23,7 +23,7 @@ from fastgibbs.grammar._shared.counting import total_of
 from fastgibbs.grammar.dependency.problem import DependencyProblem, as_tables, head_weights, table_shapes
 
 INNER_PASSES = 6  # between a sentence's trees and its vectors, from the prior's means
-CELLS_AT_A_TIME = 2**20
+CELLS_AT_A_TIME = 2**17
 
 # A covariance has seen so many more vectors, with this variance about the mean and no correlation.
 PRIOR_VECTORS, PRIOR_VARIANCE = 1.0, 1.0
@@ -70,7 +70,9 @@ class _Posteriors:
             gaps = self.gaps[run].swapaxes(0, 1)
             sizes[owner] += gaps.shape[1]
             firsts[owner] += gaps.sum(axis=1)
-            seconds[owner] += gaps.swapaxes(1, 2) @ gaps + self.variances[run].sum(axis=0)[..., None] * np.eye(gaps.shape[2])
+            seconds[owner] += gaps.swapaxes(1, 2) @ gaps + self.variances[run].sum(axis=0)[
+                ..., None
+            ] * np.eye(gaps.shape[2])
 
     def _turned(self, vectors: Floats, axes: Floats) -> Floats:
         turned = np.empty_like(vectors)
@@ -106,21 +108,32 @@ class LogisticNormal:
         normals, counts = {}, self._problem.start_counts(step)
         for name, shape in self._shapes.items():
             covariances = np.broadcast_to(PRIOR_VARIANCE * np.eye(shape[2]), (*shape, shape[2]))
-            normals[name] = Normals(means_of(counts[name], self._problem.prior).reshape(shape), covariances.copy())
+            normals[name] = Normals(
+                means_of(counts[name], self._problem.prior).reshape(shape), covariances.copy()
+            )
         return NormalState(normals)
 
     def step(self, state: NormalState, step: Step) -> None:
         moments = {
-            name: (np.zeros((*shape[:2], 1)), np.zeros(shape), np.zeros((*shape, shape[2]))) for name, shape in self._shapes.items()
+            name: (np.zeros((*shape[:2], 1)), np.zeros(shape), np.zeros((*shape, shape[2])))
+            for name, shape in self._shapes.items()
         }
         with one_blas_thread():
             state.bound = sum(self._add_sentences(state, tokens, moments) for tokens in self._batches())
             for name, (sizes, firsts, seconds) in moments.items():
-                old, shifts, unit = state.normals[name], firsts / np.maximum(sizes, 1), np.eye(firsts.shape[2])
+                old = state.normals[name]
+                shifts = firsts / np.maximum(sizes, 1)
+                unit = np.eye(firsts.shape[2])
                 variances = np.linalg.eigvalsh(old.covariances)
-                state.bound -= PRIOR_VECTORS / 2 * float((np.log(variances) + PRIOR_VARIANCE / variances).sum())
-                scatter = seconds - firsts[..., None] * shifts[..., None, :] + PRIOR_VECTORS * PRIOR_VARIANCE * unit
-                state.normals[name] = Normals(old.means + shifts, scatter / (sizes[..., None] + PRIOR_VECTORS))
+                state.bound -= (
+                    PRIOR_VECTORS / 2 * float((np.log(variances) + PRIOR_VARIANCE / variances).sum())
+                )
+                scatter = (
+                    seconds - firsts[..., None] * shifts[..., None, :] + PRIOR_VECTORS * PRIOR_VARIANCE * unit
+                )
+                state.normals[name] = Normals(
+                    old.means + shifts, scatter / (sizes[..., None] + PRIOR_VECTORS)
+                )
 
     def tune(self, state: NormalState, step: Step) -> None:
         """Every step learns the prior."""
@@ -134,29 +147,40 @@ class LogisticNormal:
             means[name] = softmax(own.means, axis=-1).reshape(-1, own.means.shape[2])
 
     def export(self, state: NormalState) -> Arrays:
-        return {f"{name}_{part}": array.copy() for name, own in state.normals.items() for part, array in vars(own).items()}
+        return {
+            f"{name}_{part}": array.copy()
+            for name, own in state.normals.items()
+            for part, array in vars(own).items()
+        }
 
     def restore(self, arrays: Arrays) -> NormalState:
-        return NormalState({name: Normals(arrays[f"{name}_means"], arrays[f"{name}_covariances"]) for name in self._shapes})
+        return NormalState(
+            {name: Normals(arrays[f"{name}_means"], arrays[f"{name}_covariances"]) for name in self._shapes}
+        )
 
     def _batches(self) -> Iterator[Tokens]:
         tokens = self._problem.tokens
         n_batches = len(tokens.symbols) * 2 * len(self._problem.are_leaves) // CELLS_AT_A_TIME + 1
         return (tokens.part(*run) for run in pairwise(even_bounds(tokens.offsets, n_batches)))
 
-    def _add_sentences(self, state: NormalState, tokens: Tokens, moments: dict[str, tuple[Floats, Floats, Floats]]) -> float:
+    def _add_sentences(
+        self, state: NormalState, tokens: Tokens, moments: dict[str, tuple[Floats, Floats, Floats]]
+    ) -> float:
         """Returns their part of the bound."""
         sentences = np.repeat(np.arange(len(tokens)), np.diff(tokens.offsets))
         uses, rows = np.unique(tokens.symbols * np.int64(len(tokens)) + sentences, return_inverse=True)
         tokens = replace(tokens, rows=rows.astype(np.int32), root_rows=np.arange(len(tokens), dtype=np.int32))
         heads = uses // len(tokens)
         posteriors = {
-            name: _Posteriors(normals, np.zeros(len(tokens), int) if name == "root" else heads) for name, normals in state.normals.items()
+            name: _Posteriors(normals, np.zeros(len(tokens), int) if name == "root" else heads)
+            for name, normals in state.normals.items()
         }
 
         def chart() -> HeadChart:
             weights = {name: own.weights() for name, own in posteriors.items()}
-            return HeadChart(head_weights(weights, self._problem.are_leaves[heads]), tokens, self._problem.workers)
+            return HeadChart(
+                head_weights(weights, self._problem.are_leaves[heads]), tokens, self._problem.workers
+            )
 
         for _ in range(INNER_PASSES):
             for name, counts in as_tables(chart().expected_counts()[0]).items():

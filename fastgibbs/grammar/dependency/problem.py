@@ -35,7 +35,11 @@ def head_weights(tables: Arrays, are_leaves: NDArray[np.bool_]) -> HeadWeights:
 
 def as_tables(counts: HeadWeights) -> Arrays:
     n_symbols = counts.roots.shape[1]
-    return {"root": counts.roots, "dependent": counts.arcs.reshape(-1, n_symbols), "decision": counts.decisions.reshape(-1, 2)}
+    return {
+        "root": counts.roots,
+        "dependent": counts.arcs.reshape(-1, n_symbols),
+        "decision": counts.decisions.reshape(-1, 2),
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +53,16 @@ class DependencyProblem(TreeProblem):
     @cached_property
     def tables(self) -> dict[str, RowTable]:
         shapes = table_shapes(len(self.are_leaves))
-        return {name: RowTable(n_rows, np.full(size, self.prior), self.workers) for name, (n_rows, size) in shapes.items()}
+        return {
+            name: RowTable(n_rows, np.full(size, self.prior), self.workers)
+            for name, (n_rows, size) in shapes.items()
+        }
 
     def part(self, first: int, last: int, workers: Workers) -> Self:
         return replace(self, tokens=self.tokens.part(first, last), workers=workers, parts=None)
 
     def start_counts(self, step: Step) -> Arrays:
-        return as_tables(start_counts(self.tokens, self.are_leaves, self.workers))
+        return as_tables(start_counts(self.tokens, self.are_leaves))
 
     def chart(self, weights: Arrays) -> HeadChart:
         return HeadChart(head_weights(weights, self.are_leaves), self.tokens, self.workers)

@@ -24,16 +24,21 @@ from fastgibbs.grammar.dependency.problem import DependencyProblem, head_weights
 
 
 def _make(method: Callable[[DependencyProblem], Any], job: Job["DependencySetup", Tokens]) -> Any:
-    problem, scratch = DependencyProblem(job.data, job.setup.are_leaves, job.setup.prior, job.workers), scratch_of(job.data.symbols)
+    problem = DependencyProblem(job.data, job.setup.are_leaves, job.setup.prior, job.workers)
+    scratch = scratch_of(job.data.symbols)
     return method(problem._cut(job.data.offsets, job.schedule.n_blocks, scratch, job.cluster, job.workers))
 
 
 @dataclass(frozen=True, eq=False)
 class DependencySetup(Setup):
     inferences: ClassVar[Mapping[str, Inference]] = {
-        "variational": Inference.named("variational", partial(_make, Variational), max_iter=100, prior_updates=("fixed",)),
+        "variational": Inference.named(
+            "variational", partial(_make, Variational), max_iter=100, prior_updates=("fixed",)
+        ),
         "em": Inference.named("em", partial(_make, EM), max_iter=100, prior_updates=("fixed",)),
-        "logistic_normal": Inference(partial(_make, LogisticNormal), max_iter=50, level=None, prior_updates=("fixed",)),
+        "logistic_normal": Inference(
+            partial(_make, LogisticNormal), max_iter=50, level=None, prior_updates=("fixed",)
+        ),
     }
 
     method: str
@@ -59,7 +64,9 @@ class DependencySetup(Setup):
         return self.method
 
     def identity(self) -> Identity:
-        return Identity({"tokens": self.n_tokens, "symbols": len(self.symbols)}, (self.symbols, self.fingerprint))
+        return Identity(
+            {"tokens": self.n_tokens, "symbols": len(self.symbols)}, (self.symbols, self.fingerprint)
+        )
 
     def fixed_params(self) -> dict[str, object]:
         return {"max_length": self.max_length}
@@ -72,9 +79,23 @@ class DependencySetup(Setup):
             check_tables(chain, table_shapes(len(self.symbols)))
             return
         for name, shape in normal_shapes(len(self.symbols)).items():
-            check_stored(f"the table {name!r}", chain.estimates[name], np.float64, (shape[0] * shape[1], shape[2]), 0, 1)
+            check_stored(
+                f"the table {name!r}",
+                chain.estimates[name],
+                np.float64,
+                (shape[0] * shape[1], shape[2]),
+                0,
+                1,
+            )
             check_stored(f"the means of {name!r}", chain.state[f"{name}_means"], np.float64, shape, -1e4, 1e4)
-            covariances = check_stored(f"the covariances of {name!r}", chain.state[f"{name}_covariances"], np.float64, (*shape, shape[2]), -1e4, 1e4)
+            covariances = check_stored(
+                f"the covariances of {name!r}",
+                chain.state[f"{name}_covariances"],
+                np.float64,
+                (*shape, shape[2]),
+                -1e4,
+                1e4,
+            )
             if not np.linalg.eigvalsh(covariances).min() > 0:
                 raise ValueError(f"the covariances of {name!r} must be positive definite.")
 
@@ -84,7 +105,9 @@ class DependencySetup(Setup):
         decisions = decisions.reshape(-1, 2, 2, 2)[:, ::-1]
         return {
             "symbols_": list(self.symbols),
-            "leaves_": [symbol for symbol, is_leaf in zip(self.symbols, self.are_leaves, strict=True) if is_leaf],
+            "leaves_": [
+                symbol for symbol, is_leaf in zip(self.symbols, self.are_leaves, strict=True) if is_leaf
+            ],
             "root_": roots[0],
             "dependent_": arcs[:, ::-1].copy(),
             "stop_": decisions[..., STOP] / np.maximum(decisions.sum(axis=-1), 1e-300),

@@ -45,9 +45,13 @@ class Pieces:
 
     @classmethod
     def added(cls, parts: Sequence[Self]) -> Self:
-        hashes, rules, below, values = (np.concatenate([own[name] for own in map(cls.to_arrays, parts)]) for name in parts[0].to_arrays())
+        hashes, rules, below, values = (
+            np.concatenate([own[name] for own in map(cls.to_arrays, parts)]) for name in parts[0].to_arrays()
+        )
         hashes, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
-        sums = np.stack([np.bincount(places, column, len(hashes)) for column in values.T], axis=1, dtype=np.float64)
+        sums = np.stack(
+            [np.bincount(places, column, len(hashes)) for column in values.T], axis=1, dtype=np.float64
+        )
         return cls(hashes, rules[firsts], below[firsts], sums)
 
     def to_arrays(self) -> Arrays:
@@ -64,7 +68,9 @@ class Pieces:
     @cached_property
     def levels(self) -> list[NDArray[np.intp]]:
         """The pieces by their height, so that children come first. Any in a circle are left out."""
-        is_done, waiting, levels = np.append(np.zeros(len(self.rules), bool), True), np.arange(len(self.rules)), []
+        is_done = np.append(np.zeros(len(self.rules), bool), True)
+        waiting = np.arange(len(self.rules))
+        levels = []
         while (is_ready := is_done[self.children[waiting]].all(axis=1)).any():
             levels.append(waiting[is_ready])
             is_done[levels[-1]], waiting = True, waiting[~is_ready]
@@ -122,26 +128,44 @@ class Pieces:
         weights[: len(parents), CUT] = at_cuts
         weights[: len(parents), IN_BASE] = stops[parents] * at_cuts + (1 - stops[parents]) * of_base
         is_word = self.rules[inner] >= n_rules
-        weights[len(parents) + np.arange(len(inner)), numbers[inner] % LANES] = np.where(is_word, WORD_WEIGHT, 1)
+        weights[len(parents) + np.arange(len(inner)), numbers[inner] % LANES] = np.where(
+            is_word, WORD_WEIGHT, 1
+        )
 
         rows = np.zeros((len(weights), 3), np.int32)
         rows[:n_rules, 1:] = IN_BASE * (of_rules[:n_rules, 1:] != NONE)
         rows[len(parents) - len(roots) :, 1:] = numbers[self.children[np.concatenate([roots, inner])]]
         rows[len(parents) :, 0] = numbers[inner] // LANES * LANES
-        in_parsing = np.concatenate([np.arange(n_rules), n_rules + np.flatnonzero(entries.pairs < len(grammar.pairs))])
-        rules = np.concatenate([np.arange(len(parents) - len(roots)), in_parsing[self.rules[np.concatenate([roots, inner])]]])
+        in_parsing = np.concatenate(
+            [np.arange(n_rules), n_rules + np.flatnonzero(entries.pairs < len(grammar.pairs))]
+        )
+        rules = np.concatenate(
+            [np.arange(len(parents) - len(roots)), in_parsing[self.rules[np.concatenate([roots, inner])]]]
+        )
         order = np.argsort(rules, kind="stable")
         in_order = np.take(weights, order, axis=0, out=aligned_zeros(weights.shape, np.float32))
-        return Substates((sizes + IN_BASE + 1).astype(np.int32), running_sum(np.bincount(rules)), rows[order], in_order, skips=True)
+        return Substates(
+            (sizes + IN_BASE + 1).astype(np.int32),
+            running_sum(np.bincount(rules)),
+            rows[order],
+            in_order,
+            skips=True,
+        )
 
     def _words_at_cuts(self, lexicon: Lexicon) -> Floats:
         """(entries) p(type | tag) where a fragment starts at the tag: the lexicon's, times the share of that
         word's tokens that no larger fragment has taken. An unseen word has the share of the rare ones."""
         grammar, entries = lexicon.grammar, lexicon.entries
-        counts = np.bincount(self.rules, self.values[:, 0], len(grammar.rules) + len(grammar.pairs))[len(grammar.rules) :]
+        counts = np.bincount(self.rules, self.values[:, 0], len(grammar.rules) + len(grammar.pairs))[
+            len(grammar.rules) :
+        ]
         tags = grammar.pairs[:, 1]
-        of_rare = (np.bincount(tags, lexicon.rarities * counts) + 0.1) / (np.bincount(tags, lexicon.rarities * grammar.pair_counts) + 0.1)
-        shares = (np.append(counts, 0)[entries.pairs] + of_rare[entries.tags]) / (np.append(grammar.pair_counts, 0)[entries.pairs] + 1)
+        of_rare = (np.bincount(tags, lexicon.rarities * counts) + 0.1) / (
+            np.bincount(tags, lexicon.rarities * grammar.pair_counts) + 0.1
+        )
+        shares = (np.append(counts, 0)[entries.pairs] + of_rare[entries.tags]) / (
+            np.append(grammar.pair_counts, 0)[entries.pairs] + 1
+        )
         weights = shares * entries.probabilities
         return np.asarray(weights / np.bincount(entries.tags, weights)[entries.tags])
 

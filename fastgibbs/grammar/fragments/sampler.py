@@ -65,7 +65,9 @@ class _Seating:
         """How often the base distribution has ended a fragment at each symbol, and how often gone on."""
         parents, is_cut = self.nodes[:, 4], self.state.seats != INSIDE
         is_decided = (parents != NONE) & self.is_drawn[parents]
-        return self.by_symbol(self.nodes[:, 0], is_decided & is_cut), self.by_symbol(self.nodes[:, 0], is_decided & ~is_cut)
+        return self.by_symbol(self.nodes[:, 0], is_decided & is_cut), self.by_symbol(
+            self.nodes[:, 0], is_decided & ~is_cut
+        )
 
     def by_symbol(self, symbols: NDArray[np.integer], values: object) -> Floats:
         weights = np.broadcast_to(np.asarray(values, np.float64), symbols.shape)
@@ -73,7 +75,9 @@ class _Seating:
 
 
 class FragmentSampler:
-    def __init__(self, lexicon: Lexicon, trees: Forests, first: tuple[float, float], learns_discount: bool) -> None:
+    def __init__(
+        self, lexicon: Lexicon, trees: Forests, first: tuple[float, float], learns_discount: bool
+    ) -> None:
         """`first` has the concentration and the discount to start from."""
         firsts, (_, lefts, rights, rules) = trees.edge_offsets[trees.owners] - 1, trees.edges.T
         children = [np.where(own, firsts + own, NONE) for own in (lefts, rights)]
@@ -82,13 +86,15 @@ class FragmentSampler:
             parents[own] = np.arange(len(rules))
         symbols = trees.nodes[trees.node_rows(), 0]
         self._nodes = np.stack([symbols, rules, *children, parents[:-1]], axis=1, dtype=np.int32)
-        self._probabilities = np.concatenate([lexicon.grammar.rule_probabilities, lexicon.training_entries.probabilities])
+        self._probabilities = np.concatenate(
+            [lexicon.grammar.rule_probabilities, lexicon.training_entries.probabilities]
+        )
         self._kernel, self._learns_discount = Fragments(self._nodes, self._probabilities), learns_discount
         self._first = np.tile([*first, 0.5], (len(lexicon.grammar.symbols), 1))
 
     def init(self, step: Step) -> FragmentState:
         """Every node is cut or not at random, and has a table of its own."""
-        is_cut = np.random.default_rng(step.key("start")).random(len(self._nodes)) < START
+        is_cut = np.random.default_rng(step.key("start")).random(len(self._nodes)) < 0.5
         seats = np.where(is_cut | (self._nodes[:, 4] == NONE), np.arange(len(is_cut)), INSIDE)
         return FragmentState(seats.astype(np.int32), self._first.copy())
 
@@ -100,17 +106,29 @@ class FragmentSampler:
         seating, random = self._seating(state), np.random.default_rng(step.key("hyperparameters"))
         (_, symbols, sizes), (customers, tables) = seating.tables, seating.totals
         concentrations, discounts, _ = state.parameters.T
-        owners, earlier = _counting(np.maximum(tables - 1, 0).astype(np.int64))  # each table after a symbol's first
-        by_concentration = random.random(len(owners)) * (concentrations[owners] + discounts[owners] * earlier) < concentrations[owners]
+        owners, earlier = _counting(
+            np.maximum(tables - 1, 0).astype(np.int64)
+        )  # each table after a symbol's first
+        by_concentration = (
+            random.random(len(owners)) * (concentrations[owners] + discounts[owners] * earlier)
+            < concentrations[owners]
+        )
         n_by_concentration = seating.by_symbol(owners, by_concentration)
-        rates = 1 / EXPECTED_CONCENTRATION - np.log(random.beta(concentrations + 1, np.maximum(customers - 1, 1))) * (customers > 1)
+        rates = 1 / EXPECTED_CONCENTRATION - np.log(
+            random.beta(concentrations + 1, np.maximum(customers - 1, 1))
+        ) * (customers > 1)
         if self._learns_discount:
             at, earlier = _counting(sizes - 1)  # each customer after a table's first
             are_lone = random.random(len(at)) * (earlier - discounts[symbols[at]]) >= earlier - 1
-            drawn = random.beta(1 + seating.by_symbol(owners, ~by_concentration), 1 + seating.by_symbol(symbols[at], are_lone))
+            drawn = random.beta(
+                1 + seating.by_symbol(owners, ~by_concentration), 1 + seating.by_symbol(symbols[at], are_lone)
+            )
             discounts[:] = np.where(drawn <= LARGEST_DISCOUNT, drawn, discounts)
-        concentrations[:] = (random.gamma(1 + n_by_concentration) / rates).clip(SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION)
-        state.parameters[:, 2] = random.beta(*(1 + own for own in seating.decisions)).clip(LEAST_STOP, 1 - LEAST_STOP)
+        concentrations[:] = (random.gamma(1 + n_by_concentration) / rates).clip(
+            SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION
+        )
+        n_ends, n_others = seating.decisions
+        state.parameters[:, 2] = random.beta(1 + n_ends, 1 + n_others).clip(LEAST_STOP, 1 - LEAST_STOP)
 
     def objective(self, state: FragmentState) -> dict[str, float]:
         """log p(trees, cuts, seats | hyperparameters)."""
@@ -124,7 +142,10 @@ class FragmentSampler:
             np.log(self._probabilities[self._nodes[seating.is_drawn, 1]]),
             seating.decisions[0] * np.log(stops) + seating.decisions[1] * np.log1p(-stops),
         ]
-        return {"objective": sum(float(own.sum()) for own in terms), "fragments": float(len(np.unique(seating.hashes[firsts])))}
+        return {
+            "objective": sum(float(own.sum()) for own in terms),
+            "fragments": float(len(np.unique(seating.hashes[firsts]))),
+        }
 
     def estimate(self, state: FragmentState, means: Arrays, weight: float) -> None:
         """A fragment that is used once is kept only if it has one word at most, so that a file cannot give a
@@ -133,13 +154,17 @@ class FragmentSampler:
         (firsts, symbols, sizes), is_cut = seating.tables, state.seats != INSIDE
         _, places, dishes = np.unique(seating.hashes[firsts], return_index=True, return_inverse=True)
         roots, counts = firsts[places], np.bincount(dishes, sizes)
-        shares = np.bincount(dishes, (sizes - discounts[symbols]) / (seating.totals[0] + concentrations)[symbols])
+        shares = np.bincount(
+            dishes, (sizes - discounts[symbols]) / (seating.totals[0] + concentrations)[symbols]
+        )
         is_kept = np.zeros(len(is_cut), bool)
         is_kept[roots] = seating.n_words[roots] <= np.where(counts > 1, MOST_WORDS, 1)
         values = np.zeros((len(is_cut), 2))
         values[roots] = np.stack([counts, shares], axis=1)
         own, below = np.flatnonzero(is_kept[seating.roots]), np.append(np.where(is_cut, 0, seating.hashes), 0)
-        pieces = Pieces(seating.hashes[own], self._nodes[own, 1], below[self._nodes[own, 2:4]], values[own] * weight)
+        pieces = Pieces(
+            seating.hashes[own], self._nodes[own, 1], below[self._nodes[own, 2:4]], values[own] * weight
+        )
         earlier = [Pieces.from_arrays(means).scaled(1 - weight)] if means else []
         parameters = weight * state.parameters + (1 - weight) * means.get("parameters", 0.0)
         means.update(Pieces.added([*earlier, pieces]).to_arrays(), parameters=parameters)
@@ -154,7 +179,6 @@ class FragmentSampler:
     def _seating(self, state: FragmentState) -> _Seating:
         return _Seating(self._nodes, state, *self._kernel.describe(state.seats, state.parameters))
 
-START = 0.5
 
 def _counting(sizes: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
     """Each owner once for each of 1, 2, ... up to its size; and those numbers."""

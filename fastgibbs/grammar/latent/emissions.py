@@ -4,15 +4,15 @@ The second factor is smoothed through the word's classes, as the lexicon smooths
 """
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from fastgibbs._inference.forests import Singles
 from fastgibbs.grammar._treebank.lexicon import Entries, Lexicon, sums_by
 
 # In tokens: what a word's class counts for beside the word, and a coarser class beside a finer one.
-WORD_SMOOTHING, CLASS_SMOOTHING = 1.0, 5.0
+WORD_SMOOTHING, CLASS_SMOOTHING = 2.0, 5.0
 
-SHARED = 0.1  # each substate takes this share of its words from the tag as a whole
+SHARED = 0.03  # each substate takes this share of its words from the tag as a whole
 
 
 class Emissions:
@@ -22,10 +22,14 @@ class Emissions:
         grammar, n_tags, self._entries = lexicon.grammar, lexicon.grammar.n_tags, entries
         words, tags = grammar.pairs.T
         self._of_tags = sums_by(tags, n_tags)
-        self._levels: list[tuple[csr_array, np.ndarray]] = []  # each one's sums of pairs, and its cells' coarser ones
+        self._levels: list[
+            tuple[csr_array, np.ndarray]
+        ] = []  # each one's sums of pairs, and its cells' coarser ones
         coarser, self._cells, n_before = tags, np.zeros(len(entries.tags), np.intp), 0
         for classes in lexicon.paths.T.astype(np.int64):
-            keys, firsts, cells = np.unique(classes[words] * n_tags + tags, return_index=True, return_inverse=True)
+            keys, firsts, cells = np.unique(
+                classes[words] * n_tags + tags, return_index=True, return_inverse=True
+            )
             self._levels.append((sums_by(cells, len(keys), lexicon.rarities), coarser[firsts]))
             wanted = classes[entries.types] * n_tags + entries.tags
             places = keys.searchsorted(wanted).clip(max=len(keys) - 1)

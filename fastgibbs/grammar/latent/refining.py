@@ -13,7 +13,6 @@ from fastgibbs._inference.forests import Forests, Singles, Substates
 from fastgibbs._inference.padding import aligned_zeros, round_up
 from fastgibbs._inference.rules import Integers
 from fastgibbs._kernels.dispatch import LANES
-from fastgibbs.data.corpus import running_sum
 from fastgibbs.grammar._treebank.lexicon import sums_by
 from fastgibbs.grammar._treebank.treebank import TreebankGrammar, distinct_rows
 from fastgibbs.grammar.latent.emissions import Emissions
@@ -27,7 +26,8 @@ LEAST_COUNT = 1e-3  # a row with less is dropped, unless it is its rule's best
 
 @dataclass(frozen=True, eq=False)
 class Refined:
-    """A row is a rule with one substate of each child. Counts have a column for each substate of the parent."""
+    """A row is a rule with one substate of each child. Counts have a column for each substate of the
+    parent."""
 
     grammar: TreebankGrammar
     sizes: Integers  # (symbols) their substates
@@ -38,7 +38,10 @@ class Refined:
     def plain(cls, grammar: TreebankGrammar, most_substates: int) -> Self:
         rows = np.zeros((len(grammar.rules), 3), np.int32)
         counts = np.zeros((len(rows) + len(grammar.pairs), round_up(most_substates, LANES)), np.float32)
-        rows[:, 0], counts[:, 0] = range(len(rows)), np.concatenate([grammar.rule_counts, grammar.pair_counts])
+        rows[:, 0], counts[:, 0] = (
+            range(len(rows)),
+            np.concatenate([grammar.rule_counts, grammar.pair_counts]),
+        )
         return cls(grammar, np.ones(len(grammar.symbols), np.int32), rows, counts)
 
     @property
@@ -76,7 +79,9 @@ class Refined:
         weights[n_rows:], rows = of_words, np.zeros((len(weights), 3), np.int32)
         rows[:n_rows, 1:] = self.rows[:, 1:]
         of_rules = self.rows[:, 0].searchsorted(np.arange(len(self.grammar.rules)))
-        return Substates(self.sizes, np.append(of_rules, n_rows + np.arange(len(of_words) + 1)), rows, weights)
+        return Substates(
+            self.sizes, np.append(of_rules, n_rows + np.arange(len(of_words) + 1)), rows, weights
+        )
 
     def pruned(self) -> Self:
         sums, rules = self.counts[: len(self.rows)].sum(axis=1), self.rows[:, 0]
@@ -103,8 +108,11 @@ class Refined:
         """Undoes that share of the last splits: those that the likelihood gains least from."""
         totals = self.totals().astype(np.float64).reshape(len(self.sizes), -1, 2) + 1e-10
         is_pair = np.arange(self.width // 2) < n_pairs[:, None]
-        shares: Floats = (totals / totals.sum(axis=2, keepdims=True) * is_pair[..., None]).reshape(len(totals), -1)
-        losses, is_dropped = trees.merging_losses(self.substates(emissions), shares), np.zeros(shares.shape, bool)
+        shares: Floats = (totals / totals.sum(axis=2, keepdims=True) * is_pair[..., None]).reshape(
+            len(totals), -1
+        )
+        losses = trees.merging_losses(self.substates(emissions), shares)
+        is_dropped = np.zeros(shares.shape, bool)
         symbols, pairs = np.nonzero(is_pair)
         least = np.argsort(losses[is_pair], kind="stable")[: int(share * len(pairs))]
         is_dropped[symbols[least], 2 * pairs[least] + 1] = True
@@ -112,19 +120,28 @@ class Refined:
         return self._moved(self.sizes - is_dropped.sum(axis=1, dtype=np.int32), places[None])
 
     def _moved(self, sizes: Integers, places: NDArray[np.intp]) -> Self:
-        """Each substate's counts go in equal shares to its new `places`, which are (shares, symbols, width)."""
+        """Each substate's counts go in equal shares to its new `places`, which are (shares, symbols,
+        width)."""
         n_rows, (rules, lefts, rights) = len(self.rows), self.rows.T
-        counts, firsts = np.zeros(self.counts.size, np.float32), self.width * np.arange(len(self.counts))[:, None]
+        counts = np.zeros_like(self.counts)
         for own in places:
-            counts += np.bincount((firsts + own[self.parents]).ravel(), self.counts.ravel(), len(counts)) / len(places)
-        counts = counts.reshape(self.counts.shape)
+            cells = self.width * np.arange(len(counts))[:, None] + own[self.parents]
+            counts += np.bincount(cells.ravel(), self.counts.ravel(), counts.size).reshape(counts.shape)
+        counts /= len(places)
         # A unary rule's right child is NONE, which indexes the start, whose one substate stays in place.
-        of_lefts, of_rights = (places[:, self.grammar.rules[rules, side], own] for side, own in ((1, lefts), (2, rights)))
-        moved = np.concatenate([np.stack([rules, left, right], axis=1) for left in of_lefts for right in of_rights])
-        # Neighbouring rows share no substate of a child, so that the kernel's sums need not wait for each other.
+        of_lefts, of_rights = (
+            places[:, self.grammar.rules[rules, side], own] for side, own in ((1, lefts), (2, rights))
+        )
+        moved = np.concatenate(
+            [np.stack([rules, left, right], axis=1) for left in of_lefts for right in of_rights]
+        )
+        # Neighbouring rows share no substate of a child, so that the kernel's sums need not wait for each
+        # other.
         moved[:, 2] = (moved[:, 2] - moved[:, 1]) % self.width
         rows, targets, _ = distinct_rows(moved[:, [0, 2, 1]].astype(np.int32))
         rows = np.stack([rows[:, 0], rows[:, 2], (rows[:, 1] + rows[:, 2]) % self.width], axis=1)
         shares = np.full(len(targets), 1 / len(places) ** 2, np.float32)
         spread = csr_array((shares, (targets, np.arange(len(targets)) % n_rows)), (len(rows), n_rows))
-        return replace(self, sizes=sizes, rows=rows, counts=np.vstack([spread @ counts[:n_rows], counts[n_rows:]]))
+        return replace(
+            self, sizes=sizes, rows=rows, counts=np.vstack([spread @ counts[:n_rows], counts[n_rows:]])
+        )

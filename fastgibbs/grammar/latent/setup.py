@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,13 +11,11 @@ from fastgibbs._estimator.inference import Inference, Job
 from fastgibbs._inference.forests import Forests, Substates
 from fastgibbs._inference.padding import round_up
 from fastgibbs._inference.rules import Integers
-from fastgibbs._io.model_file import Tree
 from fastgibbs._kernels.dispatch import LANES
 from fastgibbs._training.run import Arrays, Chain
 from fastgibbs._training.schedule import Step
 from fastgibbs.grammar._shared.counting import total_of
 from fastgibbs.grammar._treebank.base import TreebankSetup
-from fastgibbs.grammar._treebank.treebank import TreebankGrammar
 from fastgibbs.grammar.latent.emissions import Emissions
 from fastgibbs.grammar.latent.refining import Refined
 
@@ -25,7 +23,7 @@ MOST_SUBSTATES, MOST_GRAMMARS = 128, 64
 
 # A round splits, makes so many passes of EM, merges, and makes so many more.
 AFTER_SPLIT, AFTER_MERGE = 20, 8
-EXTRA = 0
+
 
 @dataclass
 class LatentState:
@@ -54,7 +52,9 @@ class SplitMerge:
                 random = np.random.default_rng(step.key("split", number))
                 refined, state.n_pairs[number] = refined.split(setup.most_substates, random)
             elif round_number < setup.n_rounds and place == AFTER_SPLIT:
-                refined = refined.merged(self._trees, self._emissions, state.n_pairs[number], setup.merge_share)
+                refined = refined.merged(
+                    self._trees, self._emissions, state.n_pairs[number], setup.merge_share
+                )
             counts, log_weights = self._trees.expected_counts(refined.substates(self._emissions))
             refined = refined.with_counts(counts)
             state.grammars[number] = refined.pruned() if place % 4 == 3 else refined
@@ -73,7 +73,10 @@ class SplitMerge:
         """The weights follow from the state's counts."""
 
     def export(self, state: LatentState) -> Arrays:
-        arrays = {"sizes": np.stack([own.sizes for own in state.grammars]), "n_pairs": np.stack(state.n_pairs)}
+        arrays: Arrays = {
+            "sizes": np.stack([own.sizes for own in state.grammars]),
+            "n_pairs": np.stack(state.n_pairs),
+        }
         for number, own in enumerate(state.grammars):
             arrays |= {f"rows_{number}": own.rows, f"counts_{number}": own.counts}  # which no step changes
         return arrays
@@ -97,20 +100,19 @@ class LatentSetup(TreebankSetup):
         check_integer("n_grammars", self.n_grammars, 1, MOST_GRAMMARS)
         check_number("merge_share", self.merge_share, 0, 1)
 
-    @classmethod
-    def from_tree(cls, tree: Tree) -> Self:
-        return cls(**tree | {"grammar": TreebankGrammar.from_tree(tree["grammar"]), "fingerprint": str(tree["fingerprint"])})
-
     @property
     def n_rounds(self) -> int:
-        return int(self.most_substates - 1).bit_length() + EXTRA
+        return int(self.most_substates - 1).bit_length()
 
     @property
     def n_passes(self) -> int:
         return max(self.n_rounds * (AFTER_SPLIT + AFTER_MERGE), 1)
 
     def refined(self, state: Arrays) -> list[Refined]:
-        return [Refined(self.grammar, sizes, state[f"rows_{n}"], state[f"counts_{n}"]) for n, sizes in enumerate(state["sizes"])]
+        return [
+            Refined(self.grammar, sizes, state[f"rows_{n}"], state[f"counts_{n}"])
+            for n, sizes in enumerate(state["sizes"])
+        ]
 
     def fine_grammars(self, chain: Chain) -> Sequence[Substates]:
         emissions = Emissions(self.lexicon, self.lexicon.entries)
@@ -130,8 +132,14 @@ class LatentSetup(TreebankSetup):
             rules, *children = check_stored("the rows", own.rows, np.int32, (len(own.rows), 3), 0, 2**31).T
             shape = len(rules) + len(grammar.pairs), round_up(self.most_substates, LANES)
             check_stored("the counts", own.counts, np.float32, shape, 0, 1e15)
-            is_in_order = np.array_equal(np.unique(rules), range(len(grammar.rules))) and (np.diff(rules) >= 0).all()
-            if not is_in_order or (children >= own.sizes[grammar.rules[rules, 1:3].T]).any() or not own.totals().any(axis=1).all():
+            is_in_order = (
+                np.array_equal(np.unique(rules), range(len(grammar.rules))) and (np.diff(rules) >= 0).all()
+            )
+            if (
+                not is_in_order
+                or (children >= own.sizes[grammar.rules[rules, 1:3].T]).any()
+                or not own.totals().any(axis=1).all()
+            ):
                 raise ValueError("its rows do not fit its rules and substates.")
         if sizes[:, -1].max() > 1 or chain.state["n_pairs"][:, -1].any():
             raise ValueError("its start symbol must have one substate.")

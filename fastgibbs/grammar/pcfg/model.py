@@ -12,7 +12,7 @@ from fastgibbs._checks import check_choice, check_integer, check_number, is_auto
 from fastgibbs._estimator.model import Fit
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference import updates
-from fastgibbs._inference.chart import MOST_BLOCKS, Chart, Sentences, Trees, best_bracketings, chart_bytes
+from fastgibbs._inference.chart import Chart, Sentences, Trees, best_bracketings, chart_bytes, count_blocks
 from fastgibbs._inference.dirichlet import Floats, read_prior
 from fastgibbs._inference.parted_passes import auto_parts
 from fastgibbs._io.storage import scratch_of
@@ -23,11 +23,12 @@ from fastgibbs._trees.tree import Tree
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.sequences import Sequences
+from fastgibbs.data.weights import weighted_sum
 from fastgibbs.grammar._shared.base import UNKNOWN, Grammar, as_squares, numbered, read_sentences
 from fastgibbs.grammar.pcfg.brackets import read_brackets
 from fastgibbs.grammar.pcfg.notation import read_grammar, write_grammar
 from fastgibbs.grammar.pcfg.rules import Rules
-from fastgibbs.grammar.pcfg.setup import START_WEIGHT, PCFGProblem, PCFGSetup
+from fastgibbs.grammar.pcfg.setup import MOST_TRIALS, START_WEIGHT, PCFGProblem, PCFGSetup
 
 MOST_SYMBOLS = 256
 USUAL_PRIORS = {"em": 1e-4, "variational": 0.1, "uncollapsed": 0.1}
@@ -40,14 +41,14 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         each symbol's rules ~ Dirichlet(rule_prior)
         p(tree) = the product of the probabilities of its rules
 
-    `X` has a list of tokens for each sentence. `y` is optional, and binds the parses: no span may cross one of
-    its brackets (Pereira and Schabes 1992). For each sentence it has a whole or partial tree, with or without
-    labels, such as "(the dog) barks"; a list of `(start, end)`; or None. The parameters not listed here are
-    those of `LDA`.
+    `X` has a list of tokens for each sentence. `y` is optional, and binds the parses: no span may cross one
+    of its brackets (Pereira and Schabes 1992). For each sentence it has a whole or partial tree, with or
+    without labels, such as "(the dog) barks"; a list of `(start, end)`; or None. The parameters not listed
+    here are those of `LDA`.
 
     Parameters
     ----------
-    n_components : int, default=16
+    n_components : int, default=24
         The number of symbols. Each may become any two symbols, or any word. Time grows with its cube.
     grammar : str, default=None
         Rules in NLTK's notation, to use instead. Training starts from their probabilities.
@@ -58,6 +59,9 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         "auto" is 0.0001 for EM, where it may be 0, and otherwise 0.1.
     min_count : int, default=2
         Without a `grammar`, rarer words are learnt as one, "<unk>", which also stands for unseen words.
+    n_trials : int, default=8
+        Without a `grammar`, so many random ones compete in short runs on a sample, and training starts from
+        the best.
     max_length : int, default=200
         A longer sentence is left out of training, and gets a flat tree. It may be up to 1,000.
 
@@ -68,13 +72,14 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
     n_rules_, n_iter_, converged_, history_
     """
 
-    n_components: int = 16
+    n_components: int = 24
     _: KW_ONLY
     grammar: str | None = None
     inference: str = "em"
     rule_prior: float | str = "auto"
     min_count: int = 2
     tol: float = 1e-5
+    n_trials: int = 8
     n_init: int = 1
     n_blocks: int | str = "auto"
     burn_in: int | str = "auto"
@@ -84,7 +89,8 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
 
     @classmethod
     def from_string(cls, grammar: object, **params: Any) -> Self:
-        """A model that parses by a grammar in NLTK's notation, without training. `fit` would start from it."""
+        """A model that parses by a grammar in NLTK's notation, without training. `fit` would start from
+        it."""
         model = cls(grammar=_as_text(grammar), **params)
         model._check_params()
         setup = model._setup(*read_grammar(_as_text(grammar)), 0, "")
@@ -133,7 +139,9 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         `words[start:end]` is a constituent."""
         read = self._read_new(X)
         with Workers(self.n_jobs) as workers:
-            spans, _, log_weights = self._chart(self._sentences(self._fit.setup.rules, read, y), workers).posteriors()
+            spans, _, log_weights = self._chart(
+                self._sentences(self._fit.setup.rules, read, y), workers
+            ).posteriors()
         self._warn_of_unparsed(read, log_weights == -np.inf, "gets a table of zeros")
         return as_squares(np.minimum(spans, 1), read, self.max_length, 1)
 
@@ -146,25 +154,36 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         self._warn_of_unparsed(read, log_weights == -np.inf, "scores -inf")
         return log_weights
 
+    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+        """The sum of `score_samples`, which is -inf if a sentence has no parse."""
+        return weighted_sum(self.score_samples(X, y), sample_weight)
+
     def sample_trees(self, X: object, y: object = None, *, random_state: Any = None) -> list[str]:
         """An exact draw of each sentence's tree, given the fitted probabilities."""
         read, rules = self._read_new(X), self._fit.setup.rules
         with Workers(self.n_jobs) as workers:
-            trees = self._chart(self._sentences(rules, read, y), workers).trees(read_seed(random_state) % 2**64)
+            trees = self._chart(self._sentences(rules, read, y), workers).trees(
+                read_seed(random_state) % 2**64
+            )
         self._warn_of_unparsed(read, trees.log_weights == -np.inf, "gets a flat tree")
         return _written(_with_symbols(trees, rules), read, rules)
 
-    def sample_posterior(self, X: object, n_samples: int, thin: int = 1, *, y: object = None) -> Iterator[list[str]]:
+    def sample_posterior(
+        self, X: object, n_samples: int, thin: int = 1, *, y: object = None
+    ) -> Iterator[list[str]]:
         """Further draws of all training sentences' trees, with the probabilities summed out. It needs a
         model of inference="uncollapsed", and the `X` and `y` that it was fitted on."""
         X = list(X) if isinstance(X, Iterator) else X
         job, states = self._sample_more(X, n_samples, thin, brackets=y)
-        problem, read, chain = PCFGProblem(job.setup, job.data, job.workers), read_sentences(X), self._fit.shown
+        problem = PCFGProblem(job.setup, job.data, job.workers)
+        read = read_sentences(X)
+        chain = self._fit.shown
 
         def draws() -> Iterator[list[str]]:
             """Each is the chain's next sweep, of which the state keeps only the counts."""
             for number, state in enumerate(states, 1):
-                step, weights = job.schedule.step(chain.restart, chain.iteration + number * thin + 1), np.empty(len(job.setup.rules))
+                step = job.schedule.step(chain.restart, chain.iteration + number * thin + 1)
+                weights = np.empty(len(job.setup.rules))
                 updates.draw(problem.tables["rule"], state["rule_counts"], np.ones(1), weights, step, "rule")
                 trees = problem.chart(weights).trees(problem.path_key(step))
                 yield _written(_with_symbols(trees, job.setup.rules), read, job.setup.rules)
@@ -188,20 +207,27 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         sentences, digest = self._sentences(rules, read, y), hashlib.sha256()
         digest.update(Corpus(sentences.words, sentences.offsets, len(rules.words)).fingerprint().encode())
         if sentences.brackets is not None and sentences.bracket_offsets is not None:
-            digest.update(sentences.brackets.astype("<i4").tobytes() + sentences.bracket_offsets.astype("<i8").tobytes())
+            digest.update(
+                sentences.brackets.astype("<i4").tobytes() + sentences.bracket_offsets.astype("<i8").tobytes()
+            )
         setup = self._setup(rules, start, len(read.ids), digest.hexdigest())
         if setup.inference.is_sampler and rules.layout.has_loop:
             raise ValueError(
-                "The grammar's unary rules lead from a symbol back to itself, so the sampler's trees could grow "
-                "without end. Take one of those rules out, or use inference='em'."
+                "The grammar's unary rules lead from a symbol back to itself, so the sampler's trees could "
+                "grow without end. Take one of those rules out, or use inference='em'."
             )
         has_none = np.zeros(len(sentences), bool)
         if start is not None or y is not None:
             weights = rules.with_hidden(rules.normalized(np.ones(len(rules))))
             has_none = Chart(rules.layout, weights, sentences, workers).log_weights() == -np.inf
             if (has_none | (np.diff(read.offsets) == 0)).all():
-                unknown = sorted(set(map(str, read.symbols)) - set(rules.words))[: 5 * (UNKNOWN not in rules.words)]
-                raise ValueError("The grammar can parse no sentence of X." + f" It lacks words such as {unknown}." * bool(unknown))
+                unknown = sorted(set(map(str, read.symbols)) - set(rules.words))[
+                    : 5 * (UNKNOWN not in rules.words)
+                ]
+                raise ValueError(
+                    "The grammar can parse no sentence of X."
+                    + f" It lacks words such as {unknown}." * bool(unknown)
+                )
         self._warn_of_unparsed(read, has_none, "is left out of training")
         return setup, sentences
 
@@ -210,21 +236,43 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
             return read_grammar(_as_text(self.grammar))
         n_symbols = check_integer("n_components", self.n_components, 1, MOST_SYMBOLS)
         is_frequent = read.symbol_counts() >= check_integer("min_count", self.min_count, 1)
-        words = sorted({UNKNOWN, *(str(word) for word, is_kept in zip(read.symbols, is_frequent, strict=True) if is_kept)})
-        n_rules, longest = n_symbols * (n_symbols**2 + len(words)), min(np.diff(read.offsets).max(), self.max_length)
-        memory = (200 + 8 * MOST_BLOCKS) * n_rules + workers.n_threads * chart_bytes(n_symbols, longest) + 40 * len(read.offsets)
+        words = sorted(
+            {
+                UNKNOWN,
+                *(str(word) for word, is_kept in zip(read.symbols, is_frequent, strict=True) if is_kept),
+            }
+        )
+        n_rules, longest = n_symbols * (n_symbols**2 + len(words)), np.diff(read.offsets).max()
+        n_copies = (
+            18 + count_blocks(read.offsets, self.max_length) + check_integer("n_trials", self.n_trials, 1)
+        )
+        memory = 8.0 * n_copies * n_rules + 40 * len(read.offsets)
+        memory += workers.n_threads * chart_bytes(n_symbols, min(longest, self.max_length))
         job = f"A grammar of {n_symbols:,} symbols and {len(words):,} words"
-        self._check_needs(Needs(memory, 8 * len(read.ids), 40 * n_rules), scratch_of(read.ids), job, "Lower n_components.")
+        self._check_needs(
+            Needs(memory, 8 * len(read.ids), 40 * n_rules), scratch_of(read.ids), job, "Lower n_components."
+        )
         return Rules.complete(n_symbols, words), None
 
     def _setup(self, rules: Rules, start: Floats | None, n_tokens: int, fingerprint: str) -> PCFGSetup:
         method = self._inference_name()
         given = USUAL_PRIORS[method] if is_auto(self.rule_prior) else self.rule_prior
         prior = float(read_prior("rule_prior", given, (), "one number", self._inference().is_point_estimate))
-        return PCFGSetup(method, rules, start, prior, self._max_length(), n_tokens, fingerprint)
+        return PCFGSetup(
+            method,
+            rules,
+            start,
+            prior,
+            check_integer("n_trials", self.n_trials, 1, MOST_TRIALS),
+            self._max_length(),
+            n_tokens,
+            fingerprint,
+        )
 
     def _plan(self, setup: PCFGSetup) -> Schedule:
-        return self._schedule(setup, auto_blocks=auto_parts(max(setup.n_tokens, 1), len(setup.rules.words)), auto_thin=1)
+        return self._schedule(
+            setup, auto_blocks=auto_parts(max(setup.n_tokens, 1), len(setup.rules.words)), auto_thin=1
+        )
 
     def _sentences(self, rules: Rules, read: Sequences, y: object) -> Sentences:
         brackets = (None, None) if y is None else read_brackets(y, np.diff(read.offsets))
@@ -239,7 +287,9 @@ def _as_text(grammar: object) -> str:
     if hasattr(grammar, "productions") and hasattr(grammar, "start"):
         return "\n".join([f"%start {grammar.start()}", *map(str, grammar.productions())])
     if not isinstance(grammar, str):
-        raise ValueError(f"grammar must be the text of some rules, such as \"S -> 'a' S | 'a'\"; got {grammar!r:.60}.")
+        raise ValueError(
+            f"grammar must be the text of some rules, such as \"S -> 'a' S | 'a'\"; got {grammar!r:.60}."
+        )
     return grammar
 
 
@@ -256,8 +306,14 @@ def _likeliest_brackets(chart: Chart, sentences: Sentences, rules: Rules, worker
     least = 0.5 * (len(rules.binary) > len(rules))
     nodes, offsets, _ = best_bracketings(sentences, np.maximum(spans - least, 0), workers)
     owners = np.repeat(np.arange(len(sentences)), np.diff(offsets))
-    cells = sentences.square_offsets[owners] + nodes[:, 1] * (np.diff(sentences.offsets)[owners] + 1) + nodes[:, 2]
-    nodes[:, 0] = np.where((spans[cells] >= least) & (log_weights[owners] > -np.inf), labels[cells], len(rules.symbols))
+    cells = (
+        sentences.square_offsets[owners]
+        + nodes[:, 1] * (np.diff(sentences.offsets)[owners] + 1)
+        + nodes[:, 2]
+    )
+    nodes[:, 0] = np.where(
+        (spans[cells] >= least) & (log_weights[owners] > -np.inf), labels[cells], len(rules.symbols)
+    )
     return Trees(nodes, offsets, log_weights)
 
 

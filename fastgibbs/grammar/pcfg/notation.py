@@ -1,12 +1,12 @@
 """Grammars as NLTK writes them:
 
-    %start S                      optional; otherwise the first rule's symbol is the start
-    S -> NP VP [1.0]
-    NP -> 'I' [0.3] | Det N [0.7]     # a comment
+%start S                      optional; otherwise the first rule's symbol is the start
+S -> NP VP [1.0]
+NP -> 'I' [0.3] | Det N [0.7]     # a comment
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -47,9 +47,13 @@ def read_grammar(text: str) -> tuple[Rules, Floats]:
         raise ValueError(f"The grammar has no rule for its start symbol, {start:.40}.")
     for rule, number in lines.items():
         if lacking := [name for is_word, name in rule[1] if not is_word and name not in symbols]:
-            raise _fault(number, f"uses {lacking[0]:.40}, which has no rule. If it is a word, put it in quotes")
+            raise _fault(
+                number, f"uses {lacking[0]:.40}, which has no rule. If it is a word, put it in quotes"
+            )
     words = sorted({name for _, children in weights for is_word, name in children if is_word})
-    numbers = {(False, name): n for name, n in symbols.items()} | {(True, word): ~n for n, word in enumerate(words)}
+    numbers = {(False, name): n for name, n in symbols.items()} | {
+        (True, word): ~n for n, word in enumerate(words)
+    }
     rules = Rules(
         list(symbols),
         words,
@@ -64,18 +68,24 @@ def read_grammar(text: str) -> tuple[Rules, Floats]:
 
 
 def write_grammar(rules: Rules, probabilities: Floats, least: float) -> str:
-    """The start symbol's rules come first, and each symbol's likeliest first. A symbol keeps its likeliest."""
+    """The start symbol's rules come first, and each symbol's likeliest first. A symbol keeps its
+    likeliest."""
     peaks = np.zeros(len(rules.symbols))
     np.maximum.at(peaks, rules.parents, probabilities)
     is_kept = probabilities >= np.minimum(least, peaks[rules.parents])
     shares, listed = rules.normalized(probabilities * is_kept), list(rules)
-    order = np.lexsort([-shares, rules.parents, rules.parents != rules.start])
+    order = np.lexsort(np.array([-shares, rules.parents, rules.parents != rules.start]))
     lines = []
     for rule in order[is_kept[order]]:
         parent, children = listed[rule]
-        named = tuple((child < 0, rules.words[~child] if child < 0 else rules.symbols[child]) for child in children)
+        named = tuple(
+            (child < 0, rules.words[~child] if child < 0 else rules.symbols[child]) for child in children
+        )
         # NLTK reads no exponent.
-        lines.append(f"{_written((rules.symbols[parent], named))} [{np.format_float_positional(shares[rule], trim='0')}]\n")
+        lines.append(
+            f"{_written((rules.symbols[parent], named))} "
+            f"[{np.format_float_positional(shares[rule], trim='0')}]\n"
+        )
     return "".join(lines)
 
 
@@ -109,20 +119,28 @@ def _rules_in(line: str, number: int) -> Iterator[tuple[Rule, float | None]]:
         elif kind in ("word", "symbol") and weight is None:
             children.append((kind == "word", piece[1:-1] if kind == "word" else piece))
         elif kind != "comment":
-            raise _fault(number, f"has {piece!r:.40} out of place. A rule is like S -> NP 'and' NP [0.2] | VP [0.8]")
+            raise _fault(
+                number, f"has {piece!r:.40} out of place. A rule is like S -> NP 'and' NP [0.2] | VP [0.8]"
+            )
 
 
 def _probabilities(weights: dict[Rule, float | None], lines: dict[Rule, int]) -> Floats:
-    totals: dict[str, float] = Counter()
+    totals = defaultdict[str, float](float)
     for (parent, _), weight in weights.items():
         if weight is not None:
             totals[parent] += weight
     for rule, weight in weights.items():
         if weight is None and rule[0] in totals:
-            raise _fault(lines[rule], f"gives {_written(rule):.80} no probability, though other rules of {rule[0]:.40} have one")
+            raise _fault(
+                lines[rule],
+                f"gives {_written(rule):.80} no probability, though other rules of {rule[0]:.40} have one",
+            )
     for rule in weights:
         if rule[0] in totals and abs(totals[rule[0]] - 1) > SUM_TOLERANCE:
-            raise _fault(lines[rule], f"starts the rules of {rule[0]:.40}, whose probabilities sum to {totals[rule[0]]:.4g}, not 1")
+            raise _fault(
+                lines[rule],
+                f"starts the rules of {rule[0]:.40}, whose probabilities sum to {totals[rule[0]]:.4g}, not 1",
+            )
     return np.array([1.0 if weight is None else weight for weight in weights.values()])
 
 
@@ -132,7 +150,9 @@ def _written(rule: Rule) -> str:
 
 def _quoted(word: str) -> str:
     if not word or "\n" in word or "\r" in word or ("'" in word and '"' in word):
-        raise ValueError(f"NLTK's notation cannot hold the word {word!r:.60}. Change it in the text, or use save.")
+        raise ValueError(
+            f"NLTK's notation cannot hold the word {word!r:.60}. Change it in the text, or use save."
+        )
     return f'"{word}"' if "'" in word else f"'{word}'"
 
 

@@ -19,8 +19,8 @@ from fastgibbs.grammar._shared.base import check_words
 
 @dataclass(frozen=True, eq=False)
 class Rules:
-    """Rule r rewrites parents[r] as children[offsets[r]:offsets[r + 1]]. A child is a symbol's number, or ~w for
-    word w. Every symbol has a rule, and no two rules are the same."""
+    """Rule r rewrites parents[r] as children[offsets[r]:offsets[r + 1]]. A child is a symbol's number, or ~w
+    for word w. Every symbol has a rule, and no two rules are the same."""
 
     symbols: list[str]
     words: list[str]
@@ -49,7 +49,9 @@ class Rules:
         check_integer("the start symbol", rules.start, 0, last)
         check_stored("the rules' parents", rules.parents, np.int32, (n_rules,), 0, last)
         check_stored("the rules' offsets", rules.offsets, np.int64, (n_rules + 1,), 0, len(rules.children))
-        check_stored("the rules' children", rules.children, np.int32, (rules.offsets[-1],), -len(rules.words), last)
+        check_stored(
+            "the rules' children", rules.children, np.int32, (rules.offsets[-1],), -len(rules.words), last
+        )
         if rules.offsets[0] or np.diff(rules.offsets).min() < 1:
             raise ValueError("each of its rules needs a child.")
         return rules
@@ -64,9 +66,11 @@ class Rules:
 
     @cached_property
     def binary(self) -> Integers:
-        """The chart's rules. The first are the grammar's own. In a longer rule, a hidden symbol stands for all
-        children after the first, and in a rule with several children, one stands for each word."""
-        sizes, firsts, lasts = np.diff(self.offsets), self.children[self.offsets[:-1]], self.children[self.offsets[1:] - 1]
+        """The chart's rules. The first are the grammar's own. In a longer rule, a hidden symbol stands for
+        all children after the first, and in a rule with several children, one stands for each word."""
+        sizes = np.diff(self.offsets)
+        firsts = self.children[self.offsets[:-1]]
+        lasts = self.children[self.offsets[1:] - 1]
         rights = np.where(sizes > 1, lasts, np.where(firsts < 0, ~firsts, NONE))
         own = np.stack([self.parents, np.maximum(firsts, NONE), rights], axis=1)
         hidden: dict[tuple[int, int], int] = {}  # by the two children of its one rule
@@ -86,7 +90,9 @@ class Rules:
     @cached_property
     def layout(self) -> Layout:
         n_hidden = len(self.binary) - len(self)
-        return Layout.of(self.binary, len(self.symbols) + n_hidden, len(self.words), self.start, len(self.symbols))
+        return Layout.of(
+            self.binary, len(self.symbols) + n_hidden, len(self.words), self.start, len(self.symbols)
+        )
 
     def with_hidden(self, weights: Floats) -> Floats:
         """The weights of the chart's rules."""

@@ -120,11 +120,9 @@ class Descent(ABC):
 
     def __init__(self, job: Job[Any, Labelled], l1_penalty: float) -> None:
         setup, tokens = job.setup, job.data.tokens
-        self._cells, self._sums, self._n_blocks = (
-            setup.cells,
-            FeatureSums(tokens, setup.cells),
-            job.schedule.n_blocks,
-        )
+        self._cells = setup.cells
+        self._sums = FeatureSums(tokens, setup.cells)
+        self._n_blocks = job.schedule.n_blocks
         self._batches = Batches(tokens.offsets, setup.cells.n_states, job.workers)
         self._l1_penalty, self._l2_penalty, self._tol = l1_penalty, setup.l2_penalty, job.data.tol
         self._n_own = setup.n_weights - setup.cells.n_weights  # the weights after the cells'

@@ -95,10 +95,8 @@ class FeatureSums:
         def weights_from(firsts: Array) -> NDArray[np.intp]:
             return np.add.outer(firsts.astype(np.intp) * cells.n_hidden, np.arange(cells.n_hidden)).ravel()
 
-        self._places, self._n_weights = (
-            (weights_from(of_common.data), weights_from(of_rare.data)),
-            cells.n_weights,
-        )
+        self._places = (weights_from(of_common.data), weights_from(of_rare.data))
+        self._n_weights = cells.n_weights
         self._in_rows = weights_from(of_common.indices)
         self._in_rows += np.repeat(np.arange(len(common)) * width, sizes[common] * cells.n_hidden)
         self._rows = aligned_zeros((len(common), width), np.float64)

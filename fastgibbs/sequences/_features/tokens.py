@@ -77,10 +77,8 @@ def read_tokens(X: object, ids: dict[str, int], n_columns: int | None = None) ->
         if not is_listing(sentence):
             raise ValueError(f"Sequence {number} of X is {sentence!r:.60}, not a list of tokens. {_FORM}")
         is_table = isinstance(sentence, np.ndarray) and sentence.ndim == 2 and sentence.dtype.kind in "biuf"
-        tokens, n_before = (
-            [{"column": row} for row in sentence] if is_table else list(sentence),
-            reader.n_tokens,
-        )
+        tokens = [{"column": row} for row in sentence] if is_table else list(sentence)
+        n_before = reader.n_tokens
         own = tokens[0].count("\t") + 1 if tokens and isinstance(tokens[0], str) else 0
         n_columns = own if tokens and n_columns is None else n_columns
         if tokens and own != n_columns:
@@ -209,10 +207,8 @@ def read_candidates(y: Any, tokens: Tokens, names: list[Any] | None = None) -> C
     )
     if len(names) > MOST_LABELS:
         raise ValueError(f"y has {len(names):,} different labels, past the limit of {MOST_LABELS:,}.")
-    places, masks = (
-        {name: place for place, name in enumerate(names)},
-        np.ones((len(sets) + 1, len(names)), bool),
-    )
+    places = {name: place for place, name in enumerate(names)}
+    masks = np.ones((len(sets) + 1, len(names)), bool)
     masks[:-1] = False
     for mask, own in zip(masks, sets.values(), strict=False):
         mask[[places[label] for label in own if label in places]] = True

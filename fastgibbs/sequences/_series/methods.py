@@ -60,10 +60,8 @@ class EM:
 
     def _tables(self, statistics: Arrays) -> tuple[Arrays, float]:
         """Those for the next pass, and their term of the objective."""
-        tables, (transitions, term) = (
-            self._emissions.estimates(statistics),
-            self._rules.estimates(statistics["transition"]),
-        )
+        tables = self._emissions.estimates(statistics)
+        transitions, term = self._rules.estimates(statistics["transition"])
         return tables | {"transition": transitions}, term + self._emissions.log_prior(tables)
 
     def _look_ahead(self, state: SeriesState) -> Arrays:
@@ -98,10 +96,8 @@ class Gibbs(EM):
                 values := self._emissions.completed(problem.values, tables, state.path, rng)
             ) is not problem.values:
                 problem = replace(problem, values=values)
-            state.statistics, state.objective = (
-                problem.path_statistics(tables, state.path),
-                float(log_weights.sum()),
-            )
+            state.statistics = problem.path_statistics(tables, state.path)
+            state.objective = float(log_weights.sum())
 
     def draw(self, statistics: Arrays, step: Step) -> Arrays:
         tables = self._emissions.draw(statistics, np.random.default_rng(step.key("emissions")))
@@ -116,8 +112,6 @@ class Gibbs(EM):
 
     def restore(self, arrays: Arrays) -> SeriesState:
         statistics = dict(arrays)
-        objective, path = (
-            float(statistics.pop("objective")[0]),
-            statistics.pop("assignments").astype(np.uint16),
-        )
+        objective = float(statistics.pop("objective")[0])
+        path = statistics.pop("assignments").astype(np.uint16)
         return SeriesState(statistics, objective, None, path)

@@ -51,10 +51,8 @@ class Problem:
             sums["log weight"] += batch.marginals(chains.transitions, sums["transition"]).sum()
 
         sums = self._sum(densities, weigh)
-        counts, log_weight = (
-            chains.transitions.counts(sums.pop("transition")),
-            float(sums.pop("log weight")[0]),
-        )
+        counts = chains.transitions.counts(sums.pop("transition"))
+        log_weight = float(sums.pop("log weight")[0])
         return densities.statistics(sums) | {"transition": counts}, log_weight
 
     def path_statistics(self, tables: Arrays, path: States, doubt: float = 0.0) -> Arrays:

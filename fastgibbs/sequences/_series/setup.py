@@ -72,10 +72,8 @@ class SeriesSetup(Setup):
         emissions, names = cls.emissions_type.from_tree(tree["emissions"]), tree["names"]
         if names is not None and [*map(type, names)] != [str] * emissions.n_features:
             raise ValueError("its features need a name each.")
-        method, n_steps = (
-            check_choice("inference", tree["method"], cls.inferences),
-            check_integer("n_steps", tree["n_steps"], 1),
-        )
+        method = check_choice("inference", tree["method"], cls.inferences)
+        n_steps = check_integer("n_steps", tree["n_steps"], 1)
         return cls(method, tags, rules, emissions, names, n_steps, str(tree["fingerprint"]))
 
     @property

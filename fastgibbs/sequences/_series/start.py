@@ -90,10 +90,8 @@ def _fitting_rules(clusters: NDArray[np.intp], rules: Rules, rng: np.random.Gene
     counts = np.bincount(clusters[:-1] * n_states + clusters[1:], minlength=n_states**2).reshape(
         n_states, n_states
     )
-    logs, order = (
-        np.log(rules.estimates(np.ones(rules.fixed.shape))[0][:-1] + 1e-3),
-        rng.permutation(n_states),
-    )
+    logs = np.log(rules.estimates(np.ones(rules.fixed.shape))[0][:-1] + 1e-3)
+    order = rng.permutation(n_states)
     best = -np.inf
     for pair in rng.integers(n_states, size=(min(4 * n_states**2, 10**8 // n_states**2), 2)):
         order[pair] = order[pair[::-1]]

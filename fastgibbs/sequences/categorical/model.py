@@ -102,10 +102,8 @@ class Categorical(Emissions):
     def read(self, series: Series) -> Series:
         values = np.empty(series.values.shape)
         for feature, known in enumerate(self.categories):
-            (symbols, ids), columns = (
-                _symbols_of(series, feature),
-                dict(zip(known, range(self.bounds[feature], self.bounds[-1]), strict=False)),
-            )
+            symbols, ids = _symbols_of(series, feature)
+            columns = dict(zip(known, range(self.bounds[feature], self.bounds[-1]), strict=False))
             values[:, feature] = np.array(
                 [np.nan if one is None else columns.get(one, -1) for one in symbols]
             )[ids]

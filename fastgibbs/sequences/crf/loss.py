@@ -37,11 +37,9 @@ class CRFLoss(Descent):
     def __init__(self, job: Job[Any, Labelled]) -> None:
         data, n_hidden = job.data, job.setup.cells.n_hidden
         super().__init__(job, job.setup.l1_penalty / n_hidden)
-        self._is_pair, self._log_masks, self._sets = (
-            job.setup.is_pair,
-            log_masks(data.masks, n_hidden),
-            data.sets,
-        )
+        self._is_pair = job.setup.is_pair
+        self._log_masks = log_masks(data.masks, n_hidden)
+        self._sets = data.sets
         self._has_one_path = n_hidden == 1 and bool((data.masks.sum(axis=1)[data.sets] == 1).all())
 
     def init(self, step: Step) -> Weights:
@@ -82,11 +80,9 @@ class CRFLoss(Descent):
         sums.load(weights)
 
         def work(batches: Iterator[Batch]) -> tuple[float, Floats, Gradient]:
-            total, (moves, labelled_moves), gradient = (
-                0.0,
-                (transitions.new_sums(), transitions.new_sums()),
-                sums.new_gradient(),
-            )
+            total = 0.0
+            moves, labelled_moves = (transitions.new_sums(), transitions.new_sums())
+            gradient = sums.new_gradient()
             for batch in batches:
                 sums.fill(batch)
                 labelled = batch.copy() if kind == "both" else batch

@@ -224,10 +224,8 @@ class CRF(FeatureModel[CRFSetup]):
         n_states = check_integer(
             "The number of labels times n_hidden", len(given.names) * n_hidden, 1, MAX_STATES
         )
-        is_cell, is_pair = (
-            _cell_counts(tokens, given, len(names)) >= self.min_count,
-            _pairs(tokens, given) | self.all_possible_transitions,
-        )
+        is_cell = _cell_counts(tokens, given, len(names)) >= self.min_count
+        is_pair = _pairs(tokens, given) | self.all_possible_transitions
         is_used = np.diff(is_cell.indptr) > 0
         n_cells = int(is_used.sum()) * len(given.names) if self.all_possible_states else is_cell.nnz
         self._check_fits(tokens, n_cells * n_hidden + n_states**2, n_states, workers)

@@ -149,11 +149,9 @@ class Full(Densities):
             )
 
     def statistics(self, sums: dict[Any, Floats]) -> Arrays:
-        sizes, firsts, seconds = (
-            np.zeros((len(self._means), 1)),
-            np.zeros(self._means.shape),
-            np.zeros(self._covariances.shape),
-        )
+        sizes = np.zeros((len(self._means), 1))
+        firsts = np.zeros(self._means.shape)
+        seconds = np.zeros(self._covariances.shape)
         for mask, moments in sums.items():
             n = int(np.count_nonzero(is_known := np.frombuffer(mask, bool)))
             own_sizes, own_firsts, cells = np.split(moments.T[: len(sizes)], [n, 2 * n], axis=1)

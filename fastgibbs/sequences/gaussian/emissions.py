@@ -177,10 +177,8 @@ class Gaussian(Emissions):
         drawn, whole = self.generate(tables, states, rng), values.copy()
         for is_known, rows in groups_of(~is_missing):
             if is_known.any() and not is_known.all():
-                slopes, misses = (
-                    given_some(tables["covariances"], is_known)[0],
-                    (values[rows] - drawn[rows])[:, is_known],
-                )
+                slopes = given_some(tables["covariances"], is_known)[0]
+                misses = (values[rows] - drawn[rows])[:, is_known]
                 for state, own in _rows_by_state(states[rows]):
                     whole[rows[own]] = drawn[rows[own]] + misses[own] @ slopes[state].T
         return np.where(is_missing, whole, values)
@@ -194,10 +192,8 @@ class Gaussian(Emissions):
 
     def attributes(self, tables: Arrays) -> Arrays:
         (n_states, n), places, own = tables["means"].shape, np.flatnonzero(self.varies), tables["covariances"]
-        means, covariances = (
-            np.tile(self.centre, (n_states, 1)),
-            np.tile(np.diag(self.noise), (n_states, 1, 1)),
-        )
+        means = np.tile(self.centre, (n_states, 1))
+        covariances = np.tile(np.diag(self.noise), (n_states, 1, 1))
         means[:, places] = tables["means"]
         covariances[:, places[:, None], places] = own if self._is_full else own[:, :, None] * np.eye(n)
         return {"means_": means, "covars_": covariances}

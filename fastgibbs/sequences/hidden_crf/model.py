@@ -98,10 +98,8 @@ class HiddenCRF(FeatureModel[HiddenSetup]):
         """Each token's posterior over the hidden states: tokens x states for each sequence. It is given the
         sequence's class where `y` has one, and otherwise summed over the classes."""
         tokens, n_states = self._read_new(X), self._fit.setup.cells.n_states
-        given, marginals = (
-            self._class_numbers(y, tokens, must_be_known=True),
-            np.empty((len(tokens.ids), n_states)),
-        )
+        given = self._class_numbers(y, tokens, must_be_known=True)
+        marginals = np.empty((len(tokens.ids), n_states))
 
         def use(batch: Batch, by_class: list[Transitions]) -> None:
             own = given[batch.sequences, None]
@@ -133,10 +131,8 @@ class HiddenCRF(FeatureModel[HiddenSetup]):
 
     def score_samples(self, X: object, y: object = None) -> Floats:
         """Each sequence's log p(y | x); where `y` has no label, that of the predicted class."""
-        given, logs = (
-            self._class_numbers(y, tokens := self._read_new(X), must_be_known=True),
-            self._class_logs(tokens),
-        )
+        given = self._class_numbers(y, tokens := self._read_new(X), must_be_known=True)
+        logs = self._class_logs(tokens)
         return np.where(given == UNKNOWN, logs.max(axis=1), logs[np.arange(len(logs)), given])
 
     def top_features(self, n_features: int = 10) -> list[list[tuple[str, float]]]:

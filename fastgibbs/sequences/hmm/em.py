@@ -29,11 +29,9 @@ class BaumWelch(EM):
         self._is_start = False
 
     def _load(self, state: TableState, temperature: float) -> None:
-        table, counts, scales = (
-            self.problem.tables["emission"],
-            state.counts["emission"],
-            state.scales["emission"],
-        )
+        table = self.problem.tables["emission"]
+        counts = state.counts["emission"]
+        scales = state.scales["emission"]
         totals = table.totals(counts) + table.prior_sums(scales)
         if self._is_start or temperature != 1 or totals.min() < updates.EMPTY_TOTAL:
             self._inverses = None

@@ -171,11 +171,9 @@ class LayeredView(View):
         """A topic at a knot is the sum of "shared_words" and that knot's "local_words". The view's own table
         has the mean over the knots, which weigh as much as their tokens."""
         assert isinstance(state, LayeredState)
-        order, scales, sizes = (
-            self.partition.words.order,
-            self._layer_scales(state),
-            self._totals(state).sum(0),
-        )
+        order = self.partition.words.order
+        scales = self._layer_scales(state)
+        sizes = self._totals(state).sum(0)
         if self.table not in means:
             shape = len(order), self._n_topics
             means.update(shared_words=np.zeros(shape), local_words=np.zeros((self._n_knots, *shape)))

@@ -255,10 +255,8 @@ class AuthorTopic(ListVariant[AuthorSetup]):
 
     def _given_priors(self, documents: TrainingDocuments, side: Side, n_topics: int) -> tuple[object, object]:
         most = MOST_SMOOTHING * documents.n_tokens / n_topics
-        n_authors, n_words = (
-            methods.with_lone_authors(side.lists["authors"].corpus).n_words,
-            documents.columns.count,
-        )
+        n_authors = methods.with_lone_authors(side.lists["authors"].corpus).n_words
+        n_words = documents.columns.count
         smoothing = min(AUTHOR_SMOOTHING, most / n_authors), min(WORD_SMOOTHING, most / n_words)
         doc_prior, word_prior = smoothing if self._inference().is_point_estimate else (0.1, 0.01)
         return (

@@ -181,10 +181,8 @@ class DynamicTopics(LDAVariant[DynamicSetup]):
             raise ValueError("The documents with words need two different times or more. With one, use LDA.")
 
     def _complete_setup(self, setup: DynamicSetup, data: Data) -> DynamicSetup:
-        setup, times = (
-            super()._complete_setup(setup, data),
-            data.side.covariates[0].as_time()[data.lengths > 0],
-        )
+        setup = super()._complete_setup(setup, data)
+        times = data.side.covariates[0].as_time()[data.lengths > 0]
         chosen = choose_knots(times, self.n_knots, setup.n_tokens, setup.n_topics)
         return replace(setup, time_kind=times.kind, knots=chosen)
 

@@ -49,10 +49,8 @@ class CollapsedHDP(CollapsedLDA):
         process = self._process
         n_topics = max(process.n_start, min(topics_at_start(len(self._corpus.words)), process.max_components))
         self._set_slots(n_topics)
-        sticks, concentration = (
-            Sticks.even(n_topics, process.concentration),
-            np.array([process.group_concentration]),
-        )
+        sticks = Sticks.even(n_topics, process.concentration)
+        concentration = np.array([process.group_concentration])
         return HDPState(**vars(super().init(step)), sticks=sticks, doc_concentration=concentration)
 
     def step(self, state: SweepState, step: Step) -> None:

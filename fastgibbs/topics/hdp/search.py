@@ -42,10 +42,8 @@ def merges_now(burn_in: int, iteration: int) -> bool:
 
 def find_merges(corpus: Corpus, topics: NDArray[np.int32], doc_prior: Floats, word_prior: Floats) -> Moves:
     """Tries each topic with the one most like it. A topic merges once at most, the clearest copies first."""
-    sizes, word_prior = (
-        np.bincount(topics, minlength=len(doc_prior)),
-        np.broadcast_to(word_prior, corpus.n_words),
-    )
+    sizes = np.bincount(topics, minlength=len(doc_prior))
+    word_prior = np.broadcast_to(word_prior, corpus.n_words)
     order, ends = np.argsort(topics.astype(np.uint16), kind="stable"), sizes.cumsum()[:-1]
     docs = np.split(np.arange(len(corpus.lengths), dtype=np.int32).repeat(corpus.lengths)[order], ends)
     words = np.split(corpus.words[order], ends)
@@ -82,10 +80,8 @@ def _gain_for_each_word(
     starts = np.flatnonzero(np.diff(both_docs[order], prepend=-1))
     mixed = (share * ratios[0] + (1 - share) * ratios[1] for share in SHARES)
     logs = np.array([np.add.reduceat(np.log(one), starts) for one in mixed])  # shares x documents
-    chances, peaks = (
-        np.maximum(np.diff(scipy.special.betainc(doc_prior[0], doc_prior[1], RANGES)), 1e-300),
-        logs.max(axis=0),
-    )
+    chances = np.maximum(np.diff(scipy.special.betainc(doc_prior[0], doc_prior[1], RANGES)), 1e-300)
+    peaks = logs.max(axis=0)
     gains = peaks + np.log((chances[:, None] * np.exp(logs - peaks)).sum(axis=0))
     return float(gains.sum() / np.count_nonzero(tables, axis=1).min())
 

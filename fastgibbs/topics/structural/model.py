@@ -301,8 +301,6 @@ class StructuralTopics(LDAVariant[StructuralSetup]):
     def _panels(self) -> list[Panel]:
         if (content := self._fit.setup.content) is None:
             return []
-        note, names = (
-            "The words that mark each group out in this topic.",
-            list(map(str, self.content_values_)),
-        )
+        note = "The words that mark each group out in this topic."
+        names = list(map(str, self.content_values_))
         return knots.wording_panel(self, f"Wording by {content}", note, names)

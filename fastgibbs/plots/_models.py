@@ -1,6 +1,5 @@
-"""Figures of results. Each function returns a matplotlib Figure, to show or to `savefig`."""
+"""Figures of topics, sequences, alignments and training."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,17 +12,12 @@ from fastgibbs._checks import check_choice, check_integer
 from fastgibbs._diagnostics.chains import Chains
 from fastgibbs._system.extras import import_extra
 from fastgibbs.data.columns import read_feature_names
+from fastgibbs.plots._panels import ACCENT, COLOUR, MOST_LABELS, PLAIN, grid_of, new_panels
 from fastgibbs.sequences._shared.answers import MarkovModel
 from fastgibbs.sequences._shared.base import transitions_between_states
 from fastgibbs.topics._results.effect_tables import Effect, split_effects
 
-__all__ = ["alignment", "effects", "n_topics", "series", "top_words", "topic_tree", "traces", "transitions"]
-
-_MOST_PANELS, _MOST_LABELS, _MOST_VALUES, _MOST_LEAVES = 100, 100, 8, 500
-_COLOUR, _ACCENT = "#2b6cb0", "#c05621"
-
-# Between two dollar signs, matplotlib would read users' words as TeX.
-_PLAIN = {"parse_math": False, "usetex": False}
+_MOST_PANELS, _MOST_VALUES, _MOST_LEAVES = 100, 8, 500
 
 
 def traces(model_or_chains: Any) -> Any:
@@ -38,7 +32,7 @@ def traces(model_or_chains: Any) -> Any:
         series = dict(model_or_chains.history_)
         steps, label = series.pop("iteration"), "iteration"
         burn_in = min(model_or_chains._own_schedule().burn_in, steps[-1])
-    figure, panels = _panels(len(series), 1, 7, 1.7, sharex=True)
+    figure, panels = new_panels(len(series), 1, 7, 1.7, sharex=True)
     for axes, (name, values) in zip(panels, series.items(), strict=True):
         axes.plot(steps, values.T, linewidth=1)
         axes.set_title(name.replace("_", " "), loc="left", fontsize="medium")
@@ -64,17 +58,17 @@ def top_words(
     names = model._fit.setup.columns.names if feature_names is None else feature_names
     names = range(n_columns) if names is None else read_feature_names(names, n_columns)
     ranked = model.top_words(n_words, feature_names=range(n_columns))
-    height = 0.7 + 0.2 * min(n_words, n_columns, _MOST_LABELS)
-    figure, panels = _panels(len(chosen), min(len(chosen), 5), 2.6, height)
+    height = 0.7 + 0.2 * min(n_words, n_columns, MOST_LABELS)
+    figure, panels = new_panels(len(chosen), min(len(chosen), 5), 2.6, height)
     for axes, topic in zip(panels, chosen, strict=True):
         words = ranked[topic]
-        axes.barh(range(len(words)), table[topic, words], color=_COLOUR)
-        axes.set_yticks(range(len(words)), [str(names[word]) for word in words], **_PLAIN)
+        axes.barh(range(len(words)), table[topic, words], color=COLOUR)
+        axes.set_yticks(range(len(words)), [str(names[word]) for word in words], **PLAIN)
         axes.invert_yaxis()
         axes.locator_params(axis="x", nbins=3)
         title = f"state {model.states_[topic]}" if hasattr(model, "states_") else f"topic {topic}"
         title += f": {name}" if (name := getattr(model, "topic_names_", [None] * n_rows)[topic]) else ""
-        axes.set_title(title, loc="left", **_PLAIN)
+        axes.set_title(title, loc="left", **PLAIN)
     return figure
 
 
@@ -116,10 +110,10 @@ def topic_tree(model: Any, *, feature_names: Any = None) -> Any:
     """The topics as the tree of the model's `topic_tree`, in which those with like words join first."""
     labels = _topic_labels(model, feature_names, 5)
     check_integer("The number of topics in a tree", len(labels), 2, _MOST_LEAVES)
-    figure, (axes,) = _panels(1, 1, 8, 0.8 + 0.22 * len(labels))
-    style: dict[str, Any] = {"orientation": "left", "color_threshold": 0, "above_threshold_color": _COLOUR}
+    figure, (axes,) = new_panels(1, 1, 8, 0.8 + 0.22 * len(labels))
+    style: dict[str, Any] = {"orientation": "left", "color_threshold": 0, "above_threshold_color": COLOUR}
     leaves = scipy.cluster.hierarchy.dendrogram(model.topic_tree(), ax=axes, **style)["leaves"] or []
-    axes.set_yticklabels([labels[leaf] for leaf in leaves], fontsize="medium", **_PLAIN)
+    axes.set_yticklabels([labels[leaf] for leaf in leaves], fontsize="medium", **PLAIN)
     axes.invert_yaxis()
     axes.spines["left"].set_visible(False)
     axes.set_xlabel("distance between the branches' words")
@@ -128,11 +122,11 @@ def topic_tree(model: Any, *, feature_names: Any = None) -> Any:
 
 def n_topics(choice: Any) -> Any:
     """What `choose_n_topics` measured against the number of topics, with its recommendation marked."""
-    figure, panels = _panels(3, 3, 3.2, 2.8, sharex=True)
+    figure, panels = new_panels(3, 3, 3.2, 2.8, sharex=True)
     titles = {"perplexity": "lower", "coherence": "higher", "stability": "higher"}
     for axes, (name, better) in zip(panels, titles.items(), strict=True):
-        axes.plot(choice.n_components, getattr(choice, name), "o-", color=_COLOUR)
-        axes.axvline(choice.recommended, color=_ACCENT, linestyle="--", label=f"{choice.recommended} topics")
+        axes.plot(choice.n_components, getattr(choice, name), "o-", color=COLOUR)
+        axes.axvline(choice.recommended, color=ACCENT, linestyle="--", label=f"{choice.recommended} topics")
         axes.set_title(f"{name}: {better} is better", loc="left", fontsize="medium")
         axes.set_xlabel("topics")
         axes.locator_params(axis="x", integer=True)
@@ -142,7 +136,7 @@ def n_topics(choice: Any) -> Any:
 
 def transitions(model: Any) -> Any:
     """An HMM's probability of each next state after each state. Order 2 averages out the one before."""
-    figure, axes = _grid(transitions_between_states(model), model.states_, model.states_, None)
+    figure, axes = grid_of(transitions_between_states(model), model.states_, model.states_, None)
     axes.set(ylabel="from", xlabel="to")
     return figure
 
@@ -177,7 +171,7 @@ def series(model: Any, X: Any, *, times: Any = None, features: Iterable[int] | N
         else _places("features", features, list(range(table.shape[1])))
     )
     check_integer("The number of features to plot", len(columns), 1, _MOST_VALUES)
-    figure, panels = _panels(len(columns) + 1, 1, 10, 1.8, sharex=True)
+    figure, panels = new_panels(len(columns) + 1, 1, 10, 1.8, sharex=True)
     palette = import_extra("matplotlib", "plots", "A plot").colormaps[
         "tab10" if len(numbers) <= 10 else "tab20"
     ]
@@ -188,7 +182,7 @@ def series(model: Any, X: Any, *, times: Any = None, features: Iterable[int] | N
             codes, names = pd.factorize(values, sort=True)
             values = np.where(codes < 0, np.nan, codes)
             axes.set_yticks(
-                *([range(len(names)), list(map(str, names))] if len(names) <= 12 else [[], []]), **_PLAIN
+                *([range(len(names)), list(map(str, names))] if len(names) <= 12 else [[], []]), **PLAIN
             )
         axes.plot(times, values, color="0.8", linewidth=0.6, zorder=1, rasterized=is_crowded)
         axes.scatter(
@@ -200,7 +194,7 @@ def series(model: Any, X: Any, *, times: Any = None, features: Iterable[int] | N
             zorder=2,
             rasterized=is_crowded,
         )
-        axes.set_title(str(table.columns[column]), loc="left", fontsize="medium", **_PLAIN)
+        axes.set_title(str(table.columns[column]), loc="left", fontsize="medium", **PLAIN)
     bands = panels[-1].stackplot(
         times, chances.T, colors=colours, step="mid", linewidth=0, rasterized=is_crowded
     )
@@ -211,7 +205,7 @@ def series(model: Any, X: Any, *, times: Any = None, features: Iterable[int] | N
             bands, [f"state {name}" for name in numbers], loc="outside right upper", frameon=False
         )
         for text in legend.get_texts():
-            text.set(**_PLAIN)
+            text.set(**PLAIN)
     return figure
 
 
@@ -220,8 +214,8 @@ def alignment(model: Any, pair: tuple[Sequence[str], Sequence[str]]) -> Any:
     (chances,), (links,) = model.transform([pair]), model.predict([pair])
     if not chances.size:
         raise ValueError("The pair has an empty side, so there is no grid to plot.")
-    figure, axes = _grid(chances, *pair, 1)
-    axes.scatter([j for _, j in links], [i for i, _ in links], s=18, color=_ACCENT, edgecolors="white")
+    figure, axes = grid_of(chances, *pair, 1)
+    axes.scatter([j for _, j in links], [i for i, _ in links], s=18, color=ACCENT, edgecolors="white")
     return figure
 
 
@@ -242,19 +236,19 @@ def _places(name: str, wanted: Iterable[Any], present: list[Any]) -> list[int]:
 
 
 def _curves(effect: Effect, labels: dict[int, str], intervals: str) -> Any:
-    figure, panels = _panels(len(labels), min(len(labels), 4), 3, 1.9)
+    figure, panels = new_panels(len(labels), min(len(labels), 4), 3, 1.9)
     for axes, (column, label) in zip(panels, labels.items(), strict=True):
         estimate, low, high = (100 * table[:, column] for table in (effect.estimate, effect.low, effect.high))
-        axes.fill_between(effect.values, low, high, color=_COLOUR, alpha=0.2, linewidth=0)
-        axes.plot(effect.values, estimate, color=_COLOUR)
-        axes.set_title(label, loc="left", fontsize="medium", **_PLAIN)
+        axes.fill_between(effect.values, low, high, color=COLOUR, alpha=0.2, linewidth=0)
+        axes.plot(effect.values, estimate, color=COLOUR)
+        axes.set_title(label, loc="left", fontsize="medium", **PLAIN)
         axes.set_ylim(0)
         axes.margins(x=0)
         if isinstance(effect.values[0], pd.Timestamp):
             dates = import_extra("matplotlib.dates", "plots", "A plot")
             axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=6))
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    figure.supxlabel(effect.name, fontsize="medium", **_PLAIN)
+    figure.supxlabel(effect.name, fontsize="medium", **PLAIN)
     figure.supylabel(f"expected share (%)\nwith {intervals}", fontsize="medium", multialignment="center")
     return figure
 
@@ -262,14 +256,14 @@ def _curves(effect: Effect, labels: dict[int, str], intervals: str) -> Any:
 def _differences(effect: Effect, rows: Sequence[int], labels: dict[int, str], intervals: str) -> Any:
     """The topics are in the order of the first panel's estimates."""
     columns = sorted(labels, key=lambda column: effect.estimate[rows[0], column])
-    figure, panels = _panels(
+    figure, panels = new_panels(
         len(rows), len(rows), 3.2 + 3 / len(rows), 1.2 + 0.24 * len(columns), sharey=True
     )
     for axes, row in zip(panels, rows, strict=True):
         estimate, low, high = (
             100 * table[row, columns] for table in (effect.estimate, effect.low, effect.high)
         )
-        colours = np.where(low > 0, _COLOUR, np.where(high < 0, _ACCENT, "0.5")).tolist()
+        colours = np.where(low > 0, COLOUR, np.where(high < 0, ACCENT, "0.5")).tolist()
         axes.axvline(0, color="0.7", linewidth=0.8)
         axes.hlines(range(len(columns)), low, high, colors=colours)
         axes.scatter(estimate, range(len(columns)), s=22, c=colours, zorder=3)
@@ -278,33 +272,7 @@ def _differences(effect: Effect, rows: Sequence[int], labels: dict[int, str], in
             if effect.kind == "slope"
             else f"{effect.values[row]} against {effect.first}"
         )
-        axes.set_title(title, loc="left", fontsize="medium", **_PLAIN)
-    panels[0].set_yticks(range(len(columns)), [labels[column] for column in columns], **_PLAIN)
+        axes.set_title(title, loc="left", fontsize="medium", **PLAIN)
+    panels[0].set_yticks(range(len(columns)), [labels[column] for column in columns], **PLAIN)
     figure.supxlabel(f"difference in expected share (percentage points), with {intervals}", fontsize="medium")
     return figure
-
-
-def _grid(
-    chances: Any, rows: Sequence[Any], columns: Sequence[Any], largest: float | None
-) -> tuple[Any, Any]:
-    height, width = (min(0.2 * n, 20) + 2 for n in chances.shape)
-    figure, (axes,) = _panels(1, 1, width + 1, height)
-    figure.colorbar(axes.imshow(chances, "Blues", vmin=0, vmax=largest), label="probability", shrink=0.7)
-    for set_ticks, names, rotation in ((axes.set_yticks, rows, 0), (axes.set_xticks, columns, 90)):
-        places = range(0, len(names), math.ceil(len(names) / _MOST_LABELS))
-        set_ticks(places, [str(names[place]) for place in places], rotation=rotation, **_PLAIN)
-    return figure, axes
-
-
-def _panels(
-    n_panels: int, n_across: int, width: float, height: float, **shared: bool
-) -> tuple[Any, list[Any]]:
-    """Each panel has that size, in inches."""
-    pyplot, n_down = import_extra("matplotlib.pyplot", "plots", "A plot"), math.ceil(n_panels / n_across)
-    figure = pyplot.figure(figsize=(width * n_across, height * n_down), layout="constrained")
-    grid = figure.subplots(n_down, n_across, squeeze=False, **shared)
-    for axes in grid.flat:
-        axes.spines[["top", "right"]].set_visible(False)
-    for axes in grid.flat[n_panels:]:
-        axes.remove()
-    return figure, list(grid.flat[:n_panels])
