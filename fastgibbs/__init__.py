@@ -44,6 +44,10 @@ _HOMES = {
     "DependencyGrammar": "grammar.dependency.model",
     "LatentPCFG": "grammar.latent.model",
     "TreeSubstitutionGrammar": "grammar.fragments.model",
+    "AdaptorGrammar": "grammar.adaptor.model",
+    "MorphSegmenter": "segmentation.morphs.model",
+    "DiscourseSegmenter": "segmentation.discourse.model",
+    "PhraseAligner": "alignment.phrases.model",
     "load": "_loading",
     "prepare": "_corpora.preparing",
     "load_corpus": "_corpora.preparing",
@@ -69,12 +73,16 @@ if TYPE_CHECKING:
     from fastgibbs.alignment import symmetrize as symmetrize
     from fastgibbs.alignment.hmm.model import HMMAligner as HMMAligner
     from fastgibbs.alignment.ibm1.model import IBM1 as IBM1
+    from fastgibbs.alignment.phrases.model import PhraseAligner as PhraseAligner
     from fastgibbs.data.prepared import PreparedCorpus as PreparedCorpus
+    from fastgibbs.grammar.adaptor.model import AdaptorGrammar as AdaptorGrammar
     from fastgibbs.grammar.dependency.model import DependencyGrammar as DependencyGrammar
     from fastgibbs.grammar.fragments.model import TreeSubstitutionGrammar as TreeSubstitutionGrammar
     from fastgibbs.grammar.latent.model import LatentPCFG as LatentPCFG
     from fastgibbs.grammar.pcfg.model import PCFG as PCFG
     from fastgibbs.report._page import write_report as write_report
+    from fastgibbs.segmentation.discourse.model import DiscourseSegmenter as DiscourseSegmenter
+    from fastgibbs.segmentation.morphs.model import MorphSegmenter as MorphSegmenter
     from fastgibbs.segmentation.words.model import WordSegmenter as WordSegmenter
     from fastgibbs.sequences.brown.model import BrownClusters as BrownClusters
     from fastgibbs.sequences.categorical.model import CategoricalHMM as CategoricalHMM

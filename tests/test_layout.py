@@ -25,7 +25,8 @@ LAYERS = [
     "_inference text metrics readers",
     "_estimator _corpora lattices",
     "_diagnostics custom",
-    " ".join(FAMILIES),
+    "topics sequences alignment grammar",
+    "segmentation",  # whose morphs come from a grammar
     "report plots tables dask",
     "__init__ interop",
     "_loading",

@@ -40,6 +40,7 @@ def align_pairs(
     null_probability: float,
     uses_jumps: bool,
     is_training: bool,
+    forward_share: float,
     cells: NDArray[np.float32],
     first: int,
     last: int,

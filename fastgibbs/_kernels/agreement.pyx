@@ -157,11 +157,12 @@ def align_pairs(
     float null_probability,
     bint uses_jumps,
     bint is_training,
+    float forward_share,
     float[::1] cells,  # from the first pair's on. Weights on entry; routines.h says what is written
     Py_ssize_t first,
     Py_ssize_t last,
     float[::1] scratch,  # aligned to 64 bytes
-    double[::1] log_weights,  # (pairs), written
+    double[:, ::1] log_weights,  # (pairs, 2), written
     double[:, :, ::1] jump_counts,  # (2, 2, JUMP_KINDS), added to
 ):
     cdef const fg_routines* table = routines(instruction_set)
@@ -169,6 +170,6 @@ def align_pairs(
     job.directions[0] = direction(text.source, directions[0], jump_counts[0])
     job.directions[1] = direction(text.target, directions[1], jump_counts[1])
     job.null_probability, job.uses_jumps, job.is_training = null_probability, uses_jumps, is_training
-    job.cells, job.log_weights = &cells[0], &log_weights[0]
+    job.cells, job.log_weights, job.forward_share = &cells[0], &log_weights[0, 0], forward_share
     with nogil:
         table.align_pairs(&job, first, last, &scratch[0])

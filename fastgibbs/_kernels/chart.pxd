@@ -26,8 +26,9 @@ cdef class Chart:
     cdef const int32_t* sentence
 
     cdef make_room(self, int32_t longest)
-    cdef inline int64_t place(self, int32_t start, int32_t end) noexcept nogil
     cdef void allow_spans(self, int64_t number) noexcept nogil
+    cdef bint load(self, const int32_t* words, int32_t n) noexcept nogil
+    cdef double fill_inside(self, int32_t root, bint maximize) noexcept nogil
     cdef double fill(self, int64_t number, bint maximize) noexcept nogil
     cdef void fill_outside(self, double* sums) noexcept nogil
     cdef inline bint offer(
@@ -35,6 +36,9 @@ cdef class Chart:
     ) noexcept nogil
     cdef inline double split_share(self, int64_t place, int64_t left, int64_t right) noexcept nogil
     cdef Choice choose(
-        self, int32_t symbol, int32_t start, int32_t end, uint64_t* stream, double span_weight
+        self, int32_t symbol, int32_t start, int32_t end, bint maximize, double target, double span_weight
     ) noexcept nogil
     cdef bint trace(self, int64_t number, uint64_t* stream, Rows nodes) except -1 nogil
+
+    cdef inline int64_t place(self, int32_t start, int32_t end) noexcept nogil:
+        return self.chart.rows[end - start] + start

@@ -65,19 +65,14 @@ cdef class Chart:
             inside + 2 * size, NULL, inside + 3 * size, &self.integers[n_places + longest + 2], 0, NULL, NULL,
         )
 
-    cdef inline int64_t place(self, int32_t start, int32_t end) noexcept nogil:
-        return self.chart.rows[end - start] + start
-
     cdef void allow_spans(self, int64_t number) noexcept nogil:
         cdef double* factors = self.chart.factors
         cdef int32_t n = self.chart.n_words, start, end, first, last
         cdef int64_t bracket
-        memset(factors, 0, sizeof(double) * self.chart.n_places)
-        for start in range(n):
+        for start in range(0 if self.span_weights is None else n):
             for end in range(start + 1, n + 1):
                 factors[self.place(start, end)] = (
-                    1 if self.span_weights is None
-                    else self.span_weights[self.square_offsets[number] + start * (n + 1) + end]
+                    self.span_weights[self.square_offsets[number] + start * (n + 1) + end]
                 )
         if self.brackets is None:
             return
@@ -89,28 +84,41 @@ cdef class Chart:
                 for start in range(last + 1, n + 1):
                     factors[self.place(end, start)] = 0
 
-    cdef double fill(self, int64_t number, bint maximize) noexcept nogil:
-        """The log of the sentence's weight."""
+    cdef bint load(self, const int32_t* words, int32_t n) noexcept nogil:
+        """Lays the chart out with every span allowed, and fills in the words. False if one has no rule."""
         cdef fg_chart* chart = &self.chart
-        cdef int64_t n = self.offsets[number + 1] - self.offsets[number], symbol, rule, root, i
-        chart.n_words = 0
-        if not n or n > self.longest:
-            return -INFINITY if n else 0
-        self.sentence = &self.words[self.offsets[number]]
-        chart.n_words, chart.n_places = n, lay_out(chart.rows, n)
-        self.allow_spans(number)
+        cdef int64_t symbol, rule, i, width
+        self.sentence, chart.n_words, chart.n_places = words, n, lay_out(chart.rows, n)
+        memset(chart.factors, 0, sizeof(double) * chart.n_places)
+        for width in range(1, n + 1):
+            for i in range(chart.rows[width], chart.rows[width] + n - width + 1):
+                chart.factors[i] = 1
         for symbol in range(self.grammar.n_symbols):
             memset(chart.inside + symbol * chart.n_places, 0, sizeof(double) * chart.rows[2])
         for i in range(n):
-            if self.sentence[i] < 0:
-                return -INFINITY
-            for rule in range(self.word_rules[self.sentence[i]], self.word_rules[self.sentence[i] + 1]):
+            if words[i] < 0:
+                return False
+            for rule in range(self.word_rules[words[i]], self.word_rules[words[i] + 1]):
                 chart.inside[self.parents[rule] * chart.n_places + i] = self.weights[rule]
-        self.routine.chart_inside(&self.grammar, chart, maximize)
-        root = self.start * chart.n_places + chart.rows[n]
-        if not chart.inside[root] > 1e-290:
-            return -INFINITY
-        return log(chart.inside[root]) + chart.exponents[chart.rows[n]] * 0.6931471805599453
+        return True
+
+    cdef double fill_inside(self, int32_t root, bint maximize) noexcept nogil:
+        """The log of that symbol's weight over all words."""
+        cdef int64_t place = self.chart.rows[self.chart.n_words]
+        self.routine.chart_inside(&self.grammar, &self.chart, maximize)
+        cdef double weight = self.chart.inside[root * self.chart.n_places + place]
+        return (
+            log(weight) + self.chart.exponents[place] * 0.6931471805599453 if weight > 1e-290 else -INFINITY
+        )
+
+    cdef double fill(self, int64_t number, bint maximize) noexcept nogil:
+        """The log of the sentence's weight."""
+        cdef int64_t n = self.offsets[number + 1] - self.offsets[number]
+        self.chart.n_words = 0
+        if not n or n > self.longest or not self.load(&self.words[self.offsets[number]], n):
+            return -INFINITY if n else 0
+        self.allow_spans(number)
+        return self.fill_inside(self.start, maximize)
 
     cdef void fill_outside(self, double* sums) noexcept nogil:
         cdef fg_chart* chart = &self.chart
@@ -192,15 +200,13 @@ cdef class Chart:
         return ldexp(1, min(exponents[left] + exponents[right] - exponents[place], 1000))
 
     cdef Choice choose(
-        self, int32_t symbol, int32_t start, int32_t end, uint64_t* stream, double span_weight
+        self, int32_t symbol, int32_t start, int32_t end, bint maximize, double target, double span_weight
     ) noexcept nogil:
-        """How that symbol is built over that span: the best way without a `stream`, or else a draw."""
+        """How that symbol is built over that span: the best way that weighs more than `target`; or else the
+        way at which their running sum passes it."""
         cdef const double* inside = self.chart.inside
         cdef int64_t n_places = self.chart.n_places, place = self.place(start, end), left, right, entry
-        cdef bint maximize = stream == NULL
-        cdef Choice choice = Choice(
-            -1, 0, 0 if maximize else fg_uniform(stream) * inside[symbol * n_places + place]
-        )
+        cdef Choice choice = Choice(-1, 0, target)
         cdef int32_t rule, split
         cdef double share, weight
         if end == start + 1:
@@ -233,11 +239,14 @@ cdef class Chart:
         cdef int32_t n = self.chart.n_words, n_waiting = 0, symbol = self.start, start = 0, end = n
         cdef int32_t* node
         cdef Choice choice
-        cdef double span_weight = 1
+        cdef double span_weight = 1, target = 0
         while True:
             if self.span_weights is not None:
                 span_weight = self.span_weights[self.square_offsets[number] + start * (n + 1) + end]
-            choice = self.choose(symbol, start, end, stream, span_weight)
+            if stream:
+                target = self.chart.inside[symbol * self.chart.n_places + self.place(start, end)]
+                target *= fg_uniform(stream)
+            choice = self.choose(symbol, start, end, stream == NULL, target, span_weight)
             if choice.rule < 0:
                 return False
             node = nodes.add()

@@ -226,6 +226,7 @@ cdef extern from "simd/routines.h" nogil:
         fg_direction[2] directions
         float null_probability
         int32_t uses_jumps, is_training
+        float forward_share
         float* cells
         double* log_weights
 

@@ -86,6 +86,8 @@ def _check_size(n_characters: int) -> None:
 
 def letters_of(word: str) -> list[str]:
     """The word's letters, as an alphabet names them."""
+    if word.isascii():
+        return list(word)
     return [unicodedata.normalize("NFC", cluster) for cluster in _clusters_of(word)]
 
 

@@ -12,7 +12,7 @@ import fastgibbs
 from fastgibbs import LDA, BayesianHMM, CommentLDA, WordSegmenter
 from fastgibbs._estimator import hiding
 from fastgibbs._io import model_file
-from fastgibbs.grammar.pcfg.rules import Rules
+from fastgibbs.grammar._shared.rules import Rules
 from fastgibbs.interop import write_mallet_state
 from fastgibbs.segmentation.words.word_counts import spellings
 from fastgibbs.topics._shared import setup as topic_setup

@@ -51,13 +51,15 @@ FG_INLINE void load_emissions(const chain chains[2], const fg_alignment *job, in
     }
 }
 
-/* The product or the mean of both posteriors, in a row for each token that `rows` emits. */
-FG_INLINE void store_links(const chain *rows, const chain *columns, int multiplies, float *cells) {
+/* The product of both posteriors, or their mean with that `share` for `columns`, in a row for each token that
+ * `rows` emits. */
+FG_INLINE void store_links(const chain *rows, const chain *columns, int multiplies, float share,
+                           float *cells) {
     const size_t stride = columns->width;
     for (int j = 0; j < rows->n_emitted; j++, cells += rows->n_given) {
         const float *along = rows->links + (size_t)j * rows->width + 1, *across = columns->links + j + 1;
         for (int i = 0; i < rows->n_given; i++) {
-            const float mean = (along[i] + across[i * stride]) / 2;
+            const float mean = along[i] * (1 - share) + across[i * stride] * share;
             cells[i] = multiplies ? along[i] * across[i * stride] : mean < 1 ? mean : 1;
         }
     }
@@ -97,15 +99,15 @@ static void align_pairs(const fg_alignment *job, int64_t first, int64_t last, fl
     for (int64_t pair = first; pair < last; pair++) {
         chain chains[2];
         float *spare = lay_out(&chains[1], job, 1, pair, lay_out(&chains[0], job, 0, pair, scratch));
-        job->log_weights[pair] = 0;
+        job->log_weights[2 * pair] = job->log_weights[2 * pair + 1] = 0;
         if (!chains[0].n_given) continue;
         load_emissions(chains, job, pair, cells, spare);
         for (int way = 0; way < 2; way++)
-            job->log_weights[pair] += link_chain(&chains[way], job, &models[way], spare) / 2;
+            job->log_weights[2 * pair + way] = link_chain(&chains[way], job, &models[way], spare);
         if (job->is_training)
-            store_links(&chains[0], &chains[1], 1, cells);
+            store_links(&chains[0], &chains[1], 1, 0, cells);
         else
-            store_links(&chains[1], &chains[0], 0, cells);
+            store_links(&chains[1], &chains[0], 0, job->forward_share, cells);
         cells += (size_t)chains[0].n_given * chains[0].n_emitted;
     }
     for (int way = 0; way < 2; way++) add_jump_counts(&models[way], &job->directions[way]);

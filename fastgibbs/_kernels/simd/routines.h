@@ -317,10 +317,11 @@ typedef struct {
     fg_direction directions[2]; /* given the source, and given the target */
     float null_probability;
     int32_t uses_jumps, is_training;
+    float forward_share; /* of the direction that is given the source, in the mean */
     /* Targets x sources for each pair in turn. Their weights are replaced: in training by the product of
        the directions' link posteriors, and otherwise by the mean, as sources x targets. */
     float *cells;
-    double *log_weights; /* (pairs) written: the mean of the directions' */
+    double *log_weights; /* (pairs, 2) written: each direction's */
 } fg_alignment;
 
 /* A row of doubles is padded to a multiple of this, with finite numbers unless said otherwise. */

@@ -99,7 +99,7 @@ class BareHMMAligner(Aligner[HMMAlignerSetup, FoldedText]):
         """A copy's score is capped too, as the spelling prior finds any text likely beside itself."""
         passes, log_shares = self._read(pairs, workers)
         passes.cells.posteriors(passes.weights, lambda *_: None)
-        scores, setup = passes.cells.log_weights + log_shares, self._fit.setup
+        scores, setup = passes.cells.log_weights.mean(axis=1) + log_shares, self._fit.setup
         words, fold = setup.vocabularies, setup.options.fold
         by_chance = -(pairs.shapes * np.log([words.source.count, words.target.count])).mean(axis=1)
         is_capped = has_unknown_side(pairs, words, fold) | is_copy(pairs, fold)

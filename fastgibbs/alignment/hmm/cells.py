@@ -55,7 +55,9 @@ class Cells:
         self.lengths = text.source.lengths, text.target.lengths
         self._chunks = even_bounds(offsets[self._tasks], -(-n_cells // max(CHUNK_CELLS, 4 * len(pattern))))
         self._buffer = np.empty(np.diff(offsets[self._tasks][self._chunks]).max(), np.float32)
-        self.log_weights = np.zeros(len(offsets) - 1)  # of each pair's forms, in the last pass
+        self.log_weights = np.zeros(
+            (len(offsets) - 1, 2)
+        )  # of each pair's forms in each direction, in the last pass
 
     def count(
         self, weights: Weights, uses_jumps: bool
@@ -65,16 +67,19 @@ class Cells:
         counts, by_task = np.empty(len(self._pattern), np.int64), []
         self._workers.split(lambda first, last: np.copyto(counts[first:last], 0), len(counts))
         for pairs in self._filled_chunks(weights):
-            align = partial(self._align, weights, uses_jumps, True, pairs[0])
+            align = partial(self._align, weights, uses_jumps, None, pairs[0])
             by_task += self._workers.share(align, pairs)
             self._carry(counts, pairs)
         return counts, by_task
 
-    def posteriors(self, weights: Weights, use: Callable[[Singles, int, int], Result]) -> list[Result]:
-        """Calls use(cells, first, last) on runs of pairs, with each one's sources x targets posteriors."""
+    def posteriors(
+        self, weights: Weights, use: Callable[[Singles, int, int], Result], forward_share: float = 0.5
+    ) -> list[Result]:
+        """Calls use(cells, first, last) on runs of pairs, with each one's sources x targets posteriors: the
+        mean of both directions', with that share for the one that is given the source."""
 
         def decode(origin: int, first: int, last: int) -> Result:
-            self._align(weights, True, False, origin, first, last)
+            self._align(weights, True, forward_share, origin, first, last)
             return use(self._cells_of(origin, first, last), first, last)
 
         chunks = self._filled_chunks(weights)
@@ -113,17 +118,24 @@ class Cells:
         return self._buffer[offsets[first] - offsets[origin] : offsets[last] - offsets[origin]]
 
     def _align(
-        self, weights: Weights, uses_jumps: bool, is_training: bool, origin: int, first: int, last: int
+        self,
+        weights: Weights,
+        uses_jumps: bool,
+        forward_share: float | None,
+        origin: int,
+        first: int,
+        last: int,
     ) -> tuple[Floats, float]:
+        """Without a `forward_share`, it leaves the product of the posteriors, for training."""
         n_floats = agreement.scratch_floats(self._instruction_set, *(n[first:last] for n in self.lengths))
         jump_counts = np.zeros((2, 2, agreement.JUMP_KINDS))
         scratch = np.empty(n_floats + 16, np.float32)  # not zeros, as clearing it would hold the GIL
         agreement.align_pairs(
             self._instruction_set, self._text, weights.directions, weights.null_probability, uses_jumps,
-            is_training, self._cells_of(origin, first, last), first, last,
+            forward_share is None, forward_share or 0, self._cells_of(origin, first, last), first, last,
             scratch[-scratch.ctypes.data % 64 // 4 :], self.log_weights, jump_counts,
         )  # fmt: skip
-        return jump_counts, float(self.log_weights[first:last].sum())
+        return jump_counts, float(self.log_weights[first:last].mean(axis=1).sum())
 
 
 def count_part(uses_jumps: bool, part: Part, weights: Weights) -> Results:

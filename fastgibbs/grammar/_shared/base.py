@@ -96,13 +96,16 @@ class Grammar(Model[AnySetup, Data], BaseEstimator, Generic[AnySetup, Data]):
 
     def _read_some(self, X: object) -> Sequences:
         """For training."""
-        lengths = np.diff((sentences := read_sentences(X)).offsets)
+        self._check_has_some(sentences := read_sentences(X))
+        return sentences
+
+    def _check_has_some(self, sentences: Sequences) -> None:
+        lengths = np.diff(sentences.offsets)
         if not ((lengths > 0) & (lengths <= self._max_length())).any():
             raise ValueError(
                 f"X has no sentence to learn from: all {len(lengths):,} are empty, or longer than "
                 f"max_length={self.max_length}."
             )
-        return sentences
 
     def _warn_of_unparsed(self, sentences: Sequences, has_none: NDArray[np.bool_], fate: str) -> None:
         """`fate` says what becomes of each of those that have no parse."""

@@ -11,11 +11,10 @@ from fastgibbs._checks import check_flag, check_integer, check_number, check_sto
 from fastgibbs._estimator.inference import Inference, Job
 from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference.dirichlet_process import (
-    LARGEST_CONCENTRATION,
-    SMALLEST_CONCENTRATION,
     check_concentration,
 )
 from fastgibbs._inference.forests import Forests, Substates
+from fastgibbs._inference.pitman_yor import FIRST_DISCOUNT, LARGEST_DISCOUNT, check_parameters
 from fastgibbs._inference.rules import NONE, Integers
 from fastgibbs._training.run import Chain
 from fastgibbs._training.schedule import Schedule
@@ -23,10 +22,9 @@ from fastgibbs._training.workers import Workers
 from fastgibbs.grammar._treebank.base import TreebankModel, TreebankSetup
 from fastgibbs.grammar._treebank.treebank import INTERMEDIATE, TreebankGrammar
 from fastgibbs.grammar.fragments.pieces import Pieces, symbols_of_rules
-from fastgibbs.grammar.fragments.sampler import INSIDE, LARGEST_DISCOUNT, LEAST_STOP, FragmentSampler
+from fastgibbs.grammar.fragments.sampler import INSIDE, LEAST_STOP, FragmentSampler
 
 MOST_NODES = 2**28
-FIRST_DISCOUNT = 0.5
 
 
 class Fragment(NamedTuple):
@@ -72,24 +70,9 @@ class FragmentSetup(TreebankSetup):
     def check_chain(self, chain: Chain) -> None:
         n_nodes = int(self.grammar.rule_counts.sum() + self.grammar.pair_counts.sum())
         check_stored("assignments_", chain.state["assignments"], np.int32, (n_nodes,), INSIDE, n_nodes - 1)
-        limits = (
-            (SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION),
-            (0, LARGEST_DISCOUNT),
-            (LEAST_STOP, 1 - LEAST_STOP),
-        )
         for arrays in (chain.state, chain.estimates):
-            table = check_stored(
-                "the hyperparameters",
-                arrays["parameters"],
-                np.float64,
-                (len(self.grammar.symbols), 3),
-                0,
-                np.inf,
-            )
-            for column, (low, high) in zip(table.T, limits, strict=True):  # which a mean may pass by rounding
-                check_stored(
-                    "a hyperparameter", column, np.float64, column.shape, low * (1 - 1e-9), high * (1 + 1e-9)
-                )
+            stops = check_parameters(arrays["parameters"], (len(self.grammar.symbols), 3))[:, 2]
+            check_stored("the probabilities of a cut", stops, np.float64, stops.shape, LEAST_STOP / 2, 1 - LEAST_STOP / 2)
         Pieces.from_arrays(chain.estimates).check(self.grammar)
 
     def attributes(self, chain: Chain) -> dict[str, object]:

@@ -5,23 +5,20 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
 
 from fastgibbs._inference.dirichlet import Floats
-from fastgibbs._inference.dirichlet_process import LARGEST_CONCENTRATION, SMALLEST_CONCENTRATION
 from fastgibbs._inference.forests import Forests
+from fastgibbs._inference.pitman_yor import Restaurants
 from fastgibbs._inference.rules import NONE, Integers
 from fastgibbs._kernels.fragments import Fragments
 from fastgibbs._training.run import Arrays
 from fastgibbs._training.schedule import Step
-from fastgibbs.data.corpus import running_sum
 from fastgibbs.grammar._treebank.lexicon import Lexicon
 from fastgibbs.grammar.fragments.pieces import MOST_WORDS, Pieces
 
 INSIDE = -1  # the seat of a node that is not cut
 
-LARGEST_DISCOUNT, LEAST_STOP = 0.99, 1e-6
-EXPECTED_CONCENTRATION = 100.0  # the mean of its exponential hyperprior. The others' are uniform
+LEAST_STOP = 1e-6
 
 
 @dataclass
@@ -41,17 +38,11 @@ class _Seating:
     roots: Integers
 
     @cached_property
-    def tables(self) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
-        """For each: its first customer's node, its symbol, and its size."""
+    def tables(self) -> tuple[NDArray[np.intp], Restaurants]:
+        """Each one's first customer's node; and their restaurants."""
         cuts = np.flatnonzero(self.state.seats != INSIDE)
         _, firsts, sizes = np.unique(self.state.seats[cuts], return_index=True, return_counts=True)
-        return cuts[firsts], self.nodes[cuts[firsts], 0].astype(np.intp), sizes
-
-    @cached_property
-    def totals(self) -> tuple[Floats, Floats]:
-        """Each symbol's customers, and its tables."""
-        _, symbols, sizes = self.tables
-        return self.by_symbol(symbols, sizes), self.by_symbol(symbols, 1.0)
+        return cuts[firsts], Restaurants(self.nodes[cuts[firsts], 0], sizes, self.state.parameters)
 
     @cached_property
     def is_drawn(self) -> NDArray[np.bool_]:
@@ -61,17 +52,12 @@ class _Seating:
         return is_first[self.roots]
 
     @cached_property
-    def decisions(self) -> tuple[Floats, Floats]:
+    def decisions(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """How often the base distribution has ended a fragment at each symbol, and how often gone on."""
         parents, is_cut = self.nodes[:, 4], self.state.seats != INSIDE
-        is_decided = (parents != NONE) & self.is_drawn[parents]
-        return self.by_symbol(self.nodes[:, 0], is_decided & is_cut), self.by_symbol(
-            self.nodes[:, 0], is_decided & ~is_cut
-        )
-
-    def by_symbol(self, symbols: NDArray[np.integer], values: object) -> Floats:
-        weights = np.broadcast_to(np.asarray(values, np.float64), symbols.shape)
-        return np.asarray(np.bincount(symbols, weights, len(self.state.parameters)), np.float64)
+        is_decided, n_symbols = (parents != NONE) & self.is_drawn[parents], len(self.state.parameters)
+        ends, others = (np.bincount(self.nodes[is_decided & own, 0], minlength=n_symbols) for own in (is_cut, ~is_cut))
+        return ends, others
 
 
 class FragmentSampler:
@@ -102,61 +88,28 @@ class FragmentSampler:
         self._kernel.sweep(state.seats, state.parameters, step.key("cuts"), step.temperature)
 
     def tune(self, state: FragmentState, step: Step) -> None:
-        """A Gibbs step, with the auxiliary variables of Teh (2006, appendix C)."""
         seating, random = self._seating(state), np.random.default_rng(step.key("hyperparameters"))
-        (_, symbols, sizes), (customers, tables) = seating.tables, seating.totals
-        concentrations, discounts, _ = state.parameters.T
-        owners, earlier = _counting(
-            np.maximum(tables - 1, 0).astype(np.int64)
-        )  # each table after a symbol's first
-        by_concentration = (
-            random.random(len(owners)) * (concentrations[owners] + discounts[owners] * earlier)
-            < concentrations[owners]
-        )
-        n_by_concentration = seating.by_symbol(owners, by_concentration)
-        rates = 1 / EXPECTED_CONCENTRATION - np.log(
-            random.beta(concentrations + 1, np.maximum(customers - 1, 1))
-        ) * (customers > 1)
-        if self._learns_discount:
-            at, earlier = _counting(sizes - 1)  # each customer after a table's first
-            are_lone = random.random(len(at)) * (earlier - discounts[symbols[at]]) >= earlier - 1
-            drawn = random.beta(
-                1 + seating.by_symbol(owners, ~by_concentration), 1 + seating.by_symbol(symbols[at], are_lone)
-            )
-            discounts[:] = np.where(drawn <= LARGEST_DISCOUNT, drawn, discounts)
-        concentrations[:] = (random.gamma(1 + n_by_concentration) / rates).clip(
-            SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION
-        )
+        seating.tables[1].sample_parameters(random, self._learns_discount)
         n_ends, n_others = seating.decisions
         state.parameters[:, 2] = random.beta(1 + n_ends, 1 + n_others).clip(LEAST_STOP, 1 - LEAST_STOP)
 
     def objective(self, state: FragmentState) -> dict[str, float]:
         """log p(trees, cuts, seats | hyperparameters)."""
-        seating, (concentrations, discounts, stops) = self._seating(state), state.parameters.T
-        (firsts, symbols, sizes), (customers, tables) = seating.tables, seating.totals
-        owners, earlier = _counting(np.maximum(tables - 1, 0).astype(np.int64))
-        terms = [
-            np.log(concentrations[owners] + discounts[owners] * earlier),
-            (gammaln(concentrations + 1) - gammaln(concentrations + customers)) * (customers > 0),
-            gammaln(sizes - discounts[symbols]) - gammaln(1 - discounts[symbols]),
-            np.log(self._probabilities[self._nodes[seating.is_drawn, 1]]),
-            seating.decisions[0] * np.log(stops) + seating.decisions[1] * np.log1p(-stops),
-        ]
-        return {
-            "objective": sum(float(own.sum()) for own in terms),
-            "fragments": float(len(np.unique(seating.hashes[firsts]))),
-        }
+        seating, stops = self._seating(state), state.parameters[:, 2]
+        (firsts, restaurants), (n_ends, n_others) = seating.tables, seating.decisions
+        of_rules = np.log(self._probabilities[self._nodes[seating.is_drawn, 1]]).sum()
+        of_base = float(of_rules + (n_ends * np.log(stops) + n_others * np.log1p(-stops)).sum())
+        n_fragments = float(len(np.unique(seating.hashes[firsts])))
+        return {"objective": restaurants.log_probability() + of_base, "fragments": n_fragments}
 
     def estimate(self, state: FragmentState, means: Arrays, weight: float) -> None:
         """A fragment that is used once is kept only if it has one word at most, so that a file cannot give a
         sentence away. The others' probability goes to the base distribution."""
-        seating, (concentrations, discounts, _) = self._seating(state), state.parameters.T
-        (firsts, symbols, sizes), is_cut = seating.tables, state.seats != INSIDE
+        seating, is_cut = self._seating(state), state.seats != INSIDE
+        firsts, restaurants = seating.tables
         _, places, dishes = np.unique(seating.hashes[firsts], return_index=True, return_inverse=True)
-        roots, counts = firsts[places], np.bincount(dishes, sizes)
-        shares = np.bincount(
-            dishes, (sizes - discounts[symbols]) / (seating.totals[0] + concentrations)[symbols]
-        )
+        roots, counts = firsts[places], np.bincount(dishes, restaurants.sizes)
+        shares = np.bincount(dishes, restaurants.shares())
         is_kept = np.zeros(len(is_cut), bool)
         is_kept[roots] = seating.n_words[roots] <= np.where(counts > 1, MOST_WORDS, 1)
         values = np.zeros((len(is_cut), 2))
@@ -178,9 +131,3 @@ class FragmentSampler:
 
     def _seating(self, state: FragmentState) -> _Seating:
         return _Seating(self._nodes, state, *self._kernel.describe(state.seats, state.parameters))
-
-
-def _counting(sizes: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-    """Each owner once for each of 1, 2, ... up to its size; and those numbers."""
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    return owners, np.arange(1, len(owners) + 1) - running_sum(sizes)[owners]

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -19,15 +18,14 @@ from fastgibbs._io.storage import scratch_of
 from fastgibbs._training.run import Chain, Run
 from fastgibbs._training.schedule import Schedule, read_seed
 from fastgibbs._training.workers import Workers
-from fastgibbs._trees.tree import Tree
 from fastgibbs.data.corpus import Corpus
 from fastgibbs.data.prepared import in_chunks
 from fastgibbs.data.sequences import Sequences
 from fastgibbs.data.weights import weighted_sum
 from fastgibbs.grammar._shared.base import UNKNOWN, Grammar, as_squares, numbered, read_sentences
+from fastgibbs.grammar._shared.notation import as_text, read_grammar, write_grammar, write_trees
+from fastgibbs.grammar._shared.rules import Rules
 from fastgibbs.grammar.pcfg.brackets import read_brackets
-from fastgibbs.grammar.pcfg.notation import read_grammar, write_grammar
-from fastgibbs.grammar.pcfg.rules import Rules
 from fastgibbs.grammar.pcfg.setup import MOST_TRIALS, START_WEIGHT, PCFGProblem, PCFGSetup
 
 MOST_SYMBOLS = 256
@@ -91,9 +89,9 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
     def from_string(cls, grammar: object, **params: Any) -> Self:
         """A model that parses by a grammar in NLTK's notation, without training. `fit` would start from
         it."""
-        model = cls(grammar=_as_text(grammar), **params)
+        model = cls(grammar=as_text(grammar), **params)
         model._check_params()
-        setup = model._setup(*read_grammar(_as_text(grammar)), 0, "")
+        setup = model._setup(*read_grammar(as_text(grammar)), 0, "")
         assert setup.start is not None
         state = {"rule_counts": START_WEIGHT * setup.start, "rule_scales": np.ones(1)}
         history = {"iteration": np.ones(1, np.int64), "objective": np.zeros(1)}
@@ -131,7 +129,7 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
             else:
                 trees = _likeliest_brackets(chart, sentences, rules, workers)
         self._warn_of_unparsed(read, trees.log_weights == -np.inf, "gets a flat tree")
-        return _written(trees, read, rules)
+        return write_trees(trees, read, rules)
 
     @in_chunks
     def transform(self, X: object, y: object = None) -> list[Floats]:
@@ -166,7 +164,7 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
                 read_seed(random_state) % 2**64
             )
         self._warn_of_unparsed(read, trees.log_weights == -np.inf, "gets a flat tree")
-        return _written(_with_symbols(trees, rules), read, rules)
+        return write_trees(_with_symbols(trees, rules), read, rules)
 
     def sample_posterior(
         self, X: object, n_samples: int, thin: int = 1, *, y: object = None
@@ -186,7 +184,7 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
                 weights = np.empty(len(job.setup.rules))
                 updates.draw(problem.tables["rule"], state["rule_counts"], np.ones(1), weights, step, "rule")
                 trees = problem.chart(weights).trees(problem.path_key(step))
-                yield _written(_with_symbols(trees, job.setup.rules), read, job.setup.rules)
+                yield write_trees(_with_symbols(trees, job.setup.rules), read, job.setup.rules)
 
         return draws()
 
@@ -196,7 +194,7 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         return earlier if earlier and earlier._fit.setup.n_tokens else None
 
     def _saved_params(self) -> dict[str, Any]:
-        return super()._saved_params() | {"grammar": None if self.grammar is None else _as_text(self.grammar)}
+        return super()._saved_params() | {"grammar": None if self.grammar is None else as_text(self.grammar)}
 
     def _read_again(self, X: object, workers: Workers, brackets: object) -> tuple[PCFGSetup, Sentences]:
         return self._read_training(X, brackets, workers)
@@ -233,7 +231,7 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
 
     def _rules_for(self, read: Sequences, workers: Workers) -> tuple[Rules, Floats | None]:
         if self.grammar is not None:
-            return read_grammar(_as_text(self.grammar))
+            return read_grammar(as_text(self.grammar))
         n_symbols = check_integer("n_components", self.n_components, 1, MOST_SYMBOLS)
         is_frequent = read.symbol_counts() >= check_integer("min_count", self.min_count, 1)
         words = sorted(
@@ -282,17 +280,6 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         return PCFGProblem(self._fit.setup, sentences, workers).chart(self._fit.shown.estimates["rule"])
 
 
-def _as_text(grammar: object) -> str:
-    """NLTK's own grammars are taken too."""
-    if hasattr(grammar, "productions") and hasattr(grammar, "start"):
-        return "\n".join([f"%start {grammar.start()}", *map(str, grammar.productions())])
-    if not isinstance(grammar, str):
-        raise ValueError(
-            f"grammar must be the text of some rules, such as \"S -> 'a' S | 'a'\"; got {grammar!r:.60}."
-        )
-    return grammar
-
-
 def _with_symbols(trees: Trees, rules: Rules) -> Trees:
     """With each node's symbol in place of its rule."""
     trees.nodes[:, 0] = rules.binary[trees.nodes[:, 0], 0]
@@ -317,12 +304,3 @@ def _likeliest_brackets(chart: Chart, sentences: Sentences, rules: Rules, worker
     return Trees(nodes, offsets, log_weights)
 
 
-def _written(trees: Trees, read: Sequences, rules: Rules) -> list[str]:
-    """Hidden symbols are left out. In a flat tree, each word stands under an X."""
-    names, texts = rules.symbols, []
-    for words, (first, last) in zip(read.to_lists(), pairwise(trees.offsets.tolist()), strict=True):
-        brackets = [(names[own], i, j) for own, i, j in trees.nodes[first:last].tolist() if own < len(names)]
-        if words and not brackets:
-            brackets = [(names[rules.start], 0, len(words)), *(("X", i, i + 1) for i in range(len(words)))]
-        texts.append(str(Tree(words, brackets)))
-    return texts

@@ -22,7 +22,7 @@ from fastgibbs._training.schedule import Step
 from fastgibbs._training.workers import Workers
 from fastgibbs.grammar._shared.base import UNKNOWN
 from fastgibbs.grammar._shared.counting import TreeProblem, check_tables, floored, total_of
-from fastgibbs.grammar.pcfg.rules import Rules
+from fastgibbs.grammar._shared.rules import Rules
 
 # The first probabilities count as this many trees, so that the prior leaves them as they are.
 START_WEIGHT = 1e12

@@ -1,4 +1,4 @@
-"""Grammars as NLTK writes them:
+"""Grammars, and their trees, as NLTK writes them:
 
 %start S                      optional; otherwise the first rule's symbol is the start
 S -> NP VP [1.0]
@@ -8,12 +8,16 @@ NP -> 'I' [0.3] | Det N [0.7]     # a comment
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
+from fastgibbs._inference.chart import Trees
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._trees.tree import Tree
 from fastgibbs.data.corpus import running_sum
-from fastgibbs.grammar.pcfg.rules import Rules
+from fastgibbs.data.sequences import Sequences
+from fastgibbs.grammar._shared.rules import Rules
 
 SUM_TOLERANCE = 0.01  # as in NLTK
 
@@ -87,6 +91,28 @@ def write_grammar(rules: Rules, probabilities: Floats, least: float) -> str:
             f"[{np.format_float_positional(shares[rule], trim='0')}]\n"
         )
     return "".join(lines)
+
+
+def as_text(grammar: object) -> str:
+    """NLTK's own grammars are taken too."""
+    if hasattr(grammar, "productions") and hasattr(grammar, "start"):
+        return "\n".join([f"%start {grammar.start()}", *map(str, grammar.productions())])
+    if not isinstance(grammar, str):
+        raise ValueError(
+            f"grammar must be the text of some rules, such as \"S -> 'a' S | 'a'\"; got {grammar!r:.60}."
+        )
+    return grammar
+
+
+def write_trees(trees: Trees, read: Sequences, rules: Rules) -> list[str]:
+    """Their nodes have symbols in place of rules. Hidden symbols are left out. In a flat tree, each word stands under an X."""
+    names, texts = rules.symbols, []
+    for words, (first, last) in zip(read.to_lists(), pairwise(trees.offsets.tolist()), strict=True):
+        brackets = [(names[own], i, j) for own, i, j in trees.nodes[first:last].tolist() if own < len(names)]
+        if words and not brackets:
+            brackets = [(names[rules.start], 0, len(words)), *(("X", i, i + 1) for i in range(len(words)))]
+        texts.append(str(Tree(words, brackets)))
+    return texts
 
 
 def _whole_lines(text: str) -> Iterator[tuple[int, str]]:

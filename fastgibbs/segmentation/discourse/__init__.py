@@ -1,0 +1,1 @@
+"""Cuts a document where its subject changes."""
