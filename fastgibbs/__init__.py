@@ -23,6 +23,7 @@ _HOMES = {
     "topic_effects": "topics._results.effects",
     "embed": "text._embedding",
     "Tokenizer": "text.tokenizer",
+    "split_sentences": "segmentation.discourse.text",
     "write_report": "report._page",
     "choose_n_topics": "topics._results.selection",
     "run_chains": "_diagnostics.chains",
@@ -82,6 +83,7 @@ if TYPE_CHECKING:
     from fastgibbs.grammar.pcfg.model import PCFG as PCFG
     from fastgibbs.report._page import write_report as write_report
     from fastgibbs.segmentation.discourse.model import DiscourseSegmenter as DiscourseSegmenter
+    from fastgibbs.segmentation.discourse.text import split_sentences as split_sentences
     from fastgibbs.segmentation.morphs.model import MorphSegmenter as MorphSegmenter
     from fastgibbs.segmentation.words.model import WordSegmenter as WordSegmenter
     from fastgibbs.sequences.brown.model import BrownClusters as BrownClusters

@@ -19,6 +19,7 @@ from fastgibbs import (
     LDA,
     PCFG,
     PLSI,
+    AdaptorGrammar,
     AuthorTopic,
     BayesianHMM,
     BrownClusters,
@@ -26,6 +27,7 @@ from fastgibbs import (
     CommentLDA,
     CorrelatedTopics,
     DependencyGrammar,
+    DiscourseSegmenter,
     DynamicTopics,
     EmbeddedTopics,
     FeatureHMM,
@@ -36,6 +38,8 @@ from fastgibbs import (
     LabeledLDA,
     LatentPCFG,
     LinkLDA,
+    MorphSegmenter,
+    PhraseAligner,
     PoissonHMM,
     StructuralTopics,
     SupervisedLDA,
@@ -292,6 +296,8 @@ class Case:
     samples_posterior: bool = True
     is_random: bool = True
     side: Callable[[list], dict] = lambda items: {}
+    prepares: bool = True  # whether it can read a prepared corpus
+    spreads: bool = True  # False if no method of its model can be spread over a cluster
 
     def make(self, **params):
         n_blocks = (
@@ -441,6 +447,31 @@ def segmenter_case(**params):
     return Case(WordSegmenter, params, small_utterances, "", "never seen: ta\u0301kiro", recount=None)
 
 
+def small_words():
+    stems = ["talk", "jump", "Mark", "kick", "look", "pull", "wash", "lift", "rain", "o'er-work"]
+    return [f"{start}{stem}{end}" for start in ("", "re") for stem in stems for end in ("", "ed", "ing")]
+
+
+def small_texts():
+    """Documents of sentences. The words of a subject have one vowel."""
+    rng, consonants = np.random.default_rng(0), list("bdfgk")
+
+    def sentence(vowel):
+        return " ".join(f"z{first}{vowel}x" for first in rng.choice(consonants, 3)) + ". "
+
+    return [
+        [sentence(vowel) for vowel in rng.permutation(list("aiu"))[: n % 3 + 1] for _ in range(2 + n % 4)]
+        for n in range(60)
+    ]
+
+
+def plain_case(model, items, empty_item, unseen_item, **fields):
+    """Of a model that runs on one machine, and whose draws, if it has any, are no assignments."""
+    params = {"tol": 0} if "tol" in model().get_params() else {}
+    fields = {"recount": None, "samples_posterior": False, "spreads": False} | fields
+    return Case(model, params | fields.pop("params", {}), items, empty_item, unseen_item, **fields)
+
+
 def aligner_case(model, inference=None, **params):
     is_exact = inference in ("collapsed", "uncollapsed")
     return Case(
@@ -537,6 +568,14 @@ CASES = {
     ),
     "latent-pcfg": grammar_case(LatentPCFG, trees_of, n_components=3, n_grammars=2),
     "tree-substitution": grammar_case(TreeSubstitutionGrammar, trees_of),
+    "adaptor-grammar": plain_case(
+        AdaptorGrammar, small_phrases, [], ["never", "w0003"], params={"rules": "collocations"}
+    ),
+    "morphs": plain_case(MorphSegmenter, small_words, "", "Unta\u0301lked"),
+    "discourse": plain_case(
+        DiscourseSegmenter, small_texts, [], ["", "Never seen."], is_random=False, prepares=False
+    ),
+    "phrases": plain_case(PhraseAligner, small_pairs, (["aawa"], []), (["never", "aawa"], ["seen", "aazu"])),
     "segmenter-order-1": segmenter_case(order=1),
     "segmenter-order-2": segmenter_case(prior_update="sample"),
     "ibm1-collapsed": aligner_case(IBM1, "collapsed", prior_update="sample", diagonal=True),
@@ -550,7 +589,7 @@ CASES = {
 }
 
 
-TEXT_CASES = [name for name, case in CASES.items() if case.reads_text]
+TEXT_CASES = [name for name, case in CASES.items() if case.reads_text and case.prepares]
 
 
 def fitted(model):

@@ -118,7 +118,9 @@ class Setup(ABC):
 def _as_tree(value: Any) -> object:
     if hasattr(value, "to_tree"):
         return value.to_tree()
-    return shallow_dict(value) if is_dataclass(value) else value
+    if is_dataclass(value):
+        return {name: _as_tree(own) for name, own in shallow_dict(value).items()}
+    return value
 
 
 def _refuse_changes(fixed: dict[str, object], asked: dict[str, object]) -> None:

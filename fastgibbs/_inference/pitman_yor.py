@@ -29,14 +29,17 @@ class Restaurants:
     def shares(self) -> Floats:
         """(tables) the probability that its restaurant's next customer joins each."""
         concentrations, discounts = self.parameters.T[:2]
-        return np.asarray((self.sizes - discounts[self.owners]) / (self.n_customers + concentrations)[self.owners])
+        return np.asarray(
+            (self.sizes - discounts[self.owners]) / (self.n_customers + concentrations)[self.owners]
+        )
 
     def log_probability(self) -> float:
         """Of the seating, without the tables' dishes."""
         (concentrations, discounts), (owners, earlier) = self.parameters.T[:2], self._later_tables()
         terms = [
             np.log(concentrations[owners] + discounts[owners] * earlier),
-            (gammaln(concentrations + 1) - gammaln(concentrations + self.n_customers)) * (self.n_customers > 0),
+            (gammaln(concentrations + 1) - gammaln(concentrations + self.n_customers))
+            * (self.n_customers > 0),
             gammaln(self.sizes - discounts[self.owners]) - gammaln(1 - discounts[self.owners]),
         ]
         return sum(float(own.sum()) for own in terms)
@@ -51,7 +54,9 @@ class Restaurants:
         if learns_discounts:
             tables, earlier = _counting(self.sizes - 1)  # each customer after a table's first
             are_lone = random.random(len(tables)) * (earlier - discounts[self.owners[tables]]) >= earlier - 1
-            drawn = random.beta(1 + self._sums(owners, ~by_concentration), 1 + self._sums(self.owners[tables], are_lone))
+            drawn = random.beta(
+                1 + self._sums(owners, ~by_concentration), 1 + self._sums(self.owners[tables], are_lone)
+            )
             discounts[:] = np.where(drawn <= LARGEST_DISCOUNT, drawn, discounts)
         drawn = random.gamma(1 + self._sums(owners, by_concentration)) / rates
         concentrations[:] = drawn.clip(SMALLEST_CONCENTRATION, LARGEST_CONCENTRATION)

@@ -6,8 +6,10 @@ import gzip
 import io
 import lzma
 import os
+import queue
 import re
 import sys
+import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
@@ -64,10 +66,13 @@ class TextFile:
     Unlike `splitlines`, it does not split at a form feed or a Unicode separator.
     """
 
-    def __init__(self, path: StrPath, encoding: str = "utf-8", scratch: Scratch = None) -> None:
+    def __init__(
+        self, path: StrPath, encoding: str = "utf-8", scratch: Scratch = None, content: bytes | None = None
+    ) -> None:
+        """`content` is what has been read from a pipe already."""
         self.path, self.name, self._encoding = path, name_of(path), encoding
-        self._piped: NDArray[np.uint8] | None = None
-        if path == STANDARD_INPUT or not Path(path).is_file():
+        self._piped: NDArray[np.uint8] | None = None if content is None else np.frombuffer(content, np.uint8)
+        if content is None and (path == STANDARD_INPUT or not Path(path).is_file()):
             spool = Spool(np.uint8, scratch)
             with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as pipe:
                 while block := pipe.read(BLOCK_BYTES):
@@ -172,6 +177,35 @@ class _Rereading(io.BytesIO):
         data = self._data[self.tell() :][: None if size == -1 else size]
         self.seek(self.tell() + len(data))
         return data.tobytes()
+
+
+def arriving_lines(encoding: str) -> Iterator[TextFile]:
+    """Standard input, in runs of all the whole lines that have come since the last. Input that is compressed,
+    or not UTF-8, comes in one piece."""
+    arrived, stream = queue.Queue[bytes | OSError](1024), sys.stdin.buffer
+
+    def read() -> None:
+        try:
+            while data := raw.read(2**16):
+                arrived.put(data)
+            arrived.put(b"")
+        except OSError as error:
+            arrived.put(error)
+
+    raw = getattr(stream, "raw", stream)  # which has no lock for the thread to hold when Python exits
+    threading.Thread(target=read, daemon=True).start()
+    pending, has_ended = bytearray(), False
+    while not has_ended:
+        for data in [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]:
+            if isinstance(data, OSError):
+                raise data
+            pending += data
+            has_ended = not data
+        starts = [magic for magic, _ in _UNPACKERS.values()] + [codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE]
+        is_plain = encoding == "utf-8" and not any(re.match(start, pending) for start in starts)
+        if end := len(pending) if has_ended else (pending.rfind(b"\n") + 1) * is_plain:
+            yield TextFile(STANDARD_INPUT, encoding, content=bytes(pending[:end]))
+            del pending[:end]
 
 
 def read_text(path: StrPath, encoding: str) -> str:

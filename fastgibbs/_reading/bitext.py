@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fastgibbs._io.drafts import StrPath
-from fastgibbs._io.files import STANDARD_INPUT, TextFile, name_of
+from fastgibbs._io.files import STANDARD_INPUT, TextFile, arriving_lines, name_of
 from fastgibbs._reading.lines import check_same_length, line_blocks
 from fastgibbs._training.run import Array
 from fastgibbs._training.workers import Workers
@@ -35,9 +35,24 @@ def read_bitext(
 
 
 def read_file_pairs(path: StrPath, target_path: StrPath | None, encoding: str, workers: Workers) -> Pairs:
+    return _as_pairs(_read_sides(path, target_path, encoding, workers), path, 0)
+
+
+def arriving_pairs(encoding: str, workers: Workers) -> Iterator[Pairs]:
+    """Runs of the lines of standard input, each as soon as it has come."""
+    n_lines = 0
+    for file in arriving_lines(encoding):
+        (lines,) = line_blocks(file, workers, math.inf)
+        yield _as_pairs(_split_at_separator(lines, file.name, n_lines, workers), STANDARD_INPUT, n_lines)
+        n_lines += len(lines.offsets) - 1
+
+
+def _as_pairs(sides: tuple[Sequences, Sequences], path: StrPath, n_before: int) -> Pairs:
     return Pairs.of(
-        *_read_sides(path, target_path, encoding, workers),
-        lambda numbers: f"line {', '.join(str(number + 1) for number in numbers)} of {name_of(path)}",
+        *sides,
+        lambda numbers: (
+            f"line {', '.join(str(n_before + number + 1) for number in numbers)} of {name_of(path)}"
+        ),
     )
 
 

@@ -23,7 +23,18 @@ def add_flags(parser: argparse.ArgumentParser, verb: str | None) -> None:
 
 
 def outputs(args: argparse.Namespace, command: str, inputs: list[str | None]) -> OutputFiles:
-    flags = "output", "save", "checkpoint", "lexicon", "write_grammar"
+    flags = (
+        "output",
+        "save",
+        "checkpoint",
+        "lexicon",
+        "write_grammar",
+        "scores",
+        "kept",
+        "forward",
+        "reverse",
+        "phrase_table",
+    )
     named = [(f"--{flag.replace('_', '-')}", getattr(args, flag, None)) for flag in flags]
     return OutputFiles(command, named, inputs, args.force)
 

@@ -2,39 +2,25 @@
 
 import argparse
 from collections.abc import Iterator
-from typing import NoReturn
 
 import numpy as np
 import scipy
 
 import fastgibbs
-from fastgibbs._reading.bitext import read_file_pairs
+from fastgibbs._io.files import STANDARD_INPUT
+from fastgibbs._reading.bitext import arriving_pairs, read_file_pairs
 from fastgibbs._training.workers import Workers
 from fastgibbs.cli import _options
 from fastgibbs.cli._options import adder
-from fastgibbs.cli._output import has_terminal, has_tokens, link_lines, say_pairs, show
+from fastgibbs.cli._output import has_terminal, has_tokens, link_lines, say, say_pairs, show
+from fastgibbs.cli._output_files import OutputFiles
+from fastgibbs.cli._parts import forced
 from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.data.links import Links
 from fastgibbs.data.pairs import Pairs, read_pairs
 
-_USE_ALIGN = "`fastgibbs align` has --save, --load and --lexicon."
-_LACKING = {
-    ("-p", "-c", "--conditional_probabilities"): _USE_ALIGN,
-    ("-f", "--force_align"): _USE_ALIGN,
-    ("-m", "--mean_srclen_multiplier"): _USE_ALIGN,
-    ("-t", "--beam_threshold"): _USE_ALIGN,
-    ("-b", "--thread_buffer_size"): "Leave it out.",
-}
-
 # So large that no count moves the table from uniform.
 _FLAT_PRIOR = 1e16
-
-
-class _Refuse(argparse.Action):
-    def __call__(
-        self, parser: argparse.ArgumentParser, _: object, __: object, flag: str | None = None
-    ) -> NoReturn:
-        parser.error(f"fast_align's {flag} is not supported. {self.const}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,28 +50,54 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "the strength of -d, or its start; it implies -d (default: 4)",
         type=between(float, 0, 100),
     )
+    add("-p -c --conditional_probabilities FILE", "write the table of translations")
+    add(
+        "-t --beam_threshold T",
+        "-p keeps those with log p above -T times the word's greatest; -1000 keeps all (default: -4)",
+        type=between(float, -1e6, 0),
+        default=-4.0,
+    )
+    add(
+        "-f --force_align FILE",
+        "align by a table from -p, without training, and answer each line as it comes",
+    )
+    add(
+        "-m --mean_srclen_multiplier M",
+        "the ratio of lengths in -f's scores (default: 1)",
+        type=between(float, 0, 1e6),
+        default=1.0,
+    )
+    add("-b --thread_buffer_size N", "it changes nothing", type=int)
     _options.add_training_flags(parser)
-    for flags, advice in _LACKING.items():
-        add(" ".join(flags), argparse.SUPPRESS, action=_Refuse, nargs="?", const=advice)
+    _options.add_force(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    diagonal = args.favor_diagonal or args.diagonal_tension is not None
+    tension = 4.0 if args.diagonal_tension is None else args.diagonal_tension
+    if args.force_align:
+        _options.refuse_flags(
+            args, ["conditional_probabilities", "scheduler"], "is for training, and -f does none"
+        )
+        return _force(args, tension if diagonal else None)
+    files = OutputFiles(
+        "fast-align", [("--output", None), ("-p", args.conditional_probabilities)], [args.input], args.force
+    )
     with Workers(_options.threads(args)) as workers:
         corpus = prepared_input(args, args.input, ("pairs",))
         is_text = corpus is None
         pairs = read_file_pairs(args.input, None, args.encoding, workers) if is_text else read_pairs(corpus)
     say_pairs(args, pairs, "prepared" if corpus else "||| lines")
-    if not has_tokens(pairs):
+    if not args.conditional_probabilities and not has_tokens(pairs):
         show(link_lines(Links.none(len(pairs))))
         return
     pairs = pairs.reversed() if args.reverse else pairs
-    diagonal = args.favor_diagonal or args.diagonal_tension is not None
     model = fastgibbs.IBM1(
         inference="variational" if args.variational_bayes else "em",
         translation_prior=args.alpha if args.variational_bayes else 0,
         smooth_unmet=False,
         diagonal=diagonal,
-        tension=4.0 if args.diagonal_tension is None else args.diagonal_tension,
+        tension=tension,
         learn_tension=args.optimize_tension,
         null_probability=args.p0 if diagonal else None,
         null_weight=0 if args.no_null_word else 1,
@@ -101,13 +113,36 @@ def run(args: argparse.Namespace) -> None:
     # fast_align lists the links by the position of the word that is explained.
     links = model._fit_links(pairs, None, args.cluster).reversed().sorted()
     links = links if args.reverse else links.reversed()
-    show(_scored_lines(links, pairs, model) if args.print_scores else link_lines(links))
+    n_sources, n_targets = np.diff(pairs.source.offsets), np.diff(pairs.target.offsets)
+    ratio = float(np.mean(n_targets[n_sources > 0] / n_sources[n_sources > 0]))
+    if args.conditional_probabilities:  # fast_align's force_align.py reads these lines, for -m and -T
+        say(args, f"expected target length = source length * {ratio:g}")
+        say(args, f"     final tension: {model.tension_ if diagonal else tension:g}")
+    with files:
+        files.write(
+            None, _scored_lines(links, pairs, model, ratio) if args.print_scores else link_lines(links)
+        )
+        if args.conditional_probabilities:
+            files.write(
+                args.conditional_probabilities, forced.table_lines(model._translations(), args.beam_threshold)
+            )
 
 
-def _scored_lines(links: Links, pairs: Pairs, model: "fastgibbs.IBM1") -> Iterator[bytes]:
+def _force(args: argparse.Namespace, tension: float | None) -> None:
+    table = forced.read_table(args.force_align, args.encoding)
+    with Workers(None) as workers:
+        is_piped = args.input == STANDARD_INPUT
+        for pairs in (
+            arriving_pairs(args.encoding, workers)
+            if is_piped
+            else [read_file_pairs(args.input, None, args.encoding, workers)]
+        ):
+            show(forced.forced_lines(args, table, tension, pairs))
+
+
+def _scored_lines(links: Links, pairs: Pairs, model: "fastgibbs.IBM1", ratio: float) -> Iterator[bytes]:
     """fast_align's score includes the target's length, as a Poisson count."""
     n_sources, n_targets = np.diff(pairs.source.offsets), np.diff(pairs.target.offsets)
-    ratio = np.mean(n_targets[n_sources > 0] / n_sources[n_sources > 0])
     scores = model.score_samples(pairs) + scipy.stats.poisson.logpmf(n_targets, 0.05 + ratio * n_sources)
     for line, score, length in zip(links.to_text().splitlines(), scores, n_targets, strict=True):
         yield b"%s ||| %g\n" % (line, score) if length else b"\n"

@@ -88,6 +88,8 @@ def _facts(model: Any, path: Path) -> Iterator[tuple[str, object]]:
             yield "words", f"{len(model.vocabulary_):,}"
     elif hasattr(setup, "emissions"):
         yield from (("features", f"{model.n_features_in_:,}"), ("steps", f"{setup.n_steps:,}"))
+    elif not hasattr(setup, "columns"):
+        yield from ((noun, f"{size:,}") for noun, size in setup.identity().sizes.items())
     else:
         yield from (("words", f"{setup.columns.count:,}"), ("tokens", f"{setup.n_tokens:,}"))
     yield "iterations", f"{model.n_iter_:,} of at most {model._stopping(setup).max_iter:,}"

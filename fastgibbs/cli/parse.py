@@ -13,10 +13,11 @@ from fastgibbs._io.files import name_of, read_text
 from fastgibbs._reading.formats import SENTENCE_FORMATS
 from fastgibbs._trees.files import HEAD
 from fastgibbs._trees.tree import Tree, escaped
-from fastgibbs.cli import _options, _parse_input, _saved, _table_flags
+from fastgibbs.cli import _options, _saved, _table_flags
 from fastgibbs.cli._options import adder, between, refuse_flags
 from fastgibbs.cli._output import say, say_unknown, tell
-from fastgibbs.cli._parse_input import Input
+from fastgibbs.cli._parts import parse_input
+from fastgibbs.cli._parts.parse_input import Input
 from fastgibbs.data.coverage import Coverage
 from fastgibbs.metrics._trees import attachment_accuracy, bracket_scores, bracketing_accuracy, count_brackets
 
@@ -96,7 +97,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     files = _saved.outputs(args, "parse", [args.input, args.grammar, args.load])
     model = _given_model(args)
-    given = _parse_input.read(args, _known(model) if model else ())
+    given = parse_input.read(args, _known(model) if model else ())
     kind = _kind(args, model, given)
     for flag, kinds in OWN_FLAGS.items():
         refuse_flags(args, [flag] * (kind not in kinds), f"is for --model {' or '.join(kinds)}, not {kind}")

@@ -14,6 +14,7 @@ from fastgibbs._reading.text_files import TextColumns, read_records
 from fastgibbs.cli import _options, _saved, _table_flags
 from fastgibbs.cli._options import adder, between
 from fastgibbs.cli._output import say, say_unknown, table_lines, tell
+from fastgibbs.cli._parts import morphs
 from fastgibbs.cli._prepared import prepared_input
 from fastgibbs.data.coverage import Coverage
 from fastgibbs.data.utterances import read_texts
@@ -32,6 +33,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gold", "the spaces of INPUT are the answer: hide them, and score by them")
     add("--lexicon FILE", "write the model's words and their counts")
     _options.add_training_flags(parser)
+
+    add = adder(parser, "morphs")
+    add(
+        "--morphs",
+        "INPUT is a list of words, with or without counts: write each word, a tab and its morphs. With "
+        "--gold, it has those too",
+    )
+    add("--examples FILE", "learn from these words too, each with a tab and its morphs")
+    add(
+        "--threshold P",
+        "cut where that is more probable than this: less for finer morphs (default: 0.4)",
+        type=between(float, 0, 0.999),
+    )
 
     add = adder(parser, "reading")
     add("--text-column NAME", "of a table (default: text, or the one with such a name)")
@@ -55,8 +69,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.morphs:
+        _options.refuse_flags(
+            args, [*PARAMS, "format", "text_column", *_table_flags.LAYOUT_FLAGS], "is not for --morphs"
+        )
+        return morphs.run(args)
+    _options.refuse_flags(args, ["examples", "threshold"], "is for --morphs")
     files = _saved.outputs(args, "segment", [args.input, args.load])
-    model = _saved.load(args, ["WordSegmenter"], "a segmenter", PARAMS) if args.load else _new_model(args)
+    model = (
+        _saved.load(args, ["WordSegmenter"], "a segmenter of words", PARAMS)
+        if args.load
+        else _new_model(args)
+    )
     lines = _read_lines(args, notes := Notes())
     given = [line.split() for line in lines]
     if not (n_filled := sum(map(bool, given))):

@@ -12,9 +12,10 @@ from fastgibbs._checks import check_choice
 from fastgibbs._io.files import name_of, suffix_of
 from fastgibbs._io.spreadsheet import csv_pieces
 from fastgibbs._reading.sentence_files import SentenceBlock, joined, read_tag_dictionary
-from fastgibbs.cli import _crf, _options, _saved, _sentences
+from fastgibbs.cli import _options, _saved, _sentences
 from fastgibbs.cli._options import adder, between
 from fastgibbs.cli._output import say, say_unknown, tell
+from fastgibbs.cli._parts import crf
 from fastgibbs.data.coverage import Coverage
 
 DEFAULT_STATES = 20
@@ -27,7 +28,7 @@ TRAINING_FLAGS = (
     "order",
     "inference",
     "blocks",
-    *_crf.TRAINING_FLAGS,
+    *crf.TRAINING_FLAGS,
 )
 
 Tagger = Callable[[list[list[str]]], Iterable[Any]]  # from each block's sentences in turn, to their tags
@@ -58,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_inference_flags(
         add, "type for text without a dictionary or --supervised, else collapsed; em for feature"
     )
-    _crf.add_flags(adder(parser, "for a CRF"))
+    crf.add_flags(adder(parser, "for a CRF"))
     _saved.add_flags(parser, "tag")
 
 
@@ -66,9 +67,9 @@ def run(args: argparse.Namespace) -> None:
     files = _saved.outputs(args, "tag", [args.input, args.dictionary, args.load])
     loaded = _load(args) if args.load else None
     if not (is_crf := args.model == "crf" or isinstance(loaded, fastgibbs.CRF)):
-        _options.refuse_flags(args, ["feature_column", *_crf.TRAINING_FLAGS], "is for --model crf")
+        _options.refuse_flags(args, ["feature_column", *crf.TRAINING_FLAGS], "is for --model crf")
     given = _sentences.read(args, "tag", takes_last=is_crf)
-    model = _saved.ready(args, loaded or (_crf.new_model if is_crf else _new_model)(args, given.n_tags))
+    model = _saved.ready(args, loaded or (crf.new_model if is_crf else _new_model)(args, given.n_tags))
     predict = _crf_tagger(args, model, given) if is_crf else _hmm_tagger(args, model, given)
     scored, chunks = Counter[tuple[str, Any]](), Counter[str]()
 
@@ -106,7 +107,7 @@ def _crf_tagger(args: argparse.Namespace, model: Any, given: _sentences.Input) -
     """Trains the model, unless it was loaded."""
     if args.load and not args.feature_column:  # so a prepared corpus need not fit in memory
         return lambda tokens: model.predict([[word.replace("\t", " ") for word in own] for own in tokens])
-    sentences, tags = _crf.sentences_of(args, given)
+    sentences, tags = crf.sentences_of(args, given)
     if not args.load:
         model._learn(sentences, tags, args.cluster)
         say(args, f"Learnt {model.n_weights_:,} weights for {len(model.classes_):,} tags.")
@@ -124,7 +125,7 @@ def _load(args: argparse.Namespace) -> Any:
         flags,
     )
     if isinstance(model, fastgibbs.CRF):
-        _crf.check_columns(args, model)
+        crf.check_columns(args, model)
     elif model.vocabulary_ is None:
         raise ValueError(f"{args.load} was fitted on integers, not words, so it cannot read text.")
     return model

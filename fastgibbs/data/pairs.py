@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastgibbs._checks import INT32_MAX, refuse_path, warn
 from fastgibbs._kernels import sides
 from fastgibbs.data.corpus import item_runs, running_sum
+from fastgibbs.data.links import Links
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import Sequences, first_non_string, is_listing
 
@@ -59,6 +60,26 @@ class Pairs:
             return side.runs(ends[:-1], np.diff(ends))
 
         return Pairs(cut(self.source), cut(self.target), self.shapes[first:last])
+
+    def read_links(self, links: object) -> Links:
+        """Known links of the first pairs, as those of all. A pair that is left out keeps none."""
+        if is_listing(links):
+            links = (
+                () if own is None else sorted(own) if isinstance(own, set | frozenset) else own
+                for own in links
+            )
+        given = links if isinstance(links, Links) else Links.from_lists("links", links)
+        if len(given) > len(self):
+            raise ValueError(f"links has {len(given):,} items, but there are only {len(self):,} pairs.")
+        given = given.sorted()
+        pairs, positions = given.keys() >> 32, np.column_stack(given.positions)
+        if (outside := np.flatnonzero((positions >= self.shapes[pairs]).any(axis=1))).size:
+            (i, j), (n, m) = positions[outside[0]], self.shapes[pair := pairs[outside[0]]]
+            raise ValueError(
+                f"links has ({i}, {j}) for pair {pair}, which has {n} and {m} tokens. Positions count from "
+                "0, and the source's comes first."
+            )
+        return Links.from_keys(given.keys()[np.diff(self.target.offsets)[pairs] > 0], len(self))
 
     def check_trainable(self) -> None:
         if not len(self.target.ids):

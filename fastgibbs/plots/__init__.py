@@ -10,12 +10,14 @@ from fastgibbs.plots._models import (
     traces,
     transitions,
 )
+from fastgibbs.plots._passages import passages
 from fastgibbs.plots._trees import spans, tree
 
 __all__ = [
     "alignment",
     "effects",
     "n_topics",
+    "passages",
     "series",
     "spans",
     "top_words",

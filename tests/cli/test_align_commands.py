@@ -268,11 +268,6 @@ def test_one_iteration_of_fast_align_only_aligns(run):
     assert run("fast-align -i bitext -d -I 1")[0] == "0-0 1-1 2-2\n0-0\n"
 
 
-@pytest.mark.parametrize("flags", ["-p table", "-f table", "-t -10", "--force_align table", "-z"])
-def test_a_flag_that_fast_align_lacks_here_is_refused_by_name(run, flags):
-    assert flags.split()[0] in run(f"fast-align -i bitext {flags}", status=2)[1].splitlines()[-1]
-
-
 @pytest.mark.parametrize("tension", ["-T 4", "--diagonal_tension 9 -q 0.3", "-T 0"])
 def test_a_tension_implies_the_diagonal(run, tension):
     Path("bitext").write_text("p p p p ||| q q q q\n")

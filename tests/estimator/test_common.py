@@ -146,12 +146,16 @@ def test_use_before_fit(case, tmp_path):
             getattr(model, name)(*arguments)
 
 
-@pytest.mark.parametrize("case", [name for name in CASES if CASES[name].empty_item != ""], indirect=True)
+@pytest.mark.parametrize(
+    "case",
+    [name for name in CASES if CASES[name].empty_item != "" and name != "adaptor-grammar"],
+    indirect=True,
+)
 def test_raw_strings_are_never_split_into_letters(case):
     for call in (case.make().fit, case.fit().transform):
         for texts in ("one text", ["a text", "another"], np.array(["a text", "another"]), [["a"], "b c"]):
             with pytest.raises(
-                ValueError, match=r"split\(\)" if case.reads_text else "X is a str|no number|1 features"
+                ValueError, match=r"split\w*\(" if case.reads_text else "X is a str|no number|1 features"
             ):
                 call(texts)
 

@@ -25,6 +25,7 @@ from tests.cases import (
     planted_utterances,
     small_sentences,
     small_series,
+    small_words,
 )
 
 WORDS = [f"w{word:04}" for word in range(40)]
@@ -51,6 +52,8 @@ def telling_text(case):
     rows = [rng.choice(WORDS[:3] if n >= 20 else WORDS[3:6], 9 + n % 7).tolist() for n in range(40)]
     if case.model is WordSegmenter:
         return ["".join(words) for words in planted_utterances(150)], None
+    if case.items is small_words:
+        return small_words()[::-1], None
     if case.model._kind_of_items == "pairs":
         return planted_pairs(80, 9, n_words=200)[0], None
     if case.items is small_series:
@@ -79,9 +82,11 @@ def test_nothing_in_any_models_file_follows_the_text(case, tmp_path):
         if isinstance(value, list):
             assert value == sorted(value), name
         elif name == "sources":
-            columns = np.split(value, tree["setup"]["vocabularies"]["pattern"]["starts"][1:-1])
+            words = tree["setup"].get("word_setup", tree["setup"])["vocabularies"]
+            columns = np.split(value, words["pattern"]["starts"][1:-1])
             assert all((np.diff(column) > 0).all() for column in columns)
-        elif name in ("parents", "children", "offsets"):  # an induced grammar has every rule, in one order
+        elif name in ("parents", "children", "offsets") and case.has("n_components"):
+            # An induced grammar has every rule, in one order.
             assert np.array_equal(
                 value, getattr(Rules.complete(model.n_components, [*model.vocabulary_]), name)
             )

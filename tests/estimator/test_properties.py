@@ -10,7 +10,15 @@ import pytest
 
 import fastgibbs
 from fastgibbs._io import model_file
-from tests.cases import VERBS, assert_same_fit, fitted, small_pairs, small_series, small_utterances
+from tests.cases import (
+    VERBS,
+    assert_same_fit,
+    fitted,
+    small_pairs,
+    small_series,
+    small_utterances,
+    small_words,
+)
 from tests.estimator.test_common import EACH_MODEL, answers
 
 SHORT = {"max_iter": 4, "burn_in": 2, "thin": 1}
@@ -47,6 +55,7 @@ def odd_items(case, rng):
         small_series: steps,
         small_pairs: lambda: (tokens(), tokens()),
         small_utterances: lambda: "".join(tokens())[:40],
+        small_words: lambda: "-".join(tokens())[:40],
     }
     return [make.get(case.items, tokens)() for _ in range(rng.choice([1, 2, 5]))]
 

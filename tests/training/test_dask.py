@@ -43,6 +43,7 @@ SPREAD = [
         and case.model.__name__ not in ("CRF", "HiddenCRF", "LatentPCFG", "TreeSubstitutionGrammar")
         and case.params.get("inference") != "logistic_normal"
         and case.reads_text
+        and case.spreads
     )
 ]
 

@@ -185,17 +185,12 @@ class Aligner(Model[AnySetup, Data]):
         pairs = read_pairs(X)
         return self._learn(pairs, None, cluster)._predict_links(pairs)
 
-    def _predict_links(self, X: object) -> Links:
-        self._check_fitted()
-        pairs = read_pairs(X)
-        return self._answer(pairs, self._links, Links.none(len(pairs)))
+    @abstractmethod
+    def _predict_links(self, X: object) -> Links: ...
 
     def _answer(self, pairs: Pairs, job: Callable[[Pairs, Workers], Answer], for_no_tokens: Answer) -> Answer:
         with Workers(self.n_jobs) as workers:
             return job(pairs, workers) if len(pairs.target.ids) else for_no_tokens
-
-    @abstractmethod
-    def _links(self, pairs: Pairs, workers: Workers) -> Links: ...
 
     @abstractmethod
     def _scores(self, pairs: Pairs, workers: Workers) -> Floats: ...

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgibbs._checks import check_flag, check_integer, check_number
+from fastgibbs._checks import check_flag, check_integer, check_number, is_auto
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._io.model_file import Tree
 from fastgibbs._kernels import agreement
@@ -23,6 +23,7 @@ from fastgibbs._training.schedule import Step
 from fastgibbs.alignment._shared.cooccurrence import Occurrences, Pattern, sum_by_row
 from fastgibbs.alignment.hmm.cells import Cells, Direction, Singles, Weights, count_part
 from fastgibbs.alignment.hmm.forms import FormMatch, FormPair, Letters
+from fastgibbs.alignment.hmm.knowledge import Earlier
 from fastgibbs.data.corpus import running_sum
 from fastgibbs.data.links import Links
 
@@ -60,7 +61,7 @@ class HMMAlignerOptions:
     fold_case: bool = True
     prefixes: tuple[int, ...] = (3, 5)
     translation_prior: float = 1e-4
-    spelling_prior: float = 0.5
+    spelling_prior: float | str = "auto"
     null_probability: float = 0.1
     ibm1_iter: int = 3
 
@@ -75,7 +76,9 @@ class HMMAlignerOptions:
             check_flag("fold_case", params["fold_case"]),
             tuple(sorted(lengths)),
             check_number("translation_prior", params["translation_prior"], SMALLEST_PRIOR, LARGEST_PRIOR),
-            check_number("spelling_prior", params["spelling_prior"], 0, LARGEST_PRIOR),
+            "auto"
+            if is_auto(own := params["spelling_prior"])
+            else check_number("spelling_prior", own, 0, LARGEST_PRIOR, "'auto'"),
             check_number("null_probability", params["null_probability"], 0, LARGEST_NULL_PROBABILITY),
             check_integer("ibm1_iter", params["ibm1_iter"], 0),
         )
@@ -102,9 +105,18 @@ class AlignerPasses:
     """A model applied to a text, whose own pattern is `pattern`; `table` is that of the model's counts.
     Call `load` before a pass."""
 
-    def __init__(self, text: Occurrences, pattern: Pattern, table: Pattern, matches: list[FormMatch]) -> None:
-        self.text, self.pattern, self._table, self._matches = text, pattern, table, matches
-        self._workers, self.cells = text.workers, Cells(text, pattern)
+    def __init__(
+        self,
+        text: Occurrences,
+        pattern: Pattern,
+        table: Pattern,
+        matches: list[FormMatch],
+        spelling_priors: Floats,
+        known: Links | None,
+    ) -> None:
+        self.text, self.pattern, self.table = text, pattern, table
+        self._matches = list(zip(matches, spelling_priors.tolist(), strict=True))
+        self._workers, self.cells = text.workers, Cells(text, pattern, known)
         self._weights = np.empty(len(pattern), np.float32)
 
     def load(self, state: AlignerState, options: HMMAlignerOptions) -> None:
@@ -131,8 +143,9 @@ class AlignerPasses:
         jump_counts, log_weights = zip(*by_task, strict=True)
         return np.sum(jump_counts, axis=0), sum(log_weights)
 
-    def links(self, threshold: float) -> Links:
-        """The links whose posterior, averaged over both directions, is above the threshold."""
+    def links(self, threshold: float, forward_share: float = 0.5) -> Links:
+        """The links whose posterior, averaged over both directions with that share, is above the
+        threshold."""
 
         def find_links(cells: Singles, first: int, last: int) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
             codes, sizes = np.empty(len(cells) + 1, np.uint32), np.empty(last - first, np.int64)
@@ -140,15 +153,17 @@ class AlignerPasses:
             n_links = link_kernels.above(cells, n_sources, n_targets, threshold, codes, sizes)
             return codes[:n_links].copy(), sizes
 
-        codes, sizes = map(np.concatenate, zip(*self.cells.posteriors(self.weights, find_links), strict=True))
+        codes, sizes = map(
+            np.concatenate, zip(*self.cells.posteriors(self.weights, find_links, forward_share), strict=True)
+        )
         return Links(codes, running_sum(sizes))
 
     def _weigh_words(self, counts: Singles, options: HMMAlignerOptions, first: int, last: int) -> None:
         weights = self._weights[self.pattern.starts[first] : self.pattern.starts[last]]
         products = np.ones(len(weights))
-        for match in self._matches:
+        for match, spelling_prior in self._matches:
             agreement.multiply_by_pooled(
-                self._table, counts, self.pattern, match, options.translation_prior, options.spelling_prior,
+                self.table, counts, self.pattern, match, options.translation_prior, spelling_prior,
                 first, last, np.zeros(len(match.known[0]) + 1), products,
             )  # fmt: skip
         np.power(products, 1 / len(self._matches), out=weights, casting="same_kind")
@@ -157,10 +172,10 @@ class AlignerPasses:
         """The weights of the direction in which the side `given` emits the other."""
         emitted, power = 1 - given, 1 / len(self._matches)
         totals = nulls = np.ones(1)
-        for match in self._matches:
+        for match, spelling_prior in self._matches:
             prior_sum = options.translation_prior * len(match.known[emitted])
             linked = match.known[given].pool(state.linked[given])[match.forms[given]]
-            totals = totals * (linked + prior_sum + options.spelling_prior * match.n_twins[given])
+            totals = totals * (linked + prior_sum + spelling_prior * match.n_twins[given])
             unlinked = match.known[emitted].pool(state.unlinked[emitted])
             null_total = unlinked.sum() + prior_sum
             nulls = nulls * (unlinked[match.forms[emitted]] + options.translation_prior) / null_total
@@ -177,32 +192,47 @@ class Agreement:
     options: HMMAlignerOptions
     log_shares: float  # log p(words | their forms), which training does not change
     cluster: Executor | None
+    earlier: Earlier | None
 
     def init(self, step: Step) -> AlignerState:
         distances = np.append(np.abs(np.arange(-LONGEST_JUMP, LONGEST_JUMP + 1) - 1), LONGEST_JUMP)
         linked, unlinked = ([np.zeros_like(counts) for counts in self.word_counts] for _ in range(2))
         jumps = settled_jumps(np.tile(np.exp(-0.5 * distances), (2, 1)))
-        return AlignerState(np.zeros(len(self.passes.pattern), np.float32), linked, unlinked, jumps)
+        state = AlignerState(np.zeros(len(self.passes.table), np.float32), linked, unlinked, jumps)
+        if self.earlier and self.earlier.jumps is not None:
+            state.counts[:], state.jumps = self.earlier.counts, self.earlier.jumps
+            self._add_up(state)
+        return state
 
     def step(self, state: AlignerState, step: Step) -> None:
-        options, pattern = self.options, self.passes.pattern
-        if step.iteration == 1:
+        options, earlier = self.options, self.earlier
+        is_new = not earlier or earlier.jumps is None
+        if step.iteration == 1 and is_new:
             options = replace(options, translation_prior=max(options.translation_prior, FIRST_PASS_PRIOR))
-        uses_jumps = step.iteration > self.options.ibm1_iter
+        uses_jumps = step.iteration > self.options.ibm1_iter or not is_new
         self.passes.load(state, options)
-        jump_counts, log_weight = self.passes.expected_counts(uses_jumps, state.counts, self.cluster)
+        counts = np.empty(len(earlier.places), np.float32) if earlier else state.counts
+        jump_counts, log_weight = self.passes.expected_counts(uses_jumps, counts, self.cluster)
         (taken, offered), state.log_likelihood = jump_counts.swapaxes(0, 1), log_weight + self.log_shares
+        if earlier:
+            state.counts[:] = earlier.counts
+            state.counts[earlier.places] += counts
 
-        counts, workers = state.counts, self.passes.text.workers
-        by_source = sum_by_row(pattern.sources, counts, len(self.word_counts[0]), workers)
-        state.linked = [by_source, pattern.sum_by_column(counts, workers)]
-        # What the directions do not agree on is the null word's.
-        sides = zip(self.word_counts, state.linked, strict=True)
-        state.unlinked = [np.maximum(total - linked, 0) for total, linked in sides]
+        self._add_up(state)
         if uses_jumps:
             # Sentence ends cut jumps off, so a weight is a count over the chances that it had.
-            chances = np.maximum(offered, 0) + JUMP_INERTIA
-            state.jumps = settled_jumps((np.maximum(taken, 0) + JUMP_INERTIA * state.jumps) / chances)
+            kept, chances = JUMP_INERTIA * state.jumps, np.maximum(offered, 0) + JUMP_INERTIA
+            if earlier and earlier.jumps is not None:
+                kept, chances = kept + earlier.n_tokens * earlier.jumps, chances + earlier.n_tokens
+            state.jumps = settled_jumps((np.maximum(taken, 0) + kept) / chances)
+
+    def _add_up(self, state: AlignerState) -> None:
+        """What the directions do not agree on is the null word's."""
+        table, workers = self.passes.table, self.passes.text.workers
+        by_source = sum_by_row(table.sources, state.counts, len(self.word_counts[0]), workers)
+        state.linked = [by_source, table.sum_by_column(state.counts, workers)]
+        sides = zip(self.word_counts, state.linked, strict=True)
+        state.unlinked = [np.maximum(total - linked, 0) for total, linked in sides]
 
     def tune(self, state: AlignerState, step: Step) -> None:
         """The priors are fixed."""

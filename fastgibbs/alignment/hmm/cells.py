@@ -17,15 +17,20 @@ from fastgibbs._training.run import Array
 from fastgibbs._training.workers import Workers
 from fastgibbs.alignment._shared.cooccurrence import Occurrences, Pattern, count_tasks
 from fastgibbs.data.corpus import Corpus, even_bounds
+from fastgibbs.data.links import Links
 
 Result = TypeVar("Result")
 Singles = NDArray[np.float32]
-PartOfText = tuple[list[Corpus], Pattern, list[int], Workers]  # both sides, and the rest for `Cells`
+PartOfText = tuple[
+    list[Corpus], Pattern, list[int], Links | None, Workers
+]  # both sides, and the rest for `Cells`
 
 # The pairs go through a buffer of about this many cells, or of four for each entry of the table if that is
 # more: every filling of it reads most of the table.
 CHUNK_CELLS = 2**26
 TASK_CELLS = 2**21
+
+KNOWN_EMISSION = 100.0  # of a known link, so that the links beside it follow it
 
 
 @dataclass(frozen=True)
@@ -45,19 +50,21 @@ class Weights:
 
 
 class Cells:
-    """The pattern has every entry of the text, and may have more. `tasks` are the bounds of runs of pairs."""
+    """The pattern has every entry of the text, and may have more. `tasks` are the bounds of runs of pairs.
+    `known` links have a posterior of 1."""
 
-    def __init__(self, text: Occurrences, pattern: Pattern, tasks: list[int] | None = None) -> None:
-        offsets, self._text, self._pattern = text.cell_offsets, text, pattern
+    def __init__(
+        self, text: Occurrences, pattern: Pattern, known: Links | None, tasks: list[int] | None = None
+    ) -> None:
+        offsets, self._text, self._pattern, self._known = text.cell_offsets, text, pattern, known
         n_cells = int(offsets[-1])
         self._tasks = tasks or even_bounds(offsets, count_tasks(n_cells) + n_cells // TASK_CELLS)
         self._workers, self._instruction_set = text.workers, dispatch.chosen()
         self.lengths = text.source.lengths, text.target.lengths
         self._chunks = even_bounds(offsets[self._tasks], -(-n_cells // max(CHUNK_CELLS, 4 * len(pattern))))
         self._buffer = np.empty(np.diff(offsets[self._tasks][self._chunks]).max(), np.float32)
-        self.log_weights = np.zeros(
-            (len(offsets) - 1, 2)
-        )  # of each pair's forms in each direction, in the last pass
+        # Of each pair's forms in each direction, in the last pass.
+        self.log_weights = np.zeros((len(offsets) - 1, 2))
 
     def count(
         self, weights: Weights, uses_jumps: bool
@@ -85,13 +92,20 @@ class Cells:
         chunks = self._filled_chunks(weights)
         return [found for pairs in chunks for found in self._workers.share(partial(decode, pairs[0]), pairs)]
 
+    def weights_of_cells(self, weights: Weights) -> Singles:
+        """Each pair's targets x sources."""
+        return np.concatenate(
+            [self._cells_of(own[0], own[0], own[-1]).copy() for own in self._filled_chunks(weights)]
+        )
+
     def in_parts(self, executor: Executor, n_parts: int) -> Parts:
         """Runs of whole tasks, for `count_part`. Any number of them gives the same sums."""
 
         def cut(first: int, last: int, workers: Workers) -> PartOfText:
             tasks = self._tasks[first : last + 1]
             sides = [side.part(tasks[0], tasks[-1]) for side in (self._text.source, self._text.target)]
-            return sides, self._pattern, [bound - tasks[0] for bound in tasks], workers
+            known = self._known and self._known.part(tasks[0], tasks[-1])
+            return sides, self._pattern, [bound - tasks[0] for bound in tasks], known, workers
 
         bounds = even_bounds(self._text.cell_offsets[self._tasks], n_parts)
         return Parts(executor, bounds, cut, _cells_of_part, self._workers)
@@ -130,12 +144,29 @@ class Cells:
         n_floats = agreement.scratch_floats(self._instruction_set, *(n[first:last] for n in self.lengths))
         jump_counts = np.zeros((2, 2, agreement.JUMP_KINDS))
         scratch = np.empty(n_floats + 16, np.float32)  # not zeros, as clearing it would hold the GIL
+        cells = self._cells_of(origin, first, last)
+        if self._known:
+            by_target, by_source, factors = self._known_cells(self._known.part(first, last), first, weights)
+            cells[by_target] = np.minimum(KNOWN_EMISSION / np.maximum(*factors), 1e12)
         agreement.align_pairs(
             self._instruction_set, self._text, weights.directions, weights.null_probability, uses_jumps,
-            forward_share is None, forward_share or 0, self._cells_of(origin, first, last), first, last,
+            forward_share is None, forward_share or 0, cells, first, last,
             scratch[-scratch.ctypes.data % 64 // 4 :], self.log_weights, jump_counts,
         )  # fmt: skip
+        if self._known:
+            cells[by_target if forward_share is None else by_source] = 1
         return jump_counts, float(self.log_weights[first:last].mean(axis=1).sum())
+
+    def _known_cells(self, known: Links, first: int, weights: Weights) -> tuple[Array, Array, list[Singles]]:
+        """Their places among the cells from that pair on, with a row for each target token and with a row for
+        each source token; and their words' factors."""
+        pairs, (i, j) = first + np.repeat(np.arange(len(known)), np.diff(known.offsets)), known.positions
+        starts = self._text.cell_offsets[pairs] - self._text.cell_offsets[first]
+        sides = zip((self._text.source, self._text.target), (i, j), weights.directions, strict=True)
+        factors = [
+            direction.factors[side.words[side.offsets[pairs] + place]] for side, place, direction in sides
+        ]
+        return starts + j * self.lengths[0][pairs] + i, starts + i * self.lengths[1][pairs] + j, factors
 
 
 def count_part(uses_jumps: bool, part: Part, weights: Weights) -> Results:
@@ -143,5 +174,5 @@ def count_part(uses_jumps: bool, part: Part, weights: Weights) -> Results:
 
 
 def _cells_of_part(items: PartOfText) -> Cells:
-    (source, target), pattern, tasks, workers = items
-    return Cells(Occurrences(source, target, False, workers), pattern, tasks)
+    (source, target), pattern, tasks, known, workers = items
+    return Cells(Occurrences(source, target, False, workers), pattern, known, tasks)

@@ -31,8 +31,9 @@ class HMMAligner(BareHMMAligner, BaseEstimator):
         serves inflected, rare and unseen words. () uses whole words alone.
     translation_prior : float, default=1e-4
         Added to the count of every pair of words or prefixes.
-    spelling_prior : float, default=0.5
-        Added too where both are spelt alike, accents aside: names, numbers, punctuation and cognates.
+    spelling_prior : float or "auto", default="auto"
+        Added too where both are spelt alike, accents aside: names, numbers, punctuation and cognates. "auto"
+        is 0.5 where such words tend to be in the same pairs, and falls to 0 where they meet only by chance.
     null_probability : float, default=0.1
         The prior chance that a token has no link.
     ibm1_iter : int, default=3
@@ -62,6 +63,8 @@ class HMMAligner(BareHMMAligner, BaseEstimator):
     jump_weights_ : array of shape (2, 16)
         From source to target, and back: the weights of jumps from -7 to 7, and of each longer one. You can
         set them. As in training, a near jump then weighs at least as much as a longer one.
+    spelling_prior_ : tuple of float
+        For each of `prefixes`, and for whole words.
     n_iter_ : int
     history_ : dict of arrays
         `iteration`, and `objective`: the log-probability that each pass found before its update, without

@@ -241,6 +241,10 @@ class IBM1(Aligner[IBM1Setup, IBM1Text], BaseEstimator):
         self._check_table(pairs, len(weights), trains=False)
         return passes, partial(passes.run, weights=weights, tension=tension)
 
+    def _predict_links(self, X: object) -> Links:
+        self._check_fitted()
+        return self._answer(pairs := read_pairs(X), self._links, Links.none(len(pairs)))
+
     def _links(self, pairs: Pairs, workers: Workers) -> Links:
         passes, run = self._read(pairs, workers)
         run(ibm1.BEST, path=(path := np.empty(len(pairs.target.ids), np.uint16)))

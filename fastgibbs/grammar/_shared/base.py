@@ -1,23 +1,21 @@
 """The base of every grammar: how it reads sentences, and what it says of those that it cannot parse."""
 
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Generic
+from typing import Generic
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 
 from fastgibbs._checks import check_integer, warn
 from fastgibbs._estimator.inference import Data
-from fastgibbs._estimator.model import AnySetup, Model
+from fastgibbs._estimator.items import ItemModel
+from fastgibbs._estimator.model import AnySetup
 from fastgibbs._inference.chart import LONGEST, check_squares
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs.data.corpus import UNSEEN
 from fastgibbs.data.sequence_input import read_sequences
 from fastgibbs.data.sequences import Sequences
-from fastgibbs.data.weights import weighted_sum
 
 UNKNOWN = "<unk>"  # the word that stands for all that a grammar lacks
 
@@ -57,31 +55,8 @@ def as_squares(cells: Floats, sentences: Sequences, max_length: int, extra_rows:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Grammar(Model[AnySetup, Data], BaseEstimator, Generic[AnySetup, Data]):
+class Grammar(ItemModel[AnySetup, Data], Generic[AnySetup, Data]):
     max_length: int = 200
-    max_iter: int | str = "auto"
-
-    @abstractmethod
-    def predict(self, X: object) -> list[Any]: ...
-
-    @abstractmethod
-    def transform(self, X: object) -> list[Floats]: ...
-
-    @abstractmethod
-    def score_samples(self, X: object) -> Floats: ...
-
-    def fit_predict(self, X: object, y: object = None) -> list[Any]:
-        """Fits the grammar, and parses the same sentences."""
-        X = _reusable(X)
-        return self.fit(X, y).predict(X)
-
-    def fit_transform(self, X: object, y: object = None) -> list[Floats]:
-        X = _reusable(X)
-        return self.fit(X, y).transform(X)
-
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
-        """The log-likelihood of the sentences, which is -inf if one has no parse."""
-        return weighted_sum(self.score_samples(X), sample_weight)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -125,7 +100,3 @@ class Grammar(Model[AnySetup, Data], BaseEstimator, Generic[AnySetup, Data]):
                 warn(
                     f"{which} {cause}. Each {fate}. The first is number {is_so.argmax():,}, counting from 0."
                 )
-
-
-def _reusable(X: object) -> object:
-    return list(X) if hasattr(X, "__next__") else X  # type: ignore[call-overload]

@@ -105,7 +105,8 @@ def as_text(grammar: object) -> str:
 
 
 def write_trees(trees: Trees, read: Sequences, rules: Rules) -> list[str]:
-    """Their nodes have symbols in place of rules. Hidden symbols are left out. In a flat tree, each word stands under an X."""
+    """Their nodes have symbols in place of rules. Hidden symbols are left out. In a flat tree, each word
+    stands under an X."""
     names, texts = rules.symbols, []
     for words, (first, last) in zip(read.to_lists(), pairwise(trees.offsets.tolist()), strict=True):
         brackets = [(names[own], i, j) for own, i, j in trees.nodes[first:last].tolist() if own < len(names)]

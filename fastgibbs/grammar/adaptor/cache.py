@@ -40,7 +40,11 @@ class Derivations:
     @classmethod
     def joined(cls, grammar: AdaptedRules, parts: list[Self]) -> Self:
         sizes = np.concatenate([np.empty(0, np.int64), *(np.diff(own.offsets) for own in parts)])
-        return cls(grammar, np.concatenate([np.empty(0, np.int32), *(own.rules for own in parts)]), running_sum(sizes))
+        return cls(
+            grammar,
+            np.concatenate([np.empty(0, np.int32), *(own.rules for own in parts)]),
+            running_sum(sizes),
+        )
 
     @cached_property
     def spans(self) -> Integers:
@@ -54,7 +58,9 @@ class Derivations:
     def tokens(self) -> Corpus:
         """Of each tree."""
         _, lefts, words = self.grammar.rules.binary[self.rules].T
-        return Corpus(words[lefts == NONE], running_sum(lefts == NONE)[self.offsets], len(self.grammar.rules.words))
+        return Corpus(
+            words[lefts == NONE], running_sum(lefts == NONE)[self.offsets], len(self.grammar.rules.words)
+        )
 
     def ends(self) -> NDArray[np.bool_]:
         """(the trees' tokens, adapted symbols) whether one of that symbol ends with each."""
@@ -67,7 +73,10 @@ class Derivations:
         """A hash of each tree's symbol and tokens."""
         tokens = self.tokens()
         places = np.arange(len(tokens.words)) - np.repeat(tokens.offsets[:-1], tokens.lengths)
-        sums = np.append(np.uint64(0), _mixed(places.astype(np.uint64) << np.uint64(32) | tokens.words.astype(np.uint64)).cumsum())
+        sums = np.append(
+            np.uint64(0),
+            _mixed(places.astype(np.uint64) << np.uint64(32) | tokens.words.astype(np.uint64)).cumsum(),
+        )
         symbols = self.grammar.adaptors[self.rules[self.offsets[:-1]]].astype(np.uint64)
         return _mixed(np.diff(sums[tokens.offsets]) + symbols).view(np.int64)
 
@@ -84,15 +93,20 @@ def new_kernel(grammar: AdaptedRules, sentences: Sentences) -> kernel.Adaptors:
     layout, lengths = grammar.rules.layout, np.diff(sentences.offsets)
     longest = int(lengths[lengths <= sentences.max_length].max(initial=1))
     grammar.check_depth(longest)
-    check_memory(chart_bytes(layout.n_symbols, longest), f"A chart over {longest:,} tokens", "Lower max_length.")
-    unary_slots, priors = layout.slots[grammar.unary_rules[0]].astype(np.int32), layout.in_slots(grammar.rules.with_hidden(grammar.priors))
-    return kernel.Adaptors(dispatch.chosen(), layout, sentences, longest, grammar.adapted, unary_slots, priors)
+    check_memory(
+        chart_bytes(layout.n_symbols, longest), f"A chart over {longest:,} tokens", "Lower max_length."
+    )
+    unary_slots = layout.slots[grammar.unary_rules[0]].astype(np.int32)
+    priors = layout.in_slots(grammar.rules.with_hidden(grammar.priors))
+    return kernel.Adaptors(
+        dispatch.chosen(), layout, sentences, longest, grammar.adapted, unary_slots, priors
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Cache:
-    """The mean over samples of the PCFG that predicts a sentence. A *dish* is an adapted symbol with some tokens,
-    and has one tree that stands for all of its tables. They are in the order of their hashes."""
+    """The mean over samples of the PCFG that predicts a sentence. A *dish* is an adapted symbol with some
+    tokens, and has one tree that stands for all of its tables. They are in the order of their hashes."""
 
     dishes: Derivations
     values: Floats  # (dishes, 2) their customers, and their probability
@@ -104,7 +118,11 @@ class Cache:
         return cls(dishes, arrays["dish_values"], arrays["rule_probabilities"])
 
     def to_arrays(self) -> Arrays:
-        of_dishes = {"dish_rules": self.dishes.rules, "dish_offsets": self.dishes.offsets, "dish_values": self.values}
+        of_dishes: Arrays = {
+            "dish_rules": self.dishes.rules,
+            "dish_offsets": self.dishes.offsets,
+            "dish_values": self.values,
+        }
         return of_dishes | {"rule_probabilities": self.rule_probabilities}
 
     def check(self) -> None:
@@ -113,7 +131,12 @@ class Cache:
         check_stored("the cached trees' counts", self.values, np.float64, (len(self.values), 2), 0, 2**40)
         check_stored("the cached trees' offsets", dishes.offsets, np.int64, (len(self.values) + 1,), 0, 2**31)
         check_stored("the cached trees", dishes.rules, np.int32, (dishes.offsets[-1],), 0, n_rules - 1)
-        if dishes.offsets[0] or (np.diff(dishes.offsets) <= 0).any() or (self.adaptors == NONE).any() or not dishes.spans[:, 1].all():
+        if (
+            dishes.offsets[0]
+            or (np.diff(dishes.offsets) <= 0).any()
+            or (self.adaptors == NONE).any()
+            or not dishes.spans[:, 1].all()
+        ):
             raise ValueError("each of its cached trees must have an adapted symbol at its top.")
 
     @property
@@ -126,8 +149,14 @@ class Cache:
         dishes = Derivations.joined(self.dishes.grammar, [own.dishes for own in parts])
         _, firsts, places = np.unique(dishes.keys(), return_index=True, return_inverse=True)
         values = np.zeros((len(firsts), 2))
-        np.add.at(values, places, np.concatenate([share * own.values for own, share in zip(parts, shares, strict=True)]))
-        probabilities = np.sum([share * own.rule_probabilities for own, share in zip(parts, shares, strict=True)], axis=0)
+        np.add.at(
+            values,
+            places,
+            np.concatenate([share * own.values for own, share in zip(parts, shares, strict=True)]),
+        )
+        probabilities = np.sum(
+            [share * own.rule_probabilities for own, share in zip(parts, shares, strict=True)], axis=0
+        )
         return type(self)(dishes.take(firsts), values, probabilities)
 
     def best_trees(self, sentences: Sentences, workers: Workers) -> Derivations:
@@ -139,28 +168,36 @@ class Cache:
 
     def log_weights(self, sentences: Sentences, workers: Workers) -> Floats:
         logs, no_keys = np.empty(len(sentences)), np.zeros(len(sentences), np.uint64)
-        workers.split(lambda first, last: self._kernel(sentences).answer(first, last, logs, no_keys), len(sentences))
+        workers.split(
+            lambda first, last: self._kernel(sentences).answer(first, last, logs, no_keys), len(sentences)
+        )
         return logs
 
-    def ends(self, sentences: Sentences, workers: Workers) -> tuple[Floats, Floats]:
-        """(tokens, adapted symbols) the share of draws in which one of that symbol ends with each; and the log
-        weights. A sentence's draws depend on its tokens alone."""
+    def ends(self, sentences: Sentences, workers: Workers, n_draws: int = N_DRAWS) -> tuple[Floats, Floats]:
+        """(tokens, adapted symbols) the share of draws in which one of that symbol ends with each; and the
+        log weights. A sentence's draws depend on its tokens alone."""
         offsets, grammar, logs = sentences.offsets, self.dishes.grammar, np.empty(len(sentences))
-        digests = (hashlib.blake2b(sentences.words[a:b].astype("<i4").data, digest_size=8) for a, b in pairwise(offsets.tolist()))
+        digests = (
+            hashlib.blake2b(sentences.words[a:b].astype("<i4").data, digest_size=8)
+            for a, b in pairwise(offsets.tolist())
+        )
         keys = np.array([int.from_bytes(digest.digest(), "little") for digest in digests], np.uint64)
         shares = np.zeros((len(sentences.words), len(grammar.adapted)))
 
         def work(first: int, last: int) -> None:
             own = self._kernel(sentences)
-            n_runs = int(offsets[last] - offsets[first]) * N_DRAWS // TOKENS_AT_A_TIME + 1
-            for start, end in pairwise(first + bound for bound in even_bounds(offsets[first : last + 1] - offsets[first], n_runs)):
-                draws = Derivations.from_slots(grammar, *own.answer(start, end, logs, keys, N_DRAWS))
-                drawn = np.repeat(np.arange(start, end), N_DRAWS)[np.diff(draws.offsets) > 0]
-                places, (tokens, symbols) = Corpus(sentences.words, offsets, 0).tokens_of(drawn)[0], draws.ends().nonzero()
+            n_runs = int(offsets[last] - offsets[first]) * n_draws // TOKENS_AT_A_TIME + 1
+            for start, end in pairwise(
+                first + bound for bound in even_bounds(offsets[first : last + 1] - offsets[first], n_runs)
+            ):
+                draws = Derivations.from_slots(grammar, *own.answer(start, end, logs, keys, n_draws))
+                drawn = np.repeat(np.arange(start, end), n_draws)[np.diff(draws.offsets) > 0]
+                places = Corpus(sentences.words, offsets, 0).tokens_of(drawn)[0]
+                tokens, symbols = draws.ends().nonzero()
                 np.add.at(shares, (places[tokens], symbols), 1)
 
         workers.split(work, len(sentences))
-        return shares / N_DRAWS, logs
+        return shares / n_draws, logs
 
     def _kernel(self, sentences: Sentences) -> kernel.Adaptors:
         """What the dishes leave of an adapted symbol's probability goes to its rules."""

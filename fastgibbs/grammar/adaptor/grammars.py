@@ -8,13 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from fastgibbs._checks import check_stored
 from fastgibbs._inference.dirichlet import LARGEST_PRIOR, Floats
 from fastgibbs._inference.rules import NONE, Integers
 from fastgibbs.data.corpus import running_sum
-from fastgibbs.data.sequences import Sequences
 from fastgibbs.grammar._shared.base import UNKNOWN
 from fastgibbs.grammar._shared.notation import read_grammar
 from fastgibbs.grammar._shared.rules import Rules
@@ -30,18 +28,24 @@ Letter -> '<any>'
 """
 
 # After Johnson and Goldwater (2009). A word's first onset and its last coda have distributions of their own.
+# Only a sentence without any vowel is left without words, or endings such as -s would become words.
 _SYLLABLES = """
-Sentence -> Phrase | Phrase Sentence
+Sentence -> Phrases | Consonants
+Phrases -> Phrase | Phrase Phrases
 Phrase -> Groups
 Groups -> Group | Group Groups
 Group -> Collocations
 Collocations -> Collocation | Collocation Collocations
 Collocation -> Words
 Words -> Word | Word Words
-Word -> FirstOnset Rest | Rest | Consonants
-Rest -> Nucleus | Nucleus LastCoda | Rhyme Syllables
-Syllables -> Onset Rest | Rest
+Word -> Only | First Last | First Syllable Last | First Syllable Syllables Last
+Only -> FirstOnset LastRhyme | LastRhyme
+First -> FirstOnset Rhyme | Rhyme
+Last -> Onset LastRhyme | LastRhyme
+Syllables -> Syllable | Syllable Syllables
+Syllable -> Onset Rhyme | Rhyme
 Rhyme -> Nucleus | Nucleus Coda
+LastRhyme -> Nucleus | Nucleus LastCoda
 FirstOnset -> Consonants
 Onset -> Consonants
 Coda -> Consonants
@@ -71,7 +75,8 @@ Letter -> '<any>'
 SHIPPED = {
     "words": ("Sentence -> Word | Word Sentence" + _WORDS, "Word"),
     "collocations": (
-        "Sentence -> Collocation | Collocation Sentence\nCollocation -> Words\nWords -> Word | Word Words" + _WORDS,
+        "Sentence -> Collocation | Collocation Sentence\nCollocation -> Words\nWords -> Word | Word Words"
+        + _WORDS,
         "Collocation Word",
     ),
     "syllables": (_SYLLABLES, "Phrase Group Collocation Word FirstOnset Onset Coda LastCoda Nucleus"),
@@ -87,8 +92,8 @@ class AdaptedRules:
 
     @classmethod
     def of(cls, text: str, adapted: Collection[str], prior: float, tokens: Mapping[str, list[str]]) -> Self:
-        """`tokens` has those that each of the special words stands for. A symbol's rules have a prior of `prior` on
-        average, in proportion to their probabilities."""
+        """`tokens` has those that each of the special words stands for. A symbol's rules have a prior of
+        `prior` on average, in proportion to their probabilities."""
         rules, shares = read_grammar(text)
         if lacking := sorted(set(adapted) - set(rules.symbols)):
             raise ValueError(f"adapted has {lacking[0]!r:.60}, but the grammar has no rule for that symbol.")
@@ -98,9 +103,16 @@ class AdaptedRules:
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> Self:
         rules, adapted = Rules.from_tree(tree["rules"]), tree["adapted"]
-        priors = check_stored("the rules' priors", tree["priors"], np.float64, (len(rules),), 0, 2**40 * LARGEST_PRIOR)
-        check_stored("the adapted symbols", adapted, np.int32, (max(len(adapted), 1),), 0, len(rules.symbols) - 1)
-        if not np.array_equal(adapted, _bottom_up(rules, sorted(set(adapted.tolist())))) or not np.bincount(rules.parents, priors, len(rules.symbols)).all():
+        priors = check_stored(
+            "the rules' priors", tree["priors"], np.float64, (len(rules),), 0, 2**40 * LARGEST_PRIOR
+        )
+        check_stored(
+            "the adapted symbols", adapted, np.int32, (max(len(adapted), 1),), 0, len(rules.symbols) - 1
+        )
+        if (
+            not np.array_equal(adapted, _bottom_up(rules, sorted(set(adapted.tolist()))))
+            or not np.bincount(rules.parents, priors, len(rules.symbols)).all()
+        ):
             raise ValueError("its adapted symbols or its priors do not fit its rules.")
         return cls(rules, priors, adapted)
 
@@ -126,35 +138,20 @@ class AdaptedRules:
                 heights[symbol] = 1 + max((heights[child] for child in below.get(symbol, ())), default=-1)
         except graphlib.CycleError as error:
             loop = " -> ".join(self.rules.symbols[symbol] for symbol in reversed(error.args[1]))
-            raise ValueError(f"The grammar's unary rules go round in a circle: {loop:.200}. Take one of them out.") from None
-        order = np.argsort([heights[parent] for parent in self.rules.binary[unary, 0].tolist()], kind="stable")
+            raise ValueError(
+                f"The grammar's unary rules go round in a circle: {loop:.200}. Take one of them out."
+            ) from None
+        order = np.argsort(
+            [heights[parent] for parent in self.rules.binary[unary, 0].tolist()], kind="stable"
+        )
         return unary[order], max(heights.values(), default=0)
 
     def check_depth(self, longest: int) -> None:
         if (longest + 1) * (self.unary_rules[1] + 1) > DEEPEST:
             raise ValueError(
-                f"With {self.unary_rules[1]:,} unary rules in a row, a tree over {longest:,} tokens could be over "
-                f"{DEEPEST:,} nodes deep. Lower max_length."
+                f"With {self.unary_rules[1]:,} unary rules in a row, a tree over {longest:,} tokens could be "
+                f"over {DEEPEST:,} nodes deep. Lower max_length."
             )
-
-
-def guess_vowels(sentences: Sequences) -> list[str]:
-    """Vowels and consonants alternate (Sukhotin 1962). So again and again, the token that has most neighbours in its
-    own class, beyond those in the other, changes class. The vowels are the class that fewer sentences lack, or else
-    the one with fewer tokens."""
-    n, is_inner = len(sentences.symbols), np.ones(len(sentences.ids) + 1, bool)
-    is_inner[sentences.offsets] = False
-    lefts, rights = sentences.ids[:-1][is_inner[1:-1]], sentences.ids[1:][is_inner[1:-1]]
-    neighbours = csr_array(((lefts != rights).astype(np.int64), (lefts, rights)), (n, n))
-    neighbours, classes = (neighbours + neighbours.T).tocsr(), np.ones(n, np.int64)
-    sums = neighbours @ classes
-    while (gains := sums * classes).max() > 0:
-        classes[best := int(gains.argmax())] *= -1
-        row = slice(*neighbours.indptr[best : best + 2])
-        sums[neighbours.indices[row]] += 2 * classes[best] * neighbours.data[row]
-    counts = {sign: np.diff(running_sum(classes[sentences.ids] == sign)[sentences.offsets]) for sign in (-1, 1)}
-    chosen = min(counts, key=lambda sign: ((counts[sign] == 0).sum(), counts[sign].sum()))
-    return sorted(str(sentences.symbols[token]) for token in np.flatnonzero(classes == chosen))
 
 
 def _children(pairs: Integers) -> dict[int, list[int]]:
@@ -171,10 +168,14 @@ def _expanded(rules: Rules, priors: Floats, tokens: Mapping[str, list[str]]) -> 
         own = tuple(child if child >= 0 else rules.words[~child] for child in children)
         if len(own) > 1 and (special := [child for child in own if child in tokens]):
             raise ValueError(
-                f"A rule of {rules.symbols[parent]} has '{special[0]}' beside other children. It needs a rule of its "
-                f"own, such as Letter -> '{special[0]}'."
+                f"A rule of {rules.symbols[parent]} has '{special[0]}' beside other children. It needs a "
+                f"rule of its own, such as Letter -> '{special[0]}'."
             )
-        for rule in [(token,) for token in (*tokens[own[0]], UNKNOWN)] if isinstance(own[0], str) and own[0] in tokens else [own]:
+        for rule in (
+            [(token,) for token in (*tokens[own[0]], UNKNOWN)]
+            if isinstance(own[0], str) and own[0] in tokens
+            else [own]
+        ):
             named.setdefault((parent, rule), prior)
     words = sorted({child for _, children in named for child in children if isinstance(child, str)})
     numbers: dict[int | str, int] = {word: ~number for number, word in enumerate(words)}
@@ -194,8 +195,8 @@ def _bottom_up(rules: Rules, adapted: list[int]) -> Integers:
             if symbol in below.get(parent := waiting.pop(), ()):
                 name = rules.symbols[symbol]
                 raise ValueError(
-                    f"{name} is adapted, but can derive itself through a rule {rules.symbols[parent]} -> ... {name} .... "
-                    f"Adapt a new symbol above it, as in Cached{name} -> {name}."
+                    f"{name} is adapted, but can derive itself through a rule {rules.symbols[parent]} -> ... "
+                    f"{name} .... Adapt a new symbol above it, as in Cached{name} -> {name}."
                 )
             waiting += (new := set(below.get(parent, ())) - reached)
             reached |= new

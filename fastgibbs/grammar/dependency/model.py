@@ -205,7 +205,7 @@ class DependencyGrammar(Grammar[DependencySetup, Tokens]):
         )
         if self.inference == "logistic_normal":
             size *= n_symbols
-            memory = 8 * size + 120 * min(2 * n_symbols * len(read.ids), CELLS_AT_A_TIME)
+            memory = 6 * size + 120 * min(2 * n_symbols * len(read.ids), CELLS_AT_A_TIME)
         needs = Needs(memory + 40 * len(read.offsets), 8 * len(read.ids), 2 * size)
         self._check_needs(
             needs, scratch_of(read.ids), f"A grammar of {n_symbols:,} symbols", "Lower max_symbols."

@@ -72,7 +72,14 @@ class FragmentSetup(TreebankSetup):
         check_stored("assignments_", chain.state["assignments"], np.int32, (n_nodes,), INSIDE, n_nodes - 1)
         for arrays in (chain.state, chain.estimates):
             stops = check_parameters(arrays["parameters"], (len(self.grammar.symbols), 3))[:, 2]
-            check_stored("the probabilities of a cut", stops, np.float64, stops.shape, LEAST_STOP / 2, 1 - LEAST_STOP / 2)
+            check_stored(
+                "the probabilities of a cut",
+                stops,
+                np.float64,
+                stops.shape,
+                LEAST_STOP / 2,
+                1 - LEAST_STOP / 2,
+            )
         Pieces.from_arrays(chain.estimates).check(self.grammar)
 
     def attributes(self, chain: Chain) -> dict[str, object]:

@@ -56,7 +56,9 @@ class _Seating:
         """How often the base distribution has ended a fragment at each symbol, and how often gone on."""
         parents, is_cut = self.nodes[:, 4], self.state.seats != INSIDE
         is_decided, n_symbols = (parents != NONE) & self.is_drawn[parents], len(self.state.parameters)
-        ends, others = (np.bincount(self.nodes[is_decided & own, 0], minlength=n_symbols) for own in (is_cut, ~is_cut))
+        ends, others = (
+            np.bincount(self.nodes[is_decided & own, 0], minlength=n_symbols) for own in (is_cut, ~is_cut)
+        )
         return ends, others
 
 

@@ -302,5 +302,3 @@ def _likeliest_brackets(chart: Chart, sentences: Sentences, rules: Rules, worker
         (spans[cells] >= least) & (log_weights[owners] > -np.inf), labels[cells], len(rules.symbols)
     )
     return Trees(nodes, offsets, log_weights)
-
-

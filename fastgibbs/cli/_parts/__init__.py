@@ -1,0 +1,1 @@
+"""Parts of single commands that are large enough for a file of their own."""
