@@ -81,7 +81,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/peers: Makefile | .venv/built
-	$(INSTALL) tomotopy eflomal sil-thot pynini torch-struct
+	$(INSTALL) tomotopy eflomal sil-thot pynini torch-struct Morfessor numpyro
 	@touch $@
 
 $(MALLET_HOME):

@@ -62,7 +62,11 @@ nav:
       - feature-hmm.md
       - clusters.md
       - segmenter.md
+      - morphs.md
+      - passages.md
       - alignment.md
+      - pipelines.md
+      - phrases.md
       - lattices.md
   - Grammars:
       - parse-command.md
@@ -70,6 +74,7 @@ nav:
       - tree-substitution.md
       - pcfg.md
       - dependency-grammar.md
+      - adaptor-grammar.md
   - Every model:
       - files.md
       - outputs.md
@@ -93,6 +98,7 @@ nav:
       - benchmarks.md
       - benchmarks-chains.md
       - benchmarks-grammars.md
+      - benchmarks-segments.md
       - corpora.md
       - architecture.md
       - development.md

@@ -23,7 +23,7 @@ from fastgibbs.alignment import read_links
 from fastgibbs.cli import main
 from fastgibbs.metrics import alignment_error_rate
 
-ERROR_TARGETS = {"hansards": 0.06, "czech": 0.205}
+ERROR_TARGETS = {"hansards": 0.046, "czech": 0.155}
 
 
 def _error_rate(name: str, links: list[Any]) -> float:

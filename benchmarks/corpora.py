@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array, load_npz
 
+from fastgibbs._io.files import read_text_lines
 from fastgibbs.alignment import read_bitext, read_links
 from fastgibbs.readers import read_counts
 
@@ -103,6 +104,10 @@ def pairs(name: str) -> list[tuple[list[str], list[str]]]:
 @cache
 def gold_links(name: str) -> tuple[list, list]:
     return read_links(data_folder() / "alignment" / name / f"{_SCORED[name][0]}.gold")
+
+
+def lines_of(name: str) -> list[str]:
+    return read_text_lines(data_folder() / name, "utf-8")
 
 
 def train_and_test(name: str) -> tuple[csr_array, csr_array]:

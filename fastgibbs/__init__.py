@@ -49,6 +49,15 @@ _HOMES = {
     "MorphSegmenter": "segmentation.morphs.model",
     "DiscourseSegmenter": "segmentation.discourse.model",
     "PhraseAligner": "alignment.phrases.model",
+    "SemanticParser": "meaning.parser.model",
+    "PairMatcher": "meaning.matching.model",
+    "WordSenses": "meaning.senses.model",
+    "SentimentTopics": "meaning.sentiment.model",
+    "Coreference": "meaning.coreference.model",
+    "BayesianMLPRegressor": "meaning.networks.model",
+    "BayesianMLPClassifier": "meaning.networks.model",
+    "read_corefud": "meaning.coreference.corefud",
+    "write_corefud": "meaning.coreference.corefud",
     "load": "_loading",
     "prepare": "_corpora.preparing",
     "load_corpus": "_corpora.preparing",
@@ -81,6 +90,15 @@ if TYPE_CHECKING:
     from fastgibbs.grammar.fragments.model import TreeSubstitutionGrammar as TreeSubstitutionGrammar
     from fastgibbs.grammar.latent.model import LatentPCFG as LatentPCFG
     from fastgibbs.grammar.pcfg.model import PCFG as PCFG
+    from fastgibbs.meaning.coreference.corefud import read_corefud as read_corefud
+    from fastgibbs.meaning.coreference.corefud import write_corefud as write_corefud
+    from fastgibbs.meaning.coreference.model import Coreference as Coreference
+    from fastgibbs.meaning.matching.model import PairMatcher as PairMatcher
+    from fastgibbs.meaning.networks.model import BayesianMLPClassifier as BayesianMLPClassifier
+    from fastgibbs.meaning.networks.model import BayesianMLPRegressor as BayesianMLPRegressor
+    from fastgibbs.meaning.parser.model import SemanticParser as SemanticParser
+    from fastgibbs.meaning.senses.model import WordSenses as WordSenses
+    from fastgibbs.meaning.sentiment.model import SentimentTopics as SentimentTopics
     from fastgibbs.report._page import write_report as write_report
     from fastgibbs.segmentation.discourse.model import DiscourseSegmenter as DiscourseSegmenter
     from fastgibbs.segmentation.discourse.text import split_sentences as split_sentences

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from scipy.sparse import issparse
 from scipy.special import gammaln, logsumexp
 
 from fastgibbs import (
@@ -22,9 +23,12 @@ from fastgibbs import (
     AdaptorGrammar,
     AuthorTopic,
     BayesianHMM,
+    BayesianMLPClassifier,
+    BayesianMLPRegressor,
     BrownClusters,
     CategoricalHMM,
     CommentLDA,
+    Coreference,
     CorrelatedTopics,
     DependencyGrammar,
     DiscourseSegmenter,
@@ -39,16 +43,28 @@ from fastgibbs import (
     LatentPCFG,
     LinkLDA,
     MorphSegmenter,
+    PairMatcher,
     PhraseAligner,
     PoissonHMM,
+    SemanticParser,
+    SentimentTopics,
     StructuralTopics,
     SupervisedLDA,
     SupervisedLDAClassifier,
     TreeSubstitutionGrammar,
     UnigramMixture,
     WordSegmenter,
+    WordSenses,
 )
 from fastgibbs.data.spelling import Spelling
+from tests.planted_meaning import (
+    LEXICON,
+    planted_questions,
+    planted_reviews,
+    planted_stories,
+    planted_uses,
+    toy_form,
+)
 from tests.planted_trees import some_tree
 from tests.reference import hmm as hmm_reference
 from tests.reference import ibm1 as ibm1_reference
@@ -311,7 +327,7 @@ class Case:
 
     @property
     def reads_text(self):
-        return self.items is not small_series
+        return self.items not in (small_series, small_rows)
 
     def has(self, parameter):
         return parameter in self.model().get_params()
@@ -465,6 +481,33 @@ def small_texts():
     ]
 
 
+def small_rows():
+    return np.random.default_rng(0).normal(size=(60, 3)).tolist()
+
+
+def small_uses():
+    return planted_uses(60, purity=0.6)[0]
+
+
+def small_reviews():
+    return planted_reviews(60)[0]
+
+
+def small_stories():
+    return planted_stories(60, 3)[0]
+
+
+def small_questions():
+    return planted_questions(60)[0]
+
+
+def network_case(model, target):
+    def side(rows):
+        return {"y": [target(n, sum(row)) for n, row in enumerate(rows)]}
+
+    return plain_case(model, small_rows, [0, 0, 0], [1e9, 0, -5], side=side, params={"n_components": 4})
+
+
 def plain_case(model, items, empty_item, unseen_item, **fields):
     """Of a model that runs on one machine, and whose draws, if it has any, are no assignments."""
     params = {"tol": 0} if "tol" in model().get_params() else {}
@@ -576,6 +619,37 @@ CASES = {
         DiscourseSegmenter, small_texts, [], ["", "Never seen."], is_random=False, prepares=False
     ),
     "phrases": plain_case(PhraseAligner, small_pairs, (["aawa"], []), (["never", "aawa"], ["seen", "aazu"])),
+    "semantic-parser": plain_case(
+        SemanticParser,
+        small_questions,
+        [],
+        ["never", "seen"],
+        side=lambda items: {"y": list(map(toy_form, items))},
+    ),
+    "pair-matcher": plain_case(
+        PairMatcher,
+        small_pairs,
+        (["aawa"], []),
+        (["Never", "1"], ["seen", "1"]),
+        is_random=False,
+        side=lambda items: {"y": [n % 2 for n in range(len(items))]},
+    ),
+    "senses": plain_case(WordSenses, small_uses, (["bank"], 0), (["never", "seen"], 1), prepares=False),
+    "sentiment": plain_case(
+        SentimentTopics, small_reviews, [], ["never", "seen"], params={"n_components": 3, "lexicon": LEXICON}
+    ),
+    "coreference": plain_case(
+        Coreference,
+        small_stories,
+        {"sentences": [], "mentions": []},
+        {
+            "sentences": [["Never"]],
+            "mentions": [{"sentence": 0, "start": 0, "end": 1, "head": 0, "kind": "name"}],
+        },
+        prepares=False,
+    ),
+    "network-regressor": network_case(BayesianMLPRegressor, lambda n, total: total + n % 2),
+    "network-classifier": network_case(BayesianMLPClassifier, lambda n, total: "abc"[n % 2 + (total > 1)]),
     "segmenter-order-1": segmenter_case(order=1),
     "segmenter-order-2": segmenter_case(prior_update="sample"),
     "ibm1-collapsed": aligner_case(IBM1, "collapsed", prior_update="sample", diagonal=True),
@@ -592,6 +666,17 @@ CASES = {
 TEXT_CASES = [name for name, case in CASES.items() if case.reads_text and case.prepares]
 
 
+def answers(model, items):
+    """Those of each verb that the model has, with an array for each item."""
+
+    def as_array(row):
+        if isinstance(model, SemanticParser) and not isinstance(row, float):  # a form, or its n best
+            return np.array([chance for _, chance in row] if isinstance(row, list) else row or "")
+        return row.toarray() if issparse(row) else np.asarray(row)
+
+    return {verb: list(map(as_array, getattr(model, verb)(items))) for verb in VERBS if hasattr(model, verb)}
+
+
 def fitted(model):
     names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
     return {name: getattr(model, name) for name in names if hasattr(model, name)}
@@ -605,5 +690,5 @@ def assert_same_fit(model, other):
     if any("assignments" in each._fit.run.shuffled for each in (model, other)):
         ours["assignments_"] = theirs["assignments_"] = None
     np.testing.assert_equal(ours, theirs)
-    if hasattr(model, "lexicon"):
+    if hasattr(model, "translations"):
         assert model.lexicon(0) == other.lexicon(0)

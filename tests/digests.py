@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import fastgibbs
-from tests.cases import CASES, VERBS, fitted
+from tests.cases import CASES, answers, fitted
 
 SETTABLE = ("topic_word_", "emissionprob_", "jump_weights_")
 
@@ -38,7 +38,7 @@ def results(case, path):
     model.save(path)
     yield "file", path.read_bytes()
     yield "attributes", fitted(model)
-    yield from ((verb, getattr(model, verb)(new)) for verb in VERBS)
+    yield from answers(model, new).items()
     yield "fit_predict", case.make(max_iter=14).fit_predict(items, **side)
     yield "resumed", fitted(case.train(fastgibbs.load(path, warm_start=True, max_iter=31)))
     for params in ({"n_blocks": 3}, {"n_init": 2}, {"temperature": (2.0, 1.0)}, {"prior_update": "fixed"}):

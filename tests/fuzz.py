@@ -20,7 +20,9 @@ with atheris.instrument_imports(include=["fastgibbs"], enable_loader_override=Fa
     from fastgibbs._reading.notes import Notes
     from fastgibbs._reading.sentence_files import read_tag_dictionary
     from fastgibbs._reading.vocabularies import read_vocabulary
+    from fastgibbs._reading.word_lists import read_word_rows
     from fastgibbs._system import memory
+    from fastgibbs.cli._parts.forced import read_table
     from fastgibbs.data import corpus_file
     from fastgibbs.data.covariates import read_column, read_times
     from fastgibbs.lattices import Lattice
@@ -49,6 +51,26 @@ def learn_trees(path):
         fastgibbs.TreeSubstitutionGrammar(max_iter=2),
     ):
         answers(model.fit(X, y), X)
+
+
+def learn_forms(path):
+    X, y = zip(*(line.partition("\t")[::2] for line in path.read_text("utf-8").split("\n")), strict=True)
+    model = fastgibbs.SemanticParser(max_iter=1).fit(X := [own.split()[:8] for own in X], y)
+    return answers(model, X), model.derivations(X), model.lexicon()
+
+
+def resolve(path):
+    documents = fastgibbs.read_corefud(path)
+    fastgibbs.write_corefud(path, documents, fastgibbs.Coreference(max_iter=1).fit_predict(documents))
+
+
+def cut_text(path):
+    text = path.read_text("utf-8")
+    assert "".join(fastgibbs.split_sentences(text, 9)) == text
+    assert (
+        list(map("".join, fastgibbs.MorphSegmenter(max_iter=1).fit_predict(words := text.split(" "))))
+        == words
+    )
 
 
 _WORD = "\t_\tNOUN\tNN" + "\t_" * 5 + "\n"
@@ -81,6 +103,16 @@ TEXTS = [
     (readers.read_dependencies, "a.conllu", "1\ttea\t_\tN\tN\t_\t0\troot\t_\t_\n"),
     (parse_by_grammar, "a", "%start S\nS -> S X 'b' [0.4] | X [.6]  # c\nX -> 'a' | \\\n S\n"),
     (learn_trees, "a.mrg", "(R (S (X (N a)) (V b) (N a)))\n(R (N c))\n"),
+    (learn_forms, "a", "a b x\tf(g(x), h(a, b, c))\nb y\tf(g(y), _)"),
+    (learn_forms, "a", "a b x\t(lambda $0:e (and (f $0 x:s) (g $0) ($0 y)))\ny\ty:s"),
+    (resolve, "a", f"# newdoc\n1\ta{_WORD[:-2]}Entity=(e1[1/2]-x-1(e2)\n2\the{_WORD[:-2]}Entity=e1[1/2])\n"),
+    (cut_text, "a", "Dr. Lé's co-op.\r\n\nIt is, so"),
+    (
+        partial(read_word_rows, encoding="utf-8", notes=Notes(), width=2, what=""),
+        "a.csv",
+        "T\nsource;n;target\na;1;b\n",
+    ),
+    (partial(read_table, encoding="utf-8"), "a", "<eps>\ta\t-0.5\n"),
     (alignment.read_bitext, "a", "the tea ||| le thé\n\n ||| lait\n"),
     (alignment.read_links, "a", "0-0 1p2\n\n3?1 2-2\n"),
     (interop.read_mallet_state, "a", "#alpha : 0.1 0.2 \n#beta : 0.01\n0 NA 0 0 tea 1\n2 NA 0 1 car 0\n"),

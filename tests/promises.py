@@ -9,8 +9,6 @@ from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-
 import fastgibbs
 import fastgibbs.dask
 from fastgibbs._diagnostics.chains import Chains
@@ -19,7 +17,7 @@ from fastgibbs._loading import MODELS
 from fastgibbs.cli import COMMANDS
 from fastgibbs.topics._results.selection import TopicChoice
 from fastgibbs.topics._shared.posterior import Interval, Posterior
-from tests.cases import CASES, VERBS, fitted
+from tests.cases import CASES, answers, fitted
 
 ROOT = Path(__file__).parents[1]
 PAGE, SAVED = ROOT / "docs/interface.md", ROOT / "tests/saved"
@@ -108,8 +106,8 @@ def save_new_models(folder=SAVED):
             saved.add(case.model)
             model, X = case.train(case.make(), saved_items(case)), [case.items()[1], case.unseen_item]
             model.save(folder / f"{name}{ending}")
-            answers = {verb: [np.asarray(row).tolist() for row in getattr(model, verb)(X)] for verb in VERBS}
-            known[f"{name}{ending}"] = {"n_iter_": model.n_iter_, "X": X, **answers}
+            given = {verb: [row.tolist() for row in rows] for verb, rows in answers(model, X).items()}
+            known[f"{name}{ending}"] = {"n_iter_": model.n_iter_, "X": X, **given}
             lines = (f"{json.dumps(file)}: {json.dumps(entry)}" for file, entry in known.items())
             listing.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 

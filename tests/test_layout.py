@@ -11,7 +11,7 @@ import fastgibbs
 from fastgibbs._loading import MODELS
 
 PACKAGE = Path(fastgibbs.__file__).parent
-FAMILIES = ("topics", "sequences", "segmentation", "alignment", "grammar")
+FAMILIES = ("topics", "sequences", "segmentation", "alignment", "grammar", "meaning")
 
 # A module may import those of its own package, and of the layers above it here.
 LAYERS = [
@@ -26,7 +26,7 @@ LAYERS = [
     "_estimator _corpora lattices",
     "_diagnostics custom",
     "topics sequences alignment grammar",
-    "segmentation",  # whose morphs come from a grammar
+    "segmentation meaning",  # which build on those
     "report plots tables dask",
     "__init__ interop",
     "_loading",

@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 import fastgibbs
 from fastgibbs import LDA, BayesianHMM, HMMAligner, Tokenizer
 from fastgibbs.interop import write_mallet_state
-from tests.cases import planted_pairs
+from tests.cases import planted_pairs, small_texts, small_words
 from tests.planted_series import planted_series
 from tests.planted_trees import some_tree
 from tests.texts import as_conllu, as_table, speeches, tagged_sentences, themed_texts
@@ -50,6 +50,10 @@ def given(tmp_path_factory):
         "sentences.txt": "\n".join(map(" ".join, sentences)),
         "unspaced.txt": "\n".join(map("".join, sentences)),
         "treebank.mrg": "\n".join(map(some_tree, sentences)),
+        "words.txt": "\n".join(small_words()),
+        "examples.tsv": "talked\ttalk ed\nkicking\tkick ing\n",
+        "lecture.txt": "".join(small_texts()[11]),
+        "dictionary.tsv": "aawa\taazu\n",
         "tags.txt": "the DET\nrun NOUN VERB\n",
         "corpus.en-fr": "\n".join(" ||| ".join(map(" ".join, pair)) for pair in pairs),
         "test.gold": "\n".join(" ".join(f"{i}-{j}" for i, j in some) for some in links),

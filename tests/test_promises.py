@@ -10,7 +10,7 @@ from fastgibbs._io.model_file import FORMAT_VERSION
 from fastgibbs._loading import MODELS
 from fastgibbs.sequences._shared.base import HiddenMarkovModel
 from fastgibbs.sequences._shared.unseen import RESERVE
-from tests.cases import CASES, VERBS
+from tests.cases import CASES, answers
 from tests.promises import ANSWERS, PAGE, SAVED, page, save_new_models, saved_items
 
 
@@ -38,9 +38,9 @@ def test_a_file_of_format_1_gives_them_after_it_is_saved_again(name, tmp_path):
 def test_a_file_of_every_model_can_be_added_once_in_todays_format(tmp_path):
     (listing := tmp_path / "answers.json").write_text("{}")
     save_new_models(tmp_path)
-    answers = json.loads(listing.read_text("utf-8"))
-    assert {type(fastgibbs.load(tmp_path / name)) for name in answers} == set(MODELS)
-    for name, expected in answers.items():
+    listed = json.loads(listing.read_text("utf-8"))
+    assert {type(fastgibbs.load(tmp_path / name)) for name in listed} == set(MODELS)
+    for name, expected in listed.items():
         assert name.endswith(f"-format-{FORMAT_VERSION}.fgm")
         assert_gives(tmp_path / name, expected)
     save_new_models(tmp_path)
@@ -56,10 +56,8 @@ def assert_gives(path, expected):
     """And from format 2 on, that the corpus still opens what the file hides."""
     model, (name, _, version) = fastgibbs.load(path), path.stem.rpartition("-format-")
     assert model.n_iter_ == expected["n_iter_"]
-    for verb in VERBS:
-        for item, ours, theirs in zip(
-            expected["X"], getattr(model, verb)(expected["X"]), expected[verb], strict=True
-        ):
+    for verb, rows in answers(model, expected["X"]).items():
+        for item, ours, theirs in zip(expected["X"], rows, expected[verb], strict=True):
             if (verb, version) == ("score_samples", "1") and has_unseen_symbol(model, item):
                 # Release 0.1.0 scored it like a rare one, on top of tables that already summed to 1.
                 assert -np.inf < ours < theirs + np.log(RESERVE)

@@ -270,6 +270,16 @@ cdef extern from "simd/routines.h" nogil:
         double* moments
         double* scratch
 
+    enum: FG_NETWORK_TILE
+
+    ctypedef struct fg_network:
+        int64_t n_rows
+        int32_t n_inputs, n_units, n_outputs
+        const float* inputs
+        const float* targets
+        const float* weights
+        float* scratch
+
     ctypedef struct fg_routines:
         size_t (*lda_scratch_bytes)(const fg_lda_round*, int32_t) noexcept nogil
         void (*lda_sample)(const fg_lda_round*, fg_progress*, char*, int32_t, int32_t) noexcept nogil
@@ -321,6 +331,7 @@ cdef extern from "simd/routines.h" nogil:
         void (*heads_outside)(const fg_heads*, double) noexcept nogil
         double (*forest_inside)(const fg_substates*, const fg_forest*) noexcept nogil
         void (*forest_outside)(const fg_substates*, const fg_forest*) noexcept nogil
+        double (*network_run)(const fg_network*, float*, float*) noexcept nogil
 
 
 cdef const fg_routines* routines(str name) except NULL

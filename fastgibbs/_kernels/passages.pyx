@@ -55,7 +55,23 @@ cdef class Cuts:
         self.table, self.n, self.width, self.step = table, table.shape[0], width, lowest is not None
         self.lowest = lowest if self.step else np.zeros(self.n + 1, np.int64)
         self.final = n_segments - self.lowest[self.n]
-        self.forward, self.peaks = np.empty((self.n + 1, width)), np.empty(width)
+        self.forward, self.peaks = np.empty((self.n + 1, width)), np.empty(max(width, table.shape[1]))
+
+    cdef inline double combine(
+        self, const double* logs, int64_t place, int64_t way, int64_t n, bint maximize
+    ) noexcept nogil:
+        """One place's log weight, where the segments are not counted."""
+        cdef const double* weights = &self.table[place - (way > 0), 0]
+        cdef double* terms = &self.peaks[0]
+        cdef int64_t k, stride = 1 - self.table.shape[1] if way > 0 else 1
+        cdef double peak = -INFINITY, total = 0
+        for k in range(n):
+            terms[k] = logs[place - way * (k + 1)] + weights[k * stride]
+            peak = terms[k] if terms[k] > peak else peak
+        for k in range(0 if maximize else n):
+            if terms[k] > peak + NEGLIGIBLE:
+                total += exp(terms[k] - peak)
+        return peak + (log(total) if total else 0)
 
     cdef void fill(self, double[:, ::1] logs, int64_t way, bint maximize) noexcept nogil:
         """From the first place if `way` is 1, and from the last if it is -1."""
@@ -69,6 +85,9 @@ cdef class Cuts:
         for count in range(1, self.n + 1):
             place = count if way > 0 else self.n - count
             row = &logs[place, 0]
+            if not self.step:
+                row[0] = self.combine(&logs[0, 0], place, way, min(count, self.table.shape[1]), maximize)
+                continue
             for k in range(self.width):
                 self.peaks[k], row[k] = -INFINITY, 0
             for is_summing in range(2 - maximize):

@@ -11,10 +11,15 @@ from fastgibbs._reading.header import Evidence
 from fastgibbs._reading.notes import Notes
 from fastgibbs._reading.table import SPACED, Layout, open_table
 
-_HEADING = re.compile(
-    r"(?:\w+ )?(?:word|term|token|form|morph|morpheme|segment|segmentation|source|target|translation"
-    r"|label|polarity|sentiment|count|freq|frequency)s?(?: \w+)?|src|tgt|trg|n"
-)
+# The headings of the words' column, of what goes with them, and of their counts.
+_HEADINGS = [
+    re.compile(rf"(?:\w+ )?(?:{names})s?(?: \w+)?")
+    for names in (
+        "source|src|word|term|token|form",
+        "target|tgt|trg|translation|morph|morpheme|segment|segmentation|label|polarity|sentiment",
+        "count|freq|frequency|n",
+    )
+]
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 MOST_TITLES = 5
 
@@ -52,7 +57,12 @@ def read_word_rows(path: StrPath, encoding: str, notes: Notes, width: int, what:
     ]
     for row in rows[: (n_above := 0 if table.has_header else _count_headings(rows, format))]:
         notes.count("skipped {} heading{}", row.line)
+    kinds = list(
+        map(_kind_of, table.names if table.has_header else rows[n_above - 1].cells if n_above else [])
+    )
     rows = rows[n_above:]
+    if 0 in kinds and (width == 1 or 1 in kinds):
+        rows = [Row(row.line, [row.cell(kinds.index(kind)) for kind in range(width)]) for row in rows]
     sample = rows[:: len(rows) // 100 + 1]
     numeric = {
         n
@@ -72,14 +82,21 @@ def read_word_rows(path: StrPath, encoding: str, notes: Notes, width: int, what:
     return [row for row in rows if row.cells]
 
 
+def _kind_of(heading: str) -> int | None:
+    """The last that fits, so that "target word" and "word count" are not the words."""
+    return max(
+        (kind for kind, own in enumerate(_HEADINGS) if own.fullmatch(plain_name(heading))), default=None
+    )
+
+
 def _count_headings(rows: list[Row], format: str) -> int:
     """The header's row with any titles above it; or else the titles, which have one cell above fuller
     rows."""
     top, is_wide = rows[:MOST_TITLES], 2 * sum(row.n_filled > 1 for row in rows) > len(rows)
     for number, row in enumerate(top):
-        names = [plain_name(cell) for cell in row.cells if cell]
+        n_named = sum(_kind_of(cell) is not None for cell in row.cells)
         is_first_of_table = not number and format != SPACED  # in a plain list, "word" is a word
-        if all(map(_HEADING.fullmatch, names)) and (len(names) > 1 or (is_first_of_table and not is_wide)):
+        if n_named > 1 or (n_named and is_first_of_table and not is_wide):
             return number + 1
     return (
         len(list(takewhile(lambda row: row.n_filled == 1 or row.cells[0].startswith("# "), top)))

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model NAME",
         f"%(choices)s (default: lda, or the one for the side data). {' '.join(notes)}",
         type=str.lower,
-        choices=commands(),
+        choices=[*commands(), "sentiment"],
     )
     _options.add_inference_flags(add, "collapsed, or em for plsi and author; online is the quickest")
 
@@ -67,12 +67,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--embed-model DIR", "compute them by the model.onnx and tokenizer.json in this folder")
     add("--embeddings FILE", "read them from a .npy file with a row for each document")
 
+    add = adder(parser, "what people like and dislike about each subject (--model sentiment)")
+    add("--lexicon FILE", "a word and its label, such as pos or neg, on each line")
+    add("--negations WORD", "those of the texts' language (default: the English ones)", **lists)
+
     add = adder(parser, "after a fit, mostly with --load; the changed model is written too")
     add("--name N=TEXT", "name topic N; may be repeated", type=_named_topic, action="append")
     add("--names FILE", "a table with the columns topic and name; topics with one name are merged")
     add("--merge N,N", "merge these topics; may be repeated", type=_topic_numbers, action="append")
     add("--update", "go on training with these documents, and their new words")
     add("--tree", "print the topics as a tree")
+    parser.set_defaults(defaults={action.dest: action.default for action in parser._actions})
 
 
 def run(args: argparse.Namespace) -> None:

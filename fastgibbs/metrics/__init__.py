@@ -2,6 +2,7 @@
 
 from fastgibbs.metrics._alignment import alignment_error_rate, alignment_precision, alignment_recall
 from fastgibbs.metrics._chunks import chunk_f_score
+from fastgibbs.metrics._entities import b_cubed_f_score
 from fastgibbs.metrics._segmentation import boundary_f_score, lexicon_f_score, token_f_score
 from fastgibbs.metrics._tagging import many_to_one_accuracy, one_to_one_accuracy, variation_of_information
 from fastgibbs.metrics._topics import match_topics, topic_coherence
@@ -12,6 +13,7 @@ __all__ = [
     "alignment_precision",
     "alignment_recall",
     "attachment_accuracy",
+    "b_cubed_f_score",
     "boundary_f_score",
     "bracket_f_score",
     "bracketing_accuracy",

@@ -66,6 +66,13 @@ def write_report(
     write_file(path, [render(results, texts, title, masks, chains, effects, choice)])
 
 
+def template(name: str) -> jinja2.Template:
+    loader = jinja2.PackageLoader("fastgibbs.report")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return environment.get_template(name)
+
+
 def render(
     results: TopicResults,
     texts: list[str] | None,
@@ -75,12 +82,9 @@ def render(
     effects: pd.DataFrame | None = None,
     choice: TopicChoice | None = None,
 ) -> bytes:
-    model, loader = results.model, jinja2.PackageLoader("fastgibbs.report")
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    data = _data(results, texts, masks)
+    model, data = results.model, _data(results, texts, masks)
     drawn = describe_effects(effects, len(results.shares), [topic["number"] for topic in data["topics"]])
-    page = environment.get_template("report.html").render(
+    page = template("report.html").render(
         title=title,
         data=data | {"effects": drawn["effects"]},
         basis=drawn["basis"],

@@ -57,11 +57,11 @@ def test_spelling_counts_only_where_look_alikes_are_translations():
             ([*map(str, row)], [*map(str, (row[order] + shift) % 300)])
             for row, order in zip(rows, orders, strict=True)
         ]
-        models = HMMAligner(), HMMAligner(spelling_prior=0.5 - prior)
-        learnt, fixed = (alignment_error_rate(links, own.fit_predict(X)) for own in models)
-        assert models[0].spelling_prior_ == (prior,) * 3
-        assert learnt < fixed or not shift
-        assert learnt < 0.15
+        found = (model := HMMAligner()).fit_predict(X)
+        assert model.spelling_prior_ == (prior,) * 3
+        assert found == HMMAligner(spelling_prior=prior).fit_predict(X)
+        assert found != HMMAligner(spelling_prior=0.5 - prior).fit_predict(X)
+        assert alignment_error_rate(links, found) < 0.1
 
 
 def test_known_links_are_kept_and_learnt_from():
@@ -101,7 +101,7 @@ def test_a_saved_model_learns_new_words_and_keeps_the_old():
 def test_one_command_writes_scores_both_directions_and_the_pairs_to_keep(tmp_path):
     spoilt = [(source, target) for (source, _), (_, target) in zip(PAIRS[:20], PAIRS[20:], strict=False)]
     (tmp_path / "text").write_text(as_lines(X := [*spoilt, ([], []), *PAIRS]))
-    (tmp_path / "words.csv").write_text("Source,Target\naawa,aazu\n")
+    (tmp_path / "words.csv").write_text("Note,Target,Source\nsure,aazu,aawa\n")
     (tmp_path / "known").write_text("0-0\n")
     flags = (
         "--scores s --kept k --forward f --reverse r --dictionary words.csv --links known --save m -o links"
@@ -111,6 +111,8 @@ def test_one_command_writes_scores_both_directions_and_the_pairs_to_keep(tmp_pat
     np.testing.assert_allclose(np.loadtxt("s"), model.pair_scores(X), rtol=1e-5)
     assert len(set(kept) & set(as_lines(spoilt).splitlines())) <= 1 < 360 < len(kept)
     assert tuple(fastgibbs.alignment.read_links(name)[0] for name in "fr") == model.predict_directions(X)
+    assert "sure" not in model.source_vocabulary_ | model.target_vocabulary_
+    assert "aazu" not in model.source_vocabulary_
     assert (tmp_path / "links").read_text().startswith("0-0")
     (tmp_path / "text").write_text("fresh ||| frais\n")
     assert main(["align", "-i", "text", "--load", "m", "--learn", "--save", "m2"]) == 0

@@ -13,16 +13,12 @@ from sklearn.exceptions import NotFittedError
 
 import fastgibbs
 from fastgibbs._kernels import dispatch
-from tests.cases import CASES, VERBS, assert_same_fit, fitted
+from tests.cases import CASES, VERBS, answers, assert_same_fit, fitted, small_rows
 
 # For what the estimator does alike whatever its method.
 EACH_MODEL = pytest.mark.parametrize(
     "case", {case.model: name for name, case in reversed(CASES.items())}.values(), indirect=True
 )
-
-
-def answers(model, items):
-    return {verb: list(map(np.asarray, getattr(model, verb)(items))) for verb in VERBS}
 
 
 def stop_at(last):
@@ -138,9 +134,11 @@ def test_empty_items_and_unseen_words_get_finite_answers_in_their_own_rows(case)
 @EACH_MODEL
 def test_use_before_fit(case, tmp_path):
     model, items = case.make(), case.items()
-    calls = [(verb, items) for verb in (*VERBS, "score")]
+    calls = [
+        (verb, items) for verb in (*VERBS, "score") if hasattr(model, verb) and case.items is not small_rows
+    ] + [("predict", items)]
     others = [("lexicon",), ("top_words",), ("sample_posterior", items, 1), ("translations", "a")]
-    calls += [call for call in others if hasattr(model, call[0])]
+    calls += [call for call in others if callable(getattr(model, call[0], None))]
     for name, *arguments in [*calls, ("save", tmp_path / "m")]:
         with pytest.raises(NotFittedError):
             getattr(model, name)(*arguments)
@@ -148,7 +146,7 @@ def test_use_before_fit(case, tmp_path):
 
 @pytest.mark.parametrize(
     "case",
-    [name for name in CASES if CASES[name].empty_item != "" and name != "adaptor-grammar"],
+    [name for name in CASES if CASES[name].empty_item != "" and not name.startswith(("adaptor", "network"))],
     indirect=True,
 )
 def test_raw_strings_are_never_split_into_letters(case):
@@ -169,6 +167,8 @@ def test_a_path_is_told_how_to_become_a_corpus(case, tmp_path):
 
 @EACH_MODEL
 def test_fit_transform_has_the_shapes_of_transform(case):
+    if not hasattr(case.model, "transform"):
+        pytest.skip("A network has no transform.")
     items = case.items()
     at_once = case.make().fit_transform(items, **case.side(items))
     assert list(map(np.shape, at_once)) == list(map(np.shape, case.fit().transform(items)))

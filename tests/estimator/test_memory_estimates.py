@@ -19,8 +19,10 @@ from tests.cases import (
     small_pairs,
     small_phrases,
     small_sentences,
+    small_series,
     trees_of,
 )
+from tests.planted_meaning import planted_questions, planted_reviews, planted_stories, planted_uses
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -30,9 +32,9 @@ OVERHEAD = 2e5  # bytes that even a tiny job takes, which no estimate counts
 # These allocate as another case of their method does. test_segmenter.py measures the segmenter.
 ALIKE = ("-annealed", "-fixed-priors", "-many-topics", "-parts")
 MEASURED = {name: case for name, case in CASES.items() if not name.endswith(ALIKE)}
-PAIRS = [name for name, case in MEASURED.items() if case.items is small_pairs]
+PAIRS = [name for name, case in MEASURED.items() if case.items is small_pairs and name != "pair-matcher"]
 SEQUENCES = [name for name, case in MEASURED.items() if case.items is small_sentences and "crf" not in name]
-SERIES = [name for name, case in MEASURED.items() if not case.reads_text]
+SERIES = [name for name, case in MEASURED.items() if case.items is small_series]
 TOPICS = [name for name, case in MEASURED.items() if case.items in (small_documents, short_documents)]
 
 
@@ -309,3 +311,21 @@ def test_fitting_grammars(compare, name, sizes):
         name, X, **params.get(model, {"n_components": 16, "max_iter": 112} if model == "LatentPCFG" else {})
     )[1]
     compare(partial(job, **trees_of(X) if CASES[name].side([]) else {}))
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("morphs", lambda: list(map("".join, np.random.default_rng(0).choice([*"abcdefghij"], (3000, 8))))),
+        ("discourse", lambda: [[" ".join(own) + "." for own in sentences(600, 200, 3000)]]),
+        ("semantic-parser", lambda: planted_questions(500)[0]),
+        ("pair-matcher", lambda: pairs(1000, 300, 20_000)),
+        ("senses", lambda: planted_uses(3000)[0]),
+        ("sentiment", lambda: planted_reviews(2000)[0]),
+        ("coreference", lambda: planted_stories(20, 60)[0]),
+        ("network-regressor", lambda: np.random.default_rng(0).random((5000, 20))),
+    ],
+)
+def test_fitting_segments_and_meaning(compare, name, make):
+    X = make()
+    compare(partial(fitting(name, X)[1], **CASES[name].side(X)))

@@ -23,9 +23,11 @@ from tests.cases import (
     fitted,
     planted_pairs,
     planted_utterances,
+    small_pairs,
+    small_phrases,
     small_sentences,
     small_series,
-    small_words,
+    small_texts,
 )
 
 WORDS = [f"w{word:04}" for word in range(40)]
@@ -52,8 +54,12 @@ def telling_text(case):
     rows = [rng.choice(WORDS[:3] if n >= 20 else WORDS[3:6], 9 + n % 7).tolist() for n in range(40)]
     if case.model is WordSegmenter:
         return ["".join(words) for words in planted_utterances(150)], None
-    if case.items is small_words:
-        return small_words()[::-1], None
+    if not case.spreads and case.items not in (
+        small_pairs,
+        small_phrases,
+        small_texts,
+    ):  # which take other items
+        return case.items()[::-1], None
     if case.model._kind_of_items == "pairs":
         return planted_pairs(80, 9, n_words=200)[0], None
     if case.items is small_series:

@@ -4,6 +4,7 @@ or a MemoryError; otherwise its answers are valid."""
 import copy
 import warnings
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +16,12 @@ from tests.cases import (
     assert_same_fit,
     fitted,
     small_pairs,
+    small_questions,
+    small_reviews,
+    small_rows,
     small_series,
+    small_stories,
+    small_uses,
     small_utterances,
     small_words,
 )
@@ -51,7 +57,12 @@ def odd_items(case, rng):
     def steps():
         return [[int(word[1:]) % 5, int(word[1:]) % 3] for word in tokens()]
 
-    make = {
+    def own_item():
+        return (items := [*case.items(), case.empty_item])[rng.integers(len(items))]
+
+    make = dict.fromkeys(
+        [small_rows, small_uses, small_stories, small_reviews, small_questions], own_item
+    ) | {
         small_series: steps,
         small_pairs: lambda: (tokens(), tokens()),
         small_utterances: lambda: "".join(tokens())[:40],
@@ -136,7 +147,7 @@ def test_fitted_attributes_that_the_user_has_changed(case):
         changed = copy.deepcopy(model)
         with refusal_allowed((name, wrong := damaged(value, rng))):
             setattr(changed, name, wrong)
-        for verb in VERBS:
+        for verb in filter(partial(hasattr, model), VERBS):
             with refusal_allowed((name, wrong, verb)):
                 assert len(getattr(changed, verb)(items)) == len(items)
         try:

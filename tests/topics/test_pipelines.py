@@ -25,6 +25,7 @@ from fastgibbs import (
     UnigramMixture,
 )
 from tests.cases import CASES, assert_same_fit, side_data, small_documents
+from tests.planted_meaning import LEXICON
 
 WITH_LISTS = [AuthorTopic, LinkLDA, CommentLDA]
 WITH_SIDE = [*WITH_LISTS, SupervisedLDA, SupervisedLDAClassifier]
@@ -149,7 +150,9 @@ def test_a_later_steps_rows_of_targets_are_not_taken_for_side_data():
 )
 def test_a_routing_pipeline_scores_with_and_without_weights(case, routing):
     X, weights = case.items()[:60], np.arange(60) % 3
-    estimator = case.model(max_iter=4, random_state=0).set_score_request(sample_weight=True)
+    estimator = case.model(
+        max_iter=4, random_state=0, **{"lexicon": LEXICON} if case.has("lexicon") else {}
+    ).set_score_request(sample_weight=True)
     pipeline = make_pipeline(estimator).fit(X, **case.side(X))
     scores = estimator.score_samples(X)
     assert pipeline.score(X) == scores.sum()

@@ -29,6 +29,7 @@
 #include "lda_layers.h"
 #include "lda_sample.h"
 #include "logits.h"
+#include "network.h"
 #include "unigram_mixture.h"
 
 const fg_routines FG_TABLE = {
@@ -65,4 +66,5 @@ const fg_routines FG_TABLE = {
     heads_outside,
     forest_inside,
     forest_outside,
+    network_run,
 };

@@ -375,6 +375,18 @@ typedef struct {
     double *scratch; /* (n_features, 4, FG_DOUBLE_LANES) */
 } fg_gaussians;
 
+enum { FG_NETWORK_TILE = 128 }; /* rows */
+
+/* With one output, a target is a number; with more, a class. */
+typedef struct {
+    int64_t n_rows;
+    int32_t n_inputs, n_units, n_outputs; /* the last input is 1 */
+    const float *inputs;                  /* (tiles, n_inputs, FG_NETWORK_TILE) */
+    const float *targets;                 /* (tiles, FG_NETWORK_TILE) */
+    const float *weights;                 /* (n_units, n_inputs + n_outputs), and then the outputs' biases */
+    float *scratch; /* aligned to 64 bytes: a tile for each unit and output, and FG_LANES for each weight */
+} fg_network;
+
 typedef struct {
     size_t (*lda_scratch_bytes)(const fg_lda_round *round, int32_t n_threads);
     /* Called by up to `n_threads` threads at once; returns when every task of the round is done.
@@ -430,6 +442,9 @@ typedef struct {
     void (*heads_outside)(const fg_heads *heads, double total);
     double (*forest_inside)(const fg_substates *grammar, const fg_forest *forest);
     void (*forest_outside)(const fg_substates *grammar, const fg_forest *forest);
+    /* Half the squared errors, or minus the classes' log-probability. It writes any `gradient`; or else only
+       the `outputs`, which are (tiles, n_outputs, FG_NETWORK_TILE). */
+    double (*network_run)(const fg_network *job, float *gradient, float *outputs);
 } fg_routines;
 
 enum { FG_BASELINE, FG_NEON, FG_AVX2, FG_AVX512, FG_N_INSTRUCTION_SETS };

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,10 +109,10 @@ class PhraseAligner(Aligner[PhraseSetup, PhraseText], BaseEstimator):
         return check_number("threshold", self.threshold, 0, 1)
 
     def _options(self, n_tokens: int) -> PhraseOptions:
-        params = {field.name: getattr(self, field.name) for field in fields(PhraseOptions)}
-        return PhraseOptions(
-            **params | ({"concentration": 3.0 * n_tokens} if is_auto(self.concentration) else {})
-        )
+        params: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(PhraseOptions)}
+        if is_auto(self.concentration):
+            params["concentration"] = 3.0 * n_tokens
+        return PhraseOptions(**params)
 
     def _plan(self, setup: PhraseSetup) -> Schedule:
         return self._schedule(setup, auto_blocks=1, auto_thin=3)

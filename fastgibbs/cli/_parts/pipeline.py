@@ -60,7 +60,7 @@ def read_evidence(args: argparse.Namespace, pairs: Pairs) -> dict[str, Any]:
         rows = read_word_rows(
             args.dictionary, args.encoding, notes := Notes(), 2, "a source word and a target word"
         )
-        given["dictionary"] = entries = [(row.cells[0], target) for row in rows for target in row.cells[1:]]
+        given["dictionary"] = entries = [(row.cells[0], row.cells[1]) for row in rows]
         words = [set(map(str.lower, map(str, side.symbols))) for side in (pairs.source, pairs.target)]
         n_met, n_swapped = (
             sum(e.lower() in words[side] and f.lower() in words[1 - side] for e, f in entries)

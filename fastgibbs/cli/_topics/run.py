@@ -15,7 +15,7 @@ from fastgibbs._training.run import shallow_dict
 from fastgibbs.cli import _options, _saved
 from fastgibbs.cli._output import has_terminal, say, show, tell
 from fastgibbs.cli._text_flags import WORD_FLAGS
-from fastgibbs.cli._topics import output
+from fastgibbs.cli._topics import output, sentiment
 from fastgibbs.cli._topics.covariates import Covariates, covariate_headings, read_covariate_cells
 from fastgibbs.cli._topics.editing import asks_for_edits, edit
 from fastgibbs.cli._topics.embedding import asks_for_embeddings, embeddings_of
@@ -34,9 +34,12 @@ TRAINING_FLAGS = ("topics", "model", "inference", "iterations", "seed", "blocks"
 def run(args: argparse.Namespace) -> None:
     folder = Path(args.output)
     output.check_folder(args, folder)
+    loaded = _load(args, folder) if args.load else None
+    if isinstance(loaded, fastgibbs.SentimentTopics) or args.model == "sentiment":
+        return sentiment.run(args, loaded)
+    _options.refuse_flags(args, ["lexicon", "negations"], "is for training --model sentiment")
     if not args.load:
         _settle_model(args)
-    loaded = _load(args, folder) if args.load else None
     documents = read_input(args, loaded)
     command = _command_of_loaded(args, loaded) if loaded else command_for(args, documents.cells)
     covariates = read_covariate_cells(args, documents.cells, documents.ids)
@@ -134,11 +137,15 @@ def _load(args: argparse.Namespace, folder: Path) -> Any:
         raise ValueError(
             f"{folder} holds a model and its own results, which would be lost. Name another with -o."
         )
-    model = _saved.load_topic_model(args)
+    model = _saved.load_kind(
+        _saved.topic_model_path(args),
+        "a topic model",
+        lambda own: hasattr(own, "topic_word_") or hasattr(own, "subject_word_"),
+    )
     if args.update and not hasattr(model, "partial_fit"):
         raise ValueError(
             "--update goes on training LDA, or a model with --inference online; this is "
-            f"{type(model).__name__} with {model.inference}. Train it anew on all documents."
+            f"{type(model).__name__} with {model._inference_name()}. Train it anew on all documents."
         )
     return model
 

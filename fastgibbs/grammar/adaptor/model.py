@@ -61,7 +61,7 @@ class AdaptorGrammar(Grammar[AdaptorSetup, Sentences]):
     rule_prior : float, default=1.0
         For a rule on average. Probabilities in the rules share it out.
     max_iter : int or "auto", default="auto"
-        "auto" is 500 sweeps.
+        "auto" is 300 sweeps.
 
     Attributes
     ----------

@@ -149,7 +149,7 @@ class AdaptorSetup(Setup):
         "collapsed": Inference.named(
             "collapsed",
             AdaptorSampler,
-            max_iter=500,
+            max_iter=300,
             prior_update="sample",
             prior_updates=("sample", "fixed"),
         )

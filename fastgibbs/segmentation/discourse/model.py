@@ -22,6 +22,7 @@ from fastgibbs.segmentation.discourse.text import Document, read_documents
 
 Answer = TypeVar("Answer")
 
+MOST_KEPT = 2**22  # possible segments. Of more, each pass weighs them again, to save memory
 SHORTEST_MEAN = 3.0  # of a learnt length, for texts whose sentences share no words
 
 
@@ -39,6 +40,7 @@ class MeanLength(ArrayMethod):
     def __init__(self, job: Job[Any, Training]) -> None:
         self._data, self._workers = job.data, job.workers
         self._n_sentences = sum(map(len, job.data.documents))
+        self._kept: dict[int, Segments] = {}
 
     def init(self, step: Step) -> Arrays:
         first = self._data.known_length or max(
@@ -50,7 +52,11 @@ class MeanLength(ArrayMethod):
         data, mean = self._data, float(state["segment_length"][0])
 
         def expect(number: int, _: int) -> tuple[float, float]:
-            segments = Segments(data.documents[number], data.word_prior, data.limits)
+            segments = self._kept.get(number) or Segments(
+                data.documents[number], data.word_prior, data.limits
+            )
+            if self._n_sentences * len(segments.lengths) <= MOST_KEPT:
+                self._kept[number] = segments
             posteriors, log_weight = segments.cuts(mean).posteriors()
             return posteriors.sum(), log_weight
 

@@ -12,14 +12,15 @@ import numpy as np
 from icu4py.breakers import SentenceBreaker
 from numpy.typing import NDArray
 
-from fastgibbs._checks import check_integer, refuse_path
+from fastgibbs._checks import check_integer, is_auto, refuse_path
 from fastgibbs.data.corpus import Corpus, running_sum
 from fastgibbs.data.sequences import is_listing
 from fastgibbs.text import _languages
 from fastgibbs.text.tokenizer import Tokenizer
 
 # Stems that begin alike count as one. That serves the languages without a stemmer, and helps the others too.
-STEM_LETTERS = 6
+STEM_LETTERS = 5
+LEAST_ENGLISH_RATIO = 0.6  # of English function words to other words. English prose has about 1
 
 _LINE_IN_PARAGRAPH = re.compile(r"(?<=\S)[ \t]*\r?\n(?![ \t]*(?:\r?\n|[-*•#] |\d+[.)] ))")
 _INITIAL_OR_TITLE = re.compile(r"(?<![\w.'’])(?:[A-HJ-Z]|Mrs?|Ms|Dr|Prof|St|vs|Fig|No)\.\s*\Z")  # noqa: RUF001
@@ -80,11 +81,10 @@ class Document:
         cls, sentences: list[str], language: str | Collection[str], stop_words: str | Collection[str] | None
     ) -> Self:
         """From its own text alone, so that each document may have another language."""
-        tokenizer = Tokenizer(language=language, stop_words=stop_words, min_df=1, max_df=1.0)
-        words = tokenizer.fit_transform(sentences) if sentences else []
+        words, language = _content_words(sentences, language, stop_words) if sentences else ([], "en")
         stems = distinct = sorted(set(chain.from_iterable(words)))
         with suppress(ValueError):  # a language without a stemmer
-            stems = _languages.stems_of(distinct, tokenizer.language_.partition("+")[0]) if distinct else []
+            stems = _languages.stems_of(distinct, language.partition("+")[0])
         known: dict[str, int] = {}
         numbers = {
             word: known.setdefault(stem[:STEM_LETTERS], len(known))
@@ -109,6 +109,20 @@ class Document:
             best = stems[np.argsort(-gains, kind="stable")[:n_words]]
             results.append([forms[stem].most_common(1)[0][0] for stem in best.tolist()])
         return results
+
+
+def _content_words(
+    sentences: list[str], language: str | Collection[str], stop_words: str | Collection[str] | None
+) -> tuple[list[list[str]], str]:
+    """With the language. English is tried first, as detection takes longer than all else."""
+    for tried in ("en", language) if is_auto(language) and is_auto(stop_words) else (language,):
+        tokenizer = Tokenizer(language=tried, stop_words=stop_words, min_df=1, max_df=1.0)
+        words = tokenizer.fit_transform(sentences)
+        if sum(
+            own.n_tokens for own in tokenizer.dropped_ if own.reason == "stop words"
+        ) > LEAST_ENGLISH_RATIO * sum(map(len, words)):
+            break
+    return words, tokenizer.language_
 
 
 def _offsets(items: Collection[Collection[object]]) -> NDArray[np.int64]:

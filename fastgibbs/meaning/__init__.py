@@ -1,0 +1,1 @@
+"""Models of meaning, in each of which the thing wanted is hidden."""

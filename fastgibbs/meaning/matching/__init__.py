@@ -1,0 +1,1 @@
+"""Whether one sentence answers or restates another."""
