@@ -75,6 +75,13 @@ nav:
       - pcfg.md
       - dependency-grammar.md
       - adaptor-grammar.md
+  - Meaning:
+      - semantic-parser.md
+      - pair-matcher.md
+      - senses.md
+      - sentiment.md
+      - coreference.md
+      - networks.md
   - Every model:
       - files.md
       - outputs.md
@@ -99,6 +106,7 @@ nav:
       - benchmarks-chains.md
       - benchmarks-grammars.md
       - benchmarks-segments.md
+      - benchmarks-meaning.md
       - corpora.md
       - architecture.md
       - development.md

@@ -170,18 +170,15 @@ def paraphrases(name: str, repeats: int) -> Iterator[Row]:
 
 
 def senses(name: str, repeats: int) -> Iterator[Row]:
-    """LDA takes the content words of each use as a document, and gives it its main topic."""
+    """LDA takes each use as a document, and gives it its main topic. It has the best of four windows for each
+    word, of which the wider two lack the function words."""
 
-    def by_lda(X: Any, seed: int) -> list[int]:
+    def by_lda(window: int, X: Any, seed: int) -> list[int]:
         model = tomotopy.LDAModel(k=8, seed=seed)
-        for tokens, position in X:
-            model.add_doc(
-                [
-                    own
-                    for n, own in enumerate(tokens)
-                    if n == position or (own.isalpha() and own not in ENGLISH)
-                ]
-            )
+        for tokens, at in X:
+            near = tokens[max(at - window, 0) : at + window + 1]
+            model.add_doc([own for own in near if window < 10 or own == tokens[at] or own not in ENGLISH])
+        model.optim_interval = 0
         model.train(500, workers=1)
         return [int(np.argmax(own.get_topic_dist())) for own in model.docs]
 
@@ -195,9 +192,14 @@ def senses(name: str, repeats: int) -> Iterator[Row]:
         scores.append(
             [
                 np.mean([v_measure_score(gold, job(X, seed)) for seed in range(repeats)])
-                for job in (partial(ours, 8), by_lda, partial(ours, "auto"))
+                for job in (
+                    partial(ours, 8),
+                    *(partial(by_lda, n) for n in (3, 9, 10, 50)),
+                    partial(ours, "auto"),
+                )
             ]
         )
+        scores[-1][1:-1] = [max(scores[-1][1:-1])]
         yield Row.at_least(
             f"`WordSenses(8)` on {word}: V-measure, against tomotopy's LDA",
             scores[-1][0],
@@ -346,7 +348,7 @@ def network_speed(name: str, repeats: int) -> Iterator[Row]:
 
     def network() -> None:
         n = scaled.shape[1]
-        scales = numpyro.sample("precisions", Gamma(1, np.append(np.full(n + 1, 0.1), 0.01))) ** -0.5
+        scales = numpyro.sample("precisions", Gamma(1, np.append(np.full(n + 1, 0.5), 0.01))) ** -0.5
         first, second = (
             numpyro.sample(own, Normal().expand(shape))
             for own, shape in (("first", (n, 50)), ("second", (50,)))

@@ -18,6 +18,8 @@ import fastgibbs
 from fastgibbs import LDA, BayesianHMM, HMMAligner, Tokenizer
 from fastgibbs.interop import write_mallet_state
 from tests.cases import planted_pairs, small_texts, small_words
+from tests.meaning.test_coreference import COREFUD
+from tests.planted_meaning import LEXICON, planted_reviews
 from tests.planted_series import planted_series
 from tests.planted_trees import some_tree
 from tests.texts import as_conllu, as_table, speeches, tagged_sentences, themed_texts
@@ -54,6 +56,9 @@ def given(tmp_path_factory):
         "examples.tsv": "talked\ttalk ed\nkicking\tkick ing\n",
         "lecture.txt": "".join(small_texts()[11]),
         "dictionary.tsv": "aawa\taazu\n",
+        "reviews.csv": as_table([["text"], *([" ".join(own)] for own in planted_reviews(30)[0])]),
+        "lexicon.tsv": "".join(f"{word}\t{label}\n" for word, label in LEXICON.items()),
+        "stories.conllu": COREFUD,
         "tags.txt": "the DET\nrun NOUN VERB\n",
         "corpus.en-fr": "\n".join(" ||| ".join(map(" ".join, pair)) for pair in pairs),
         "test.gold": "\n".join(" ".join(f"{i}-{j}" for i, j in some) for some in links),

@@ -71,6 +71,11 @@ class BayesianMLP(Model[NetworkSetup, tuple[Floats, Floats]], BaseEstimator):
             raise ValueError(
                 f"X and y may have values of up to {LARGEST_VALUE:g} in size. Choose other units."
             )
+        if is_numeric and 2 * len(np.unique(inputs, axis=0)) > n_rows:
+            # Such copies would count as proof that there is no noise, and the network would learn them by
+            # heart.
+            table = table[np.sort(np.unique(table, axis=0, return_index=True)[1])]
+            inputs, n_rows = table[:, :-1], len(table)
         scaler, digest = StandardScaler().fit(table), hashlib.sha256(table.astype("<f8").data).hexdigest()
         of_targets = np.array([scaler.mean_[-1], scaler.scale_[-1]] if is_numeric else [0.0, 1.0])
         setup = NetworkSetup(
@@ -131,7 +136,8 @@ class BayesianMLPRegressor(RegressorMixin, BayesianMLP):
         the width ~ uniform from 1 to n_components;  each weight ~ Normal(0, 1 / its group's precision)
         each precision ~ Gamma, with a group for each feature, one for the b and one for the v
 
-    It scales `X` and `y` itself. Parameters not listed here are as for `LDA`.
+    It scales `X` and `y` itself. Where most rows of `X` are distinct, rows that are alike in `y` too are
+    taken for copies of one record, and count once. Parameters not listed here are as for `LDA`.
 
     Parameters
     ----------

@@ -25,7 +25,7 @@ Singles = NDArray[np.float32]
 MOST_UNITS, MOST_INPUTS, MOST_CLASSES = 1000, 10_000, 100
 
 # The gamma priors of the precisions have this shape, and these means.
-SHAPE, WEIGHT_PRECISION, NOISE_PRECISION = 1.0, 10.0, 100.0
+SHAPE, WEIGHT_PRECISION, NOISE_PRECISION = 1.0, 2.0, 100.0
 BIAS_PRECISION = 0.1  # of an output's bias
 
 MEAN_STEPS, WIDTH_MOVES = 200, 4  # in an iteration

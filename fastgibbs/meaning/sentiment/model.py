@@ -110,7 +110,9 @@ class SentimentTopics(ItemModel[SentimentSetup, Reviews]):
         negated, that are both frequent in such sentences and particular to the subject."""
         self._check_fitted()
         setup, means = self._fit.setup, self._fit.shown.estimates
-        gains = means["words"][: setup.n_subjects]
+        gains = means["words"][: setup.n_subjects] * [
+            word.removeprefix(NEGATED) not in setup.lexicon for word in setup.words
+        ]
         if label is not None:
             names = list(map(str, setup.labels))
             counts = np.split(means["opinions"], len(names))[
