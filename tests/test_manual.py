@@ -54,7 +54,7 @@ def given(tmp_path_factory):
         "treebank.mrg": "\n".join(map(some_tree, sentences)),
         "words.txt": "\n".join(small_words()),
         "examples.tsv": "talked\ttalk ed\nkicking\tkick ing\n",
-        "lecture.txt": "".join(small_texts()[11]),
+        "lecture.txt": "".join(map(str.capitalize, small_texts()[11])),
         "dictionary.tsv": "aawa\taazu\n",
         "reviews.csv": as_table([["text"], *([" ".join(own)] for own in planted_reviews(30)[0])]),
         "lexicon.tsv": "".join(f"{word}\t{label}\n" for word, label in LEXICON.items()),

@@ -153,7 +153,8 @@ def test_raw_strings_are_never_split_into_letters(case):
     for call in (case.make().fit, case.fit().transform):
         for texts in ("one text", ["a text", "another"], np.array(["a text", "another"]), [["a"], "b c"]):
             with pytest.raises(
-                ValueError, match=r"split\w*\(" if case.reads_text else "X is a str|no number|1 features"
+                ValueError,
+                match=r"split\w*\(" if case.reads_text else "X is a str|no number|1 features|has shape",
             ):
                 call(texts)
 

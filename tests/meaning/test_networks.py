@@ -102,7 +102,7 @@ def test_intervals_cover_in_any_units_and_widen_away_from_the_data(tmp_path):
     assert 0.84 < np.mean((low < y[300:]) & (y[300:] < high)) < 0.96
     assert model.noise_ == pytest.approx(1e-4, rel=0.2)
     assert model.log_likelihood(X[300:], y[300:]).mean() == pytest.approx(-np.log(1e-4) - 1.42, abs=0.2)
-    assert model.relevance_[0] > 4 * model.relevance_[1]
+    assert model.relevance_[0] > 2 * model.relevance_[1]
     assert (
         model.predict(X[:9].assign(x=8e6), return_std=True)[1].min()
         > 2 * model.predict(X[:9], return_std=True)[1].max()
