@@ -261,7 +261,7 @@ class SeriesHMM(MarkovModel[SeriesSetup, SeriesData]):
     def _check_fits(self, series: Series, emissions: Emissions, n_states: int, workers: Workers) -> None:
         (n_steps, n_features), offsets = series.values.shape, series.offsets
         n_cells = n_states * (n_states + emissions.state_cells)
-        of_start = 60 * emissions.n_coordinates + 80
+        of_start = 56 * emissions.n_coordinates + 68
         memory = n_steps * (of_start + emissions.step_bytes(series.values)) + 8 * (MOST_BLOCKS + 20) * n_cells
         needs = Needs(
             memory + buffer_bytes(offsets, n_states, workers.n_threads), 0, 16 * n_cells + 4 * n_steps

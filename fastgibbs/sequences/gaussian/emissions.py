@@ -99,7 +99,8 @@ class Gaussian(Emissions):
         )
 
     def step_bytes(self, values: Floats) -> float:
-        return 16.0 * int(values.shape[1] + 1) * bool(self._is_full and np.isnan(values).any())
+        n_features, has_patterns = int(values.shape[1]), bool(self._is_full and np.isnan(values).any())
+        return 8.0 * n_features + 16.0 * (n_features + 1) * has_patterns
 
     def points(self, values: Floats) -> Floats:
         return values
