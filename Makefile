@@ -1,3 +1,4 @@
+SHELL := bash
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 MALLET_HOME ?= .peers/mallet
@@ -12,9 +13,9 @@ KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' 
 .PHONY: demo test test-bounds test-sanitizers test-races test-arm fuzz lint manual mallet bench clean
 
 demo: .venv/built
-	$(BIN)/fastgibbs demo
+	$(BIN)/fastgibbs demo -o build/demo
 
-test: .venv/built
+test: .venv/testers
 	$(BIN)/python -m $(PYTEST)
 
 # A sanitizer's library must load first, and neither Chromium nor Java starts with one.
@@ -58,29 +59,37 @@ manual: .venv/linters
 mallet: $(MALLET_HOME)
 
 # For a part of the table: make bench ARGS="lda sweeps --corpus nips"
-bench: .venv/built .venv/peers $(MALLET_HOME)
+bench: .venv/peers $(MALLET_HOME)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:
 	rm -rf .venv .peers build dist *.egg-info fastgibbs/_kernels/*.so
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	@echo "Making a Python environment in .venv."
+	@$(PYTHON) -m venv .venv
 
 .venv/built: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
-	$(INSTALL) --editable '.[test]'
+	@echo "Installing the dependencies and compiling the kernels. That takes under two minutes on two cores."
+	@set -o pipefail; $(filter-out --quiet,$(INSTALL)) --verbose --editable . 2>&1 | tee .venv/install.log \
+		| grep --line-buffered -E '^ *(Compiled|Installing collected)' || { tail -n 40 .venv/install.log; exit 1; }
 	@touch $@
 
-.venv/linters: pyproject.toml | .venv/built
+# The name means the copy that is installed by now, so only its extras are fetched.
+.venv/testers: pyproject.toml | .venv/built
+	$(INSTALL) 'fastgibbs[test]'
+	@touch $@
+
+.venv/linters: pyproject.toml | .venv/testers
 	$(INSTALL) --upgrade 'pip>=25.1'
 	$(INSTALL) --group lint --group docs
 	@touch $@
 
-.venv/checkers: pyproject.toml | .venv/built
+.venv/checkers: pyproject.toml | .venv/testers
 	$(INSTALL) --upgrade setuptools Cython
 	@touch $@
 
-.venv/peers: Makefile | .venv/built
+.venv/peers: Makefile | .venv/testers
 	$(INSTALL) tomotopy eflomal sil-thot pynini torch-struct Morfessor numpyro
 	@touch $@
 

@@ -3,7 +3,9 @@
 import os
 import shlex
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -16,12 +18,23 @@ KERNELS = Path("fastgibbs/_kernels")
 FLAGS = (
     ["/O2", "/std:c11", "/experimental:c11atomics"]
     if sys.platform == "win32"
-    else ["-O3", "-g0", "-ffp-contract=off"]
+    else ["-O3", "-g0", "-ffp-contract=off", "-Wno-unused-const-variable"]
 )
 
 # For a checked build. They come last, so that they overrule those above and Python's own.
 MORE_FLAGS = shlex.split(os.environ.get("FASTGIBBS_CFLAGS", ""))
-OPTIONS = {"extra_compile_args": FLAGS + MORE_FLAGS, "extra_link_args": MORE_FLAGS}
+
+# One build serves Python 3.11 and later. A Python without the GIL has no such stable ABI.
+IS_STABLE = not sysconfig.get_config_var("Py_GIL_DISABLED")
+OPTIONS = {
+    "extra_compile_args": FLAGS + MORE_FLAGS,
+    "extra_link_args": MORE_FLAGS,
+    "define_macros": [("Py_LIMITED_API", "0x030B0000")] if IS_STABLE else [],
+    "py_limited_api": IS_STABLE,
+}
+
+# GCC and Clang get these from pragmas in the files. MSVC has no such pragma.
+MSVC_FLAGS = {"build_avx2": ["/arch:AVX2"], "build_avx512": ["/arch:AVX512"]}
 
 CHECK_BOUNDS = os.environ.get("FASTGIBBS_CHECK_BOUNDS") == "1"
 DIRECTIVES = {
@@ -30,6 +43,8 @@ DIRECTIVES = {
     "initializedcheck": CHECK_BOUNDS,
     "wraparound": False,
     "cdivision": True,
+    "auto_pickle": False,
+    "binding": False,
 }
 
 
@@ -45,16 +60,26 @@ def kernel(source: Path) -> Extension:
 
 
 class BuildSourcesAtOnce(build_ext):
-    """setuptools compiles one module's sources in turn, and those of the instruction sets take minutes."""
+    """setuptools compiles one module's sources in turn, and those of the instruction sets take longest."""
 
     def build_extensions(self):
         compile_some = self.compiler.compile
+        own_flags = MSVC_FLAGS if self.plat_name == "win-amd64" else {}
+        counter, n_files = count(1), sum(len(extension.sources) for extension in self.extensions)
+
+        def compile_one(source, extra_postargs, **options):
+            flags = extra_postargs + own_flags.get(Path(source).stem, [])
+            made = compile_some([source], extra_postargs=flags, **options)
+            if (n_done := next(counter)) % 5 == 0 or n_done == n_files:
+                print(f"Compiled {n_done} of {n_files} files.", flush=True)
+            return made
 
         def compile_each(sources, **options):
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                return [made for (made,) in pool.map(lambda one: compile_some([one], **options), sources)]
+                return [made for (made,) in pool.map(lambda one: compile_one(one, **options), sources)]
 
         self.compiler.compile = compile_each
+        self.extensions.sort(key=lambda extension: -len(extension.sources))  # the slowest starts first
         super().build_extensions()
 
 
@@ -73,5 +98,8 @@ setup(
         nthreads=os.cpu_count() if sys.platform == "linux" else 0,  # elsewhere, a child would run this file
     ),
     cmdclass={"build_ext": BuildSourcesAtOnce},
-    options={"build_ext": {"parallel": os.cpu_count()}},
+    options={
+        "build_ext": {"parallel": os.cpu_count()},
+        "bdist_wheel": {"py_limited_api": "cp311"} if IS_STABLE else {},
+    },
 )

@@ -13,30 +13,44 @@
 #include <intrin.h>
 #define FG_INLINE static __forceinline
 #define FG_OUT_OF_LINE static __declspec(noinline)
+#if defined(_M_X64)
+#define FG_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
 #define FG_PREFETCH(address) ((void)0)
+#endif
 #define FG_RARELY(condition) (condition)
 #endif
 
-/* Clears the lowest bit that is set, and returns its place. */
-FG_INLINE int fg_pop_bit(uint64_t *bits) {
+/* The place of the lowest bit that is set. There must be one. */
+FG_INLINE int fg_lowest_bit(uint64_t bits) {
 #if defined(__GNUC__)
-    const int place = __builtin_ctzll(*bits);
+    return __builtin_ctzll(bits);
 #else
     unsigned long place;
-    _BitScanForward64(&place, *bits);
-#endif
-    *bits &= *bits - 1;
+    _BitScanForward64(&place, bits);
     return (int)place;
+#endif
 }
 
-/* Functions between these two may use the named processor features. */
+/* Clears the lowest bit that is set, and returns its place. */
+FG_INLINE int fg_pop_bit(uint64_t *bits) {
+    const int place = fg_lowest_bit(*bits);
+    *bits &= *bits - 1;
+    return place;
+}
+
+/* Functions between these two may use the named processor features. MSVC has a flag for each file instead,
+   which setup.py gives. */
 #define FG_PRAGMA(text) _Pragma(#text)
 #if defined(__clang__)
 #define FG_TARGET_BEGIN(features) \
     FG_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
 #define FG_TARGET_END FG_PRAGMA(clang attribute pop)
-#else
+#elif defined(__GNUC__)
 #define FG_TARGET_BEGIN(features) FG_PRAGMA(GCC target(features))
+#define FG_TARGET_END
+#else
+#define FG_TARGET_BEGIN(features)
 #define FG_TARGET_END
 #endif
 
@@ -53,7 +67,7 @@ FG_INLINE int fg_pop_bit(uint64_t *bits) {
 /* In integers, as the address may lie past the array, where a pointer may not point. */
 #define FG_PREFETCH_AHEAD(address, bytes) FG_PREFETCH((const void *)((uintptr_t)(address) + (bytes)))
 
-#if defined(__GNUC__) && defined(__x86_64__)
+#if defined(__x86_64__) || defined(_M_X64)
 #define FG_X86 1
 #elif defined(__GNUC__) && defined(__aarch64__)
 #define FG_ARM 1
@@ -61,7 +75,7 @@ FG_INLINE int fg_pop_bit(uint64_t *bits) {
 
 /* Some x86 processors take a hundred times as long over a denormal. Between these two, which
    affect this thread alone, results that small become zero. */
-#if defined(__x86_64__) || defined(_M_X64)
+#if defined(FG_X86)
 #include <xmmintrin.h>
 #define FG_FLUSH_DENORMALS_BEGIN                     \
     const unsigned int fg_float_mode = _mm_getcsr(); \

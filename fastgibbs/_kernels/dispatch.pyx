@@ -18,10 +18,15 @@ LOOK_AHEAD = FG_LOOK_AHEAD
 
 cdef dict SLOWEST_FIRST = {"baseline": FG_BASELINE, "neon": FG_NEON, "avx2": FG_AVX2, "avx512": FG_AVX512}
 
+# Asking the processor is slow in a virtual machine, so it is done once.
+cdef const fg_routines* TABLES[4]
+for number in SLOWEST_FIRST.values():
+    TABLES[<int>number] = fg_routines_for(number)
+
 
 def available():
     """The instruction sets that this processor can run, the fastest last."""
-    return [name for name, number in SLOWEST_FIRST.items() if fg_routines_for(number) != NULL]
+    return [name for name, number in SLOWEST_FIRST.items() if TABLES[<int>number] != NULL]
 
 
 def chosen():
@@ -37,7 +42,7 @@ def chosen():
 
 
 cdef const fg_routines* routines(str name) except NULL:
-    cdef const fg_routines* table = fg_routines_for(SLOWEST_FIRST[name])
+    cdef const fg_routines* table = TABLES[<int>SLOWEST_FIRST[name]]
     if table == NULL:
         raise ValueError(f"This machine cannot run {name}.")
     return table

@@ -71,7 +71,7 @@ cdef class Reader:
             if not isinstance(key, str):
                 raise ValueError(f"its dict of features has the key {key!r:.60}, which is no string")
             if isinstance(value, str):
-                self._add(f"{prefix}{key}:{value}", 1)
+                self._add((prefix + key if prefix else key) + ":" + value, 1)
             elif isinstance(value, (int, float)) or isinstance(value, (Real, np.bool_)):
                 self._add(prefix + key if prefix else key, value if abs(value) < 1e300 else np.nan)
             elif isinstance(value, (dict, list, tuple, set, frozenset)):

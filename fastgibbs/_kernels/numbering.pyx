@@ -1,9 +1,9 @@
 """Numbers the words of UTF-8 text that comes in blocks, and rewrites texts that are such numbers."""
 
-from cpython.list cimport PyList_New, PyList_SET_ITEM
-from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawRealloc
+from cpython.list cimport PyList_New, PyList_SetItem
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcmp, memcpy
 
 cdef extern from "compiler.h" nogil:
@@ -32,15 +32,15 @@ cdef class Numbering:
 
     def __cinit__(self):
         self.n_bits = 4
-        self.slots = <Slot*>PyMem_RawCalloc(16, sizeof(Slot))
-        self.starts = <int64_t*>PyMem_RawCalloc(9, sizeof(int64_t))
+        self.slots = <Slot*>calloc(16, sizeof(Slot))
+        self.starts = <int64_t*>calloc(9, sizeof(int64_t))
         if not self.slots or not self.starts:
             raise MemoryError
 
     def __dealloc__(self):
-        PyMem_RawFree(self.slots)
-        PyMem_RawFree(self.starts)
-        PyMem_RawFree(self.text)
+        free(self.slots)
+        free(self.starts)
+        free(self.text)
 
     def add(
         self,
@@ -141,7 +141,7 @@ cdef int spread(Numbering words) except -1 nogil:
     """Doubles the table."""
     cdef uint64_t n_slots = <uint64_t>2 << words.n_bits, old, place
     words.starts = <int64_t*>resized(words.starts, (n_slots // 2 + 1) * sizeof(int64_t))
-    cdef Slot* slots = <Slot*>PyMem_RawCalloc(n_slots, sizeof(Slot)) if words.size < INT32_MAX else NULL
+    cdef Slot* slots = <Slot*>calloc(n_slots, sizeof(Slot)) if words.size < INT32_MAX else NULL
     if not slots:
         with gil:
             raise MemoryError
@@ -152,13 +152,13 @@ cdef int spread(Numbering words) except -1 nogil:
             while slots[place].number:
                 place = (place + 1) & (n_slots - 1)
             slots[place] = words.slots[old]
-    PyMem_RawFree(words.slots)
+    free(words.slots)
     words.slots = slots
     return 0
 
 
 cdef void* resized(void* memory, size_t n_bytes) except NULL nogil:
-    memory = PyMem_RawRealloc(memory, n_bytes)
+    memory = realloc(memory, n_bytes)
     if not memory:
         with gil:
             raise MemoryError
@@ -236,6 +236,6 @@ def to_lists(const int32_t[::1] ids, const int64_t[::1] offsets, list names):
         for token in range(offsets[text], offsets[text + 1]):
             name = names[ids[token]]
             Py_INCREF(name)
-            PyList_SET_ITEM(tokens, token - offsets[text], name)
+            PyList_SetItem(tokens, token - offsets[text], name)
         texts.append(tokens)
     return texts

@@ -11,8 +11,9 @@ import numpy as np
 cdef extern from "Python.h":
     bint is_list "PyList_CheckExact"(PyObject* value)
     bint is_tuple "PyTuple_CheckExact"(PyObject* value)
-    Py_ssize_t length_of "PySequence_Fast_GET_SIZE"(PyObject* sequence)
-    PyObject** items_of "PySequence_Fast_ITEMS"(PyObject* sequence)
+    Py_ssize_t length_of "Py_SIZE"(PyObject* sequence)
+    PyObject* list_item "PyList_GetItem"(PyObject* sequence, Py_ssize_t n)
+    PyObject* tuple_item "PyTuple_GetItem"(PyObject* sequence, Py_ssize_t n)
 
 
 cdef inline bint is_plain(PyObject* value) noexcept:
@@ -21,7 +22,9 @@ cdef inline bint is_plain(PyObject* value) noexcept:
 
 cdef inline PyObject* item(PyObject* sequence, Py_ssize_t n) noexcept:
     """NULL unless it is a list or a tuple with such an item."""
-    return items_of(sequence)[n] if is_plain(sequence) and n < length_of(sequence) else NULL
+    if not is_plain(sequence) or n >= length_of(sequence):
+        return NULL
+    return list_item(sequence, n) if is_list(sequence) else tuple_item(sequence, n)
 
 
 def measure(list pairs, int64_t[:, ::1] lengths):
@@ -57,14 +60,10 @@ def number(list pairs, Py_ssize_t side, const int64_t[::1] offsets, int32_t[::1]
     for n in range(offsets.shape[0] - 1):
         prefetch(item(whole, n + 12), 0)
         prefetch(item(item(whole, n + 8), side), 0)
-        sentence = item(item(whole, n + 4), side)
-        if is_plain(sentence):
-            prefetch(items_of(sentence), 0)
-            prefetch(items_of(sentence), 64)
-        sentence = item(item(whole, n + 1), side)
+        sentence = item(item(whole, n + 2), side)
         if is_plain(sentence):
             for at in range(length_of(sentence)):
-                prefetch(items_of(sentence)[at], 16)
+                prefetch(item(sentence, at), 16)
         sentence = item(item(whole, n), side)
         for at in range(offsets[n], offsets[n + 1]):
             token = item(sentence, at - offsets[n])

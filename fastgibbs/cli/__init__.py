@@ -15,7 +15,7 @@ from fastgibbs._version import __version__
 # Each has a module with `add_arguments` and `run`, which is imported only if it is the one asked for.
 COMMANDS = {
     "topics": "Find the topics of some texts, and write two tables and a report.",
-    "tag": "Tag each word of some sentences, by a hidden Markov model.",
+    "tag": "Tag each word of some sentences, by a hidden Markov model or a CRF.",
     "cluster": "Sort words into Brown classes, and write each one's path in the tree over them.",
     "segment": "Find the words in text that has no spaces, or the morphs in words.",
     "passages": "Cut long texts where they change their subject, into passages with offsets and key words.",
@@ -25,7 +25,7 @@ COMMANDS = {
     "symmetrize": "Combine the links of two directions, as fast_align's atools does.",
     "prepare": "Stream a corpus too large for memory into a file that the other commands read.",
     "info": "Describe a saved model, checkpoint or prepared corpus.",
-    "demo": "Learn topics from the docstrings of Python's standard library.",
+    "demo": "Learn topics from the docstrings of Python's standard library, and write their report.",
 }
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # the shell's statuses for those signals

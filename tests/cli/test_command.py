@@ -12,7 +12,7 @@ from fastgibbs.cli import demo, main
 
 
 def test_the_demo_prints_topics_with_the_speed_and_instruction_set(tmp_path):
-    command = [sys.executable, "-m", "fastgibbs", "demo"]
+    command = [sys.executable, "-m", "fastgibbs", "demo", "-o", "out"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     topics = [set(line.split()[2:]) for line in result.stdout.splitlines() if "%" in line]
     assert len(topics) == demo.N_TOPICS
@@ -20,6 +20,8 @@ def test_the_demo_prints_topics_with_the_speed_and_instruction_set(tmp_path):
     assert "tokens a second" in result.stdout
     assert dispatch.chosen() in result.stdout
     assert not result.stderr
+    assert (report := tmp_path / "out/report.html").as_uri() in result.stdout
+    assert "socketserver.py" in report.read_text("utf-8")
 
 
 def test_the_demo_reads_docstrings_without_running_anything(tmp_path):
@@ -27,7 +29,7 @@ def test_the_demo_reads_docstrings_without_running_anything(tmp_path):
     source.write_text(
         '"""Top."""\nraise SystemExit\nclass A:\n  """Class."""\n  def f(self):\n    """Method."""\n'
     )
-    assert demo._docstrings(source) == ["Top.", "Class. Method."]
+    assert demo._docstrings(source) == {"": "Top.", "A": "Class. Method."}
 
 
 def test_show_config_reports_the_instruction_set(instruction_set, capsys):

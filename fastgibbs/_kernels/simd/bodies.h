@@ -3,15 +3,21 @@
 #define VEC_KEEP_IN_REGISTER(a) ((void)0)
 #endif
 
-#ifndef DVEC_LANES
-#define DVEC_LANES 2 /* doubles in a register */
-#endif
-
 /* The others build on these. */
 #include "draw.h"
 #include "special.h"
 
 #include "doubles.h"
+
+#include "lda_fold_in.h"
+#include "lda_layers.h"
+#include "lda_sample.h"
+
+/* In plain C, forcing the rest inline gains nothing, and is slow to compile. */
+#ifdef VEC_IS_PLAIN_C
+#undef FG_INLINE
+#define FG_INLINE static inline
+#endif
 
 #include "admixture.h"
 #include "admixture_infer.h"
@@ -25,9 +31,6 @@
 #include "hmm_types.h"
 #include "lattice.h"
 #include "lattice_tables.h"
-#include "lda_fold_in.h"
-#include "lda_layers.h"
-#include "lda_sample.h"
 #include "logits.h"
 #include "network.h"
 #include "unigram_mixture.h"

@@ -54,7 +54,7 @@ FG_INLINE double multiply_forward(const fg_chain *chain, chain_walk walk, int wi
             for (int k = 0; k < width; k++) arriving[k] *= bits_double((1023 - exponent) << 52);
             exponents += exponent;
         }
-        for (int k = 0; k < width; k += DVEC_LANES) AT(row + k) *= AT(arriving + k);
+        for (int k = 0; k < width; k += DVEC_LANES) dvec_scale(row + k, dvec_load(arriving + k));
     }
     log_weight += (double)exponents * 0.6931471805599453 + (double)(walk.length - 1) * chain->log_peak;
     return log_weight + log_series(sum_doubles(walk.rows + (walk.length - 1) * width, width));
@@ -72,9 +72,12 @@ FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double 
         for (int k = 0; k < width; k += FG_DOUBLE_LANES) FG_PREFETCH_AHEAD(row + k, -96 * (int64_t)width);
         sum_rows(arriving, chain->weights, width, row - width, 1, n_states, 0);
         for (int k = 0; k < width; k += DVEC_LANES) {
-            const dvec forward = AT(row + k), after = AT(onward + k);
-            AT(ratio + k) = forward / (AT(arriving + k) + 1e-300) * after; /* the padding would be 0 / 0 */
-            AT(row + k) = forward * after, AT(befores + n * width + k) = AT(row - width + k);
+            const dvec forward = dvec_load(row + k), after = dvec_load(onward + k);
+            dvec_store(ratio + k,
+                       dvec_mul(dvec_div(forward, dvec_add(dvec_load(arriving + k), dvec_splat(1e-300))),
+                                after)); /* the padding would be 0 / 0 */
+            dvec_store(row + k, dvec_mul(forward, after)),
+                dvec_store(befores + n * width + k, dvec_load(row - width + k));
         }
         sum_rows(onward, chain->transposed, width, ratio, 1, n_states, 0);
         if (++n < CHAIN_RUN && t > 1) continue;
@@ -82,7 +85,7 @@ FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double 
             sum_rows(chain->counts + (int64_t)i * width, ratios, width, befores + i, width, n, 1);
         n = 0;
     }
-    for (int k = 0; k < width; k += DVEC_LANES) AT(walk.rows + k) *= AT(onward + k);
+    for (int k = 0; k < width; k += DVEC_LANES) dvec_scale(walk.rows + k, dvec_load(onward + k));
 }
 
 /* The shares exp(before[i] + log transition[i, k] - arriving[k]) of one i. A state that nothing reaches has
@@ -90,7 +93,8 @@ FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double 
 FG_INLINE void shares_from(const fg_chain *chain, double *out, double before, int i, const double *arriving) {
     const double *logs = chain->logs + (int64_t)i * chain->width;
     for (int k = 0; k < chain->width; k += DVEC_LANES)
-        AT(out + k) = (before + AT(logs + k)) - AT(arriving + k);
+        dvec_store(out + k,
+                   dvec_sub(dvec_add(dvec_splat(before), dvec_load(logs + k)), dvec_load(arriving + k)));
     exponentiate(out, chain->width);
 }
 
@@ -173,7 +177,7 @@ static void trace_chain(const fg_chain *chain, chain_walk walk, int is_in_logs) 
 
 FG_INLINE double run_chain(const fg_chain *chain, chain_walk walk, int width) {
     const int job = chain->job, is_in_logs = job == FG_BEST_PATH || !chain->weights;
-    for (int k = 0; k < width; k += DVEC_LANES) AT(walk.rows + k) += AT(chain->start + k);
+    for (int k = 0; k < width; k += DVEC_LANES) dvec_add_to(walk.rows + k, dvec_load(chain->start + k));
     const double log_weight =
         is_in_logs ? add_forward(chain, walk, job == FG_BEST_PATH) : multiply_forward(chain, walk, width);
     if (job == FG_SCORE || log_weight == -INFINITY) return log_weight;

@@ -30,13 +30,14 @@ FG_INLINE void multiply_tile(double *out, int64_t out_step, const double *factor
                              int n_v) {
     dvec sums[4][2];
     for (int i = 0; i < n_i; i++)
-        for (int v = 0; v < n_v; v++) sums[i][v] = AT(out + i * out_step + v * SPANS);
+        for (int v = 0; v < n_v; v++) sums[i][v] = dvec_load(out + i * out_step + v * SPANS);
     for (int k = 0; k < n_k; k++)
         for (int i = 0; i < n_i; i++)
             for (int v = 0; v < n_v; v++)
-                sums[i][v] += factors[i * i_step + k * k_step] * AT(rows + k * row_step + v * SPANS);
+                sums[i][v] = dvec_add(sums[i][v], dvec_times(factors[i * i_step + k * k_step],
+                                                             dvec_load(rows + k * row_step + v * SPANS)));
     for (int i = 0; i < n_i; i++)
-        for (int v = 0; v < n_v; v++) AT(out + i * out_step + v * SPANS) = sums[i][v];
+        for (int v = 0; v < n_v; v++) dvec_store(out + i * out_step + v * SPANS, sums[i][v]);
 }
 
 /* out[i] += the sum over k of factors[i, k] * rows[k], in the order of k. Rows are `width` long. */
@@ -118,9 +119,12 @@ FG_INLINE int open_group(const chart_spans *spans, const fg_chart *chart, const 
     *first = (int)spans->splits_before[least], *last = (int)spans->splits_before[most + 1];
     const double *inside = chart->inside + group->left * chart->n_places;
     dvec total = DVEC_ZERO;
-    for (int s = *first; s < *last; s++)
-        total += AT(spans->lefts + s * SPANS) =
-            AT(inside + spans->left_at[s]) * AT(spans->shares + s * SPANS);
+    for (int s = *first; s < *last; s++) {
+        const dvec left =
+            dvec_mul(dvec_load(inside + spans->left_at[s]), dvec_load(spans->shares + s * SPANS));
+        dvec_store(spans->lefts + s * SPANS, left);
+        total = dvec_add(total, left);
+    }
     return dvec_any(total);
 }
 
@@ -131,11 +135,12 @@ FG_INLINE void sum_some_pairs(double *out, const chart_spans *spans, const fg_ch
     for (int p = 0; p < n_pairs; p++)
         sums[p] = DVEC_ZERO, inside[p] = chart->inside + rights[p] * chart->n_places;
     for (int s = first; s < last; s++) {
-        const dvec left = AT(spans->lefts + s * SPANS);
+        const dvec left = dvec_load(spans->lefts + s * SPANS);
         for (int p = 0; p < n_pairs; p++)
-            sums[p] = dvec_combine(sums[p], left * AT(inside[p] + spans->right_at[s]), maximize);
+            sums[p] =
+                dvec_combine(sums[p], dvec_mul(left, dvec_load(inside[p] + spans->right_at[s])), maximize);
     }
-    for (int p = 0; p < n_pairs; p++) AT(out + p * SPANS) = sums[p];
+    for (int p = 0; p < n_pairs; p++) dvec_store(out + p * SPANS, sums[p]);
 }
 
 FG_INLINE void sum_pairs(const chart_spans *spans, const fg_chart *chart, const int32_t *rights, int n_pairs,
@@ -162,10 +167,11 @@ FG_INLINE void apply_rules(const chart_spans *spans, const fg_grammar *grammar, 
                           SPANS, grammar->weights + pair_rules[0], n_dense,
                           spans->last_lane - spans->first_lane, n_pairs);
         for (int p = 0; !n_dense && p < n_pairs; p++) {
-            const dvec pair = AT(spans->pairs + p * SPANS);
+            const dvec pair = dvec_load(spans->pairs + p * SPANS);
             for (int32_t rule = pair_rules[p], end = pair_rules[p + 1]; rule < end; rule++) {
                 double *base = spans->by_symbol + (int64_t)grammar->parents[rule] * SPANS;
-                AT(base) = dvec_combine(AT(base), grammar->weights[rule] * pair, maximize);
+                dvec_store(base,
+                           dvec_combine(dvec_load(base), dvec_times(grammar->weights[rule], pair), maximize));
             }
         }
     }
@@ -182,8 +188,10 @@ FG_INLINE void add_cached(const chart_spans *spans, const fg_chart *chart, int m
     }
     for (int64_t k = 0; k < chart->n_cached; k++) {
         double *base = spans->by_symbol + (int64_t)chart->cached_symbols[k] * SPANS;
-        AT(base) = dvec_combine(AT(base), AT(scales) * AT(chart->cached + k * chart->n_places + spans->place),
-                                maximize);
+        dvec_store(base, dvec_combine(dvec_load(base),
+                                      dvec_mul(dvec_load(scales),
+                                               dvec_load(chart->cached + k * chart->n_places + spans->place)),
+                                      maximize));
     }
 }
 
@@ -194,23 +202,25 @@ FG_INLINE void close_spans(const chart_spans *spans, const fg_grammar *grammar, 
     const double *bottoms = grammar->are_in_order ? closed : spans->by_symbol;
     for (int64_t chain = 0; chain < grammar->n_chains; chain++) {
         double *top = closed + (int64_t)grammar->chains[2 * chain] * SPANS;
-        const dvec bottom = AT(bottoms + (int64_t)grammar->chains[2 * chain + 1] * SPANS);
-        AT(top) = dvec_combine(AT(top), grammar->chain_weights[chain] * bottom, maximize);
+        const dvec bottom = dvec_load(bottoms + (int64_t)grammar->chains[2 * chain + 1] * SPANS);
+        dvec_store(top,
+                   dvec_combine(dvec_load(top), dvec_times(grammar->chain_weights[chain], bottom), maximize));
     }
     dvec largest = DVEC_ZERO;
-    for (int64_t k = 0; k < (int64_t)grammar->n_symbols * SPANS; k += SPANS)
-        largest = dvec_larger(
-            largest, AT(closed + k) = dvec_where_above(AT(closed + k), LEAST_INSIDE, AT(closed + k)));
+    for (int64_t k = 0; k < (int64_t)grammar->n_symbols * SPANS; k += SPANS) {
+        dvec_store(closed + k, dvec_where_above(dvec_load(closed + k), LEAST_INSIDE, dvec_load(closed + k)));
+        largest = dvec_larger(largest, dvec_load(closed + k));
+    }
     double peaks[SPANS], *factors = chart->factors + spans->place;
-    AT(peaks) = largest * AT(factors);
+    dvec_store(peaks, dvec_mul(largest, dvec_load(factors)));
     for (int lane = 0; lane < SPANS; lane++) {
         const int64_t biased = double_bits(peaks[lane]) >> 52;
         factors[lane] *= biased ? bits_double((2046 - biased) << 52) : 0;
         chart->exponents[spans->place + lane] = biased ? spans->tops[lane] + biased - 1023 : FG_NO_EXPONENT;
     }
     for (int64_t symbol = 0; symbol < grammar->n_symbols; symbol++)
-        AT(chart->inside + symbol * chart->n_places + spans->place) =
-            AT(closed + symbol * SPANS) * AT(factors);
+        dvec_store(chart->inside + symbol * chart->n_places + spans->place,
+                   dvec_mul(dvec_load(closed + symbol * SPANS), dvec_load(factors)));
 }
 
 FG_INLINE void fill_chart(const fg_grammar *grammar, const fg_chart *chart, int maximize) {
@@ -222,8 +232,8 @@ FG_INLINE void fill_chart(const fg_grammar *grammar, const fg_chart *chart, int 
             else if (width > 1)
                 apply_rules(&spans, grammar, chart, maximize);
             for (int64_t symbol = 0; width == 1 && symbol < grammar->n_symbols; symbol++)
-                AT(spans.by_symbol + symbol * SPANS) =
-                    AT(chart->inside + symbol * chart->n_places + spans.place);
+                dvec_store(spans.by_symbol + symbol * SPANS,
+                           dvec_load(chart->inside + symbol * chart->n_places + spans.place));
             if (chart->n_cached) add_cached(&spans, chart, maximize);
             close_spans(&spans, grammar, chart, maximize);
         }
@@ -244,18 +254,22 @@ static void chart_inside(const fg_grammar *shared_grammar, const fg_chart *share
    had what a span gets as a left child and `topmost` as a right one, so that no sum's order depends on SPANS.
  */
 FG_INLINE void open_outside(const chart_spans *spans, const fg_grammar *grammar, const fg_chart *chart) {
-    for (int64_t symbol = 0, at = spans->place; symbol < grammar->n_symbols; symbol++, at += chart->n_places)
-        AT(spans->by_symbol + symbol * SPANS) = AT(chart->topmost + at) =
-            dvec_where_above(AT(chart->inside + at), 0, AT(chart->outside + at) + AT(chart->topmost + at));
+    for (int64_t symbol = 0, at = spans->place; symbol < grammar->n_symbols;
+         symbol++, at += chart->n_places) {
+        const dvec whole = dvec_add(dvec_load(chart->outside + at), dvec_load(chart->topmost + at));
+        const dvec kept = dvec_where_above(dvec_load(chart->inside + at), 0, whole);
+        dvec_store(spans->by_symbol + symbol * SPANS, kept), dvec_store(chart->topmost + at, kept);
+    }
     for (int64_t chain = 0; chain < grammar->n_chains; chain++)
-        AT(spans->by_symbol + (int64_t)grammar->chains[2 * chain + 1] * SPANS) +=
-            grammar->chain_weights[chain] *
-            AT(chart->topmost + grammar->chains[2 * chain] * chart->n_places + spans->place);
+        dvec_add_to(spans->by_symbol + (int64_t)grammar->chains[2 * chain + 1] * SPANS,
+                    dvec_times(grammar->chain_weights[chain],
+                               dvec_load(chart->topmost + grammar->chains[2 * chain] * chart->n_places +
+                                         spans->place)));
     for (int64_t symbol = 0, at = spans->place; symbol < grammar->n_symbols;
          symbol++, at += chart->n_places) {
         double *base = spans->by_symbol + symbol * SPANS;
-        AT(chart->outside + at) = dvec_where_above(AT(chart->inside + at), 0, AT(base));
-        AT(base) = AT(chart->outside + at) * AT(chart->factors + spans->place);
+        dvec_store(chart->outside + at, dvec_where_above(dvec_load(chart->inside + at), 0, dvec_load(base)));
+        dvec_store(base, dvec_mul(dvec_load(chart->outside + at), dvec_load(chart->factors + spans->place)));
     }
     for (int symbol = 0; symbol < grammar->n_dense; symbol++)
         for (int lane = 0; lane < SPANS; lane++)
@@ -287,25 +301,27 @@ FG_INLINE void pass_down(const chart_spans *spans, const fg_grammar *grammar, co
     for (int p = 0; p < n_pairs; p++) {
         dvec slope = DVEC_ZERO;
         for (int32_t rule = pair_rules[p]; !n_dense && rule < pair_rules[p + 1]; rule++)
-            slope += grammar->weights[rule] * AT(spans->by_symbol + (int64_t)grammar->parents[rule] * SPANS);
-        AT(spans->slopes + p * SPANS) = slope;
+            slope = dvec_add(
+                slope, dvec_times(grammar->weights[rule],
+                                  dvec_load(spans->by_symbol + (int64_t)grammar->parents[rule] * SPANS)));
+        dvec_store(spans->slopes + p * SPANS, slope);
     }
     if (n_dense)
         multiply_rows(spans->slopes, grammar->weights + pair_rules[0], n_dense, 1, spans->by_symbol, SPANS,
                       n_pairs, n_dense);
     for (int s = first; s < last; s++) {
-        const dvec left = AT(spans->lefts + s * SPANS);
+        const dvec left = dvec_load(spans->lefts + s * SPANS);
         const double *inside = chart->inside + spans->right_at[s];
         double *as_right = chart->topmost + spans->right_at[s];
         dvec sum = DVEC_ZERO;
         for (int p = 0; p < n_pairs; p++) {
-            const dvec slope = AT(spans->slopes + p * SPANS);
+            const dvec slope = dvec_load(spans->slopes + p * SPANS);
             const int64_t at = rights[p] * chart->n_places;
-            sum += slope * AT(inside + at);
-            AT(as_right + at) += slope * left;
+            sum = dvec_add(sum, dvec_mul(slope, dvec_load(inside + at)));
+            dvec_add_to(as_right + at, dvec_mul(slope, left));
         }
-        AT(chart->outside + group->left * chart->n_places + spans->left_at[s]) +=
-            sum * AT(spans->shares + s * SPANS);
+        dvec_add_to(chart->outside + group->left * chart->n_places + spans->left_at[s],
+                    dvec_mul(sum, dvec_load(spans->shares + s * SPANS)));
     }
 }
 

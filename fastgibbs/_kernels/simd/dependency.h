@@ -27,11 +27,13 @@ FG_INLINE double *decision_row(const fg_heads *heads, double *by_word, int is_le
 FG_INLINE dvec join_parts(const double *first, const double *second, int stride, int n, int maximize) {
     dvec even = DVEC_ZERO, odd = DVEC_ZERO;
     for (; n > 1; n -= 2, first += 2 * stride, second -= 2 * (stride - 1)) {
-        even = dvec_combine(even, AT(first) * AT(second), maximize);
-        odd = dvec_combine(odd, AT(first + stride) * AT(second - (stride - 1)), maximize);
+        even = dvec_combine(even, dvec_mul(dvec_load(first), dvec_load(second)), maximize);
+        odd = dvec_combine(odd, dvec_mul(dvec_load(first + stride), dvec_load(second - (stride - 1))),
+                           maximize);
         if (n == 2) return dvec_combine(even, odd, maximize);
     }
-    return dvec_combine(dvec_combine(even, AT(first) * AT(second), maximize), odd, maximize);
+    return dvec_combine(dvec_combine(even, dvec_mul(dvec_load(first), dvec_load(second)), maximize), odd,
+                        maximize);
 }
 
 /* Where the two parts of a span's first split are, from the start of the tables. */
@@ -59,19 +61,21 @@ FG_INLINE double fill_heads(const fg_heads *heads, int maximize) {
             const double *stops = decision_row(heads, heads->by_word, is_left, width);
             const double *is_word = heads->by_word + FG_SCALE_ROW * 2 * stride + width;
             for (int i = 0; i + width < n_words; i += SPANS) {
-                dvec half = DVEC_ZERO + 1;
+                dvec half = dvec_splat(1);
                 if (width) {
-                    AT(head_row(heads, inside, FG_ARCS + is_left, width) + i) =
-                        AT(head_row(heads, inside, FG_ARC_WEIGHTS + is_left, width) + i) *
-                        join_parts(inside + of_arc.first + i, inside + of_arc.second + i, stride, width,
-                                   maximize);
+                    dvec_store(
+                        head_row(heads, inside, FG_ARCS + is_left, width) + i,
+                        dvec_mul(dvec_load(head_row(heads, inside, FG_ARC_WEIGHTS + is_left, width) + i),
+                                 join_parts(inside + of_arc.first + i, inside + of_arc.second + i, stride,
+                                            width, maximize)));
                     half = join_parts(inside + of_half.first + i, inside + of_half.second + i, stride, width,
                                       maximize);
                 }
-                half = dvec_where_above(AT(is_word + i), 0, half);
-                AT(head_row(heads, inside, FG_DONE + is_left, width) + i) = half * AT(stops + i);
-                AT(head_row(heads, inside, FG_GOING + is_left, width) + i) =
-                    half * AT(stops + 2 * stride + i);
+                half = dvec_where_above(dvec_load(is_word + i), 0, half);
+                dvec_store(head_row(heads, inside, FG_DONE + is_left, width) + i,
+                           dvec_mul(half, dvec_load(stops + i)));
+                dvec_store(head_row(heads, inside, FG_GOING + is_left, width) + i,
+                           dvec_mul(half, dvec_load(stops + 2 * stride + i)));
             }
         }
     for (int root = 0; root < n_words; root++) {
@@ -86,11 +90,12 @@ FG_INLINE double fill_heads(const fg_heads *heads, int maximize) {
 /* Multiplies all arcs into each word by its entry in the row of scales. */
 FG_INLINE void scale_arcs(const fg_heads *heads) {
     double *scales = heads->by_word + FG_SCALE_ROW * 2 * heads->stride, *roots = scales - 2 * heads->stride;
-    for (int i = 0; i < heads->n_words; i += SPANS) AT(roots + i) *= AT(scales + i);
+    for (int i = 0; i < heads->n_words; i += SPANS) dvec_scale(roots + i, dvec_load(scales + i));
     for (int width = 1; width < heads->n_words; width++)
         for (int i = 0; i + width < heads->n_words; i += SPANS) {
-            AT(head_row(heads, heads->inside, FG_ARC_WEIGHTS, width) + i) *= AT(scales + i + width);
-            AT(head_row(heads, heads->inside, FG_ARC_WEIGHTS + 1, width) + i) *= AT(scales + i);
+            dvec_scale(head_row(heads, heads->inside, FG_ARC_WEIGHTS, width) + i,
+                       dvec_load(scales + i + width));
+            dvec_scale(head_row(heads, heads->inside, FG_ARC_WEIGHTS + 1, width) + i, dvec_load(scales + i));
         }
 }
 
@@ -136,8 +141,8 @@ static double heads_inside(const fg_heads *shared, int maximize, double *log_wei
 FG_INLINE void pass_to_parts(const fg_heads *heads, head_parts parts, int i, int n, dvec slope) {
     int64_t first = parts.first + i, second = parts.second + i;
     for (; n; n--, first += heads->stride, second -= heads->stride - 1) {
-        AT(heads->outside + first) += slope * AT(heads->inside + second);
-        AT(heads->outside + second) += slope * AT(heads->inside + first);
+        dvec_add_to(heads->outside + first, dvec_mul(slope, dvec_load(heads->inside + second)));
+        dvec_add_to(heads->outside + second, dvec_mul(slope, dvec_load(heads->inside + first)));
     }
 }
 
@@ -162,22 +167,26 @@ static void heads_outside(const fg_heads *shared, double total) {
             const double *stops = decision_row(heads, heads->by_word, is_left, width);
             double *counts = decision_row(heads, heads->word_counts, is_left, width);
             for (int i = 0; i + width < n_words; i += SPANS) {
-                const dvec done = AT(head_row(heads, outside, FG_DONE + is_left, width) + i);
-                const dvec going = AT(head_row(heads, outside, FG_GOING + is_left, width) + i);
-                AT(counts + i) += done * AT(head_row(heads, inside, FG_DONE + is_left, width) + i);
-                AT(counts + 2 * stride + i) +=
-                    going * AT(head_row(heads, inside, FG_GOING + is_left, width) + i);
+                const dvec done = dvec_load(head_row(heads, outside, FG_DONE + is_left, width) + i);
+                const dvec going = dvec_load(head_row(heads, outside, FG_GOING + is_left, width) + i);
+                dvec_add_to(counts + i,
+                            dvec_mul(done, dvec_load(head_row(heads, inside, FG_DONE + is_left, width) + i)));
+                dvec_add_to(
+                    counts + 2 * stride + i,
+                    dvec_mul(going, dvec_load(head_row(heads, inside, FG_GOING + is_left, width) + i)));
                 pass_to_parts(heads, parts_of(heads, 1, is_left, width), i, width,
-                              done * AT(stops + i) + going * AT(stops + 2 * stride + i));
+                              dvec_add(dvec_mul(done, dvec_load(stops + i)),
+                                       dvec_mul(going, dvec_load(stops + 2 * stride + i))));
             }
         }
         for (int is_left = 0; width && is_left < 2; is_left++)
             for (int i = 0; i + width < n_words; i += SPANS) {
-                const dvec arc = AT(head_row(heads, outside, FG_ARCS + is_left, width) + i);
-                AT(head_row(heads, outside, FG_ARC_WEIGHTS + is_left, width) + i) =
-                    arc * AT(head_row(heads, inside, FG_ARCS + is_left, width) + i);
-                pass_to_parts(heads, parts_of(heads, 0, is_left, width), i, width,
-                              arc * AT(head_row(heads, inside, FG_ARC_WEIGHTS + is_left, width) + i));
+                const dvec arc = dvec_load(head_row(heads, outside, FG_ARCS + is_left, width) + i);
+                dvec_store(head_row(heads, outside, FG_ARC_WEIGHTS + is_left, width) + i,
+                           dvec_mul(arc, dvec_load(head_row(heads, inside, FG_ARCS + is_left, width) + i)));
+                pass_to_parts(
+                    heads, parts_of(heads, 0, is_left, width), i, width,
+                    dvec_mul(arc, dvec_load(head_row(heads, inside, FG_ARC_WEIGHTS + is_left, width) + i)));
             }
     }
     FG_FLUSH_DENORMALS_END

@@ -1,44 +1,16 @@
 /* Rows of doubles, which are padded to FG_DOUBLE_LANES. No lane ever meets another, so the size of a vector
    changes no bit, and each build takes its own. */
-#if defined(__GNUC__)
-typedef double dvec __attribute__((vector_size(8 * DVEC_LANES), aligned(8), may_alias));
-#else
-#undef DVEC_LANES
-#define DVEC_LANES 1
-typedef double dvec;
-#endif
+#include "dvec.h"
 
-#define DVEC_ZERO ((dvec){0})
-#define AT(address) (*(dvec *)(address))
+#define DVEC_ZERO dvec_splat(0)
 
-#if defined(__GNUC__)
-typedef int64_t dvec_bits __attribute__((vector_size(8 * DVEC_LANES)));
-
-/* The lanes of `a` in which `test` is above the limit, and 0 in the others. */
-FG_INLINE dvec dvec_where_above(dvec test, double limit, dvec a) {
-    return (dvec)((dvec_bits)a & (test > limit));
-}
-
-FG_INLINE dvec dvec_larger(dvec a, dvec b) {
-    const dvec_bits is_first = a > b;
-    return (dvec)(((dvec_bits)a & is_first) | ((dvec_bits)b & ~is_first));
-}
-
-/* Whether any lane is not 0. */
-FG_INLINE int dvec_any(dvec a) {
-    int64_t bits = 0;
-    for (int lane = 0; lane < DVEC_LANES; lane++) bits |= ((dvec_bits)a)[lane];
-    return bits != 0;
-}
-#else
-FG_INLINE dvec dvec_where_above(dvec test, double limit, dvec a) { return test > limit ? a : 0; }
-FG_INLINE dvec dvec_larger(dvec a, dvec b) { return a > b ? a : b; }
-FG_INLINE int dvec_any(dvec a) { return a != 0; }
-#endif
+FG_INLINE dvec dvec_times(double factor, dvec a) { return dvec_mul(dvec_splat(factor), a); }
+FG_INLINE void dvec_add_to(double *p, dvec a) { dvec_store(p, dvec_add(dvec_load(p), a)); }
+FG_INLINE void dvec_scale(double *p, dvec a) { dvec_store(p, dvec_mul(dvec_load(p), a)); }
 
 FG_INLINE dvec dvec_combine(dvec a, dvec b, int maximize) {
     if (maximize) return dvec_larger(a, b);
-    return a + b;
+    return dvec_add(a, b);
 }
 
 /* Calls CALL(n) for each run of n vectors in a row, which begins at the double `k`. */
@@ -78,13 +50,16 @@ FG_INLINE void sum_rows_in_vectors(double *out, const double *rows, int width, c
         const double first = factors[i * stride], second = factors[(i + 1) * stride];
         if (skips && !(double_bits(first) | double_bits(second))) continue;
         for (int v = 0; v < n_vectors; v++) {
-            even[v] += first * AT(rows + i * width + v * DVEC_LANES);
-            odd[v] += second * AT(rows + (i + 1) * width + v * DVEC_LANES);
+            even[v] = dvec_add(even[v], dvec_times(first, dvec_load(rows + i * width + v * DVEC_LANES)));
+            odd[v] = dvec_add(odd[v], dvec_times(second, dvec_load(rows + (i + 1) * width + v * DVEC_LANES)));
         }
     }
     for (int v = 0; v < n_vectors; v++) {
-        if (i < n) even[v] += factors[i * stride] * AT(rows + i * width + v * DVEC_LANES);
-        AT(out + v * DVEC_LANES) = adds ? AT(out + v * DVEC_LANES) + (even[v] + odd[v]) : even[v] + odd[v];
+        if (i < n)
+            even[v] = dvec_add(even[v],
+                               dvec_times(factors[i * stride], dvec_load(rows + i * width + v * DVEC_LANES)));
+        const dvec sum = dvec_add(even[v], odd[v]);
+        dvec_store(out + v * DVEC_LANES, adds ? dvec_add(dvec_load(out + v * DVEC_LANES), sum) : sum);
     }
 }
 

@@ -6,18 +6,21 @@ FG_INLINE void gather_in_vectors(const fg_sparse_rows *job, int64_t step, int k,
     for (int64_t entry = job->offsets[step]; entry < job->offsets[step + 1]; entry++) {
         const double *row = job->rows + (int64_t)job->ids[entry] * job->width + k;
         const double value = job->values ? job->values[entry] : 1;
-        for (int v = 0; v < n_vectors; v++) sums[v] += value * AT(row + v * DVEC_LANES);
+        for (int v = 0; v < n_vectors; v++)
+            sums[v] = dvec_add(sums[v], dvec_times(value, dvec_load(row + v * DVEC_LANES)));
     }
-    for (int v = 0; v < n_vectors; v++) AT(job->table + step * job->width + k + v * DVEC_LANES) = sums[v];
+    for (int v = 0; v < n_vectors; v++)
+        dvec_store(job->table + step * job->width + k + v * DVEC_LANES, sums[v]);
 }
 
 FG_INLINE void scatter_in_vectors(const fg_sparse_rows *job, int64_t step, int k, int n_vectors) {
     dvec own[4];
-    for (int v = 0; v < n_vectors; v++) own[v] = AT(job->table + step * job->width + k + v * DVEC_LANES);
+    for (int v = 0; v < n_vectors; v++)
+        own[v] = dvec_load(job->table + step * job->width + k + v * DVEC_LANES);
     for (int64_t entry = job->offsets[step], end = job->offsets[step + 1]; entry < end; entry++) {
         double *row = job->rows + (int64_t)job->ids[entry] * job->width + k;
         const double value = job->values ? job->values[entry] : 1;
-        for (int v = 0; v < n_vectors; v++) AT(row + v * DVEC_LANES) += value * own[v];
+        for (int v = 0; v < n_vectors; v++) dvec_add_to(row + v * DVEC_LANES, dvec_times(value, own[v]));
     }
 }
 
@@ -47,15 +50,19 @@ FG_INLINE void densities_in_vectors(const fg_gaussians *job, int64_t step, int k
         for (int v = 0; v < n_vectors; v++) whitened[v] = DVEC_ZERO;
         for (int64_t e = 0; is_full && e < d; e++, factors += width)
             for (int v = 0, at = 0; v < n_vectors; v++, at += DVEC_LANES)
-                whitened[v] += AT(job->scratch + 4 * e * DVEC_LANES + at) * AT(factors + at);
+                whitened[v] = dvec_add(
+                    whitened[v],
+                    dvec_mul(dvec_load(job->scratch + 4 * e * DVEC_LANES + at), dvec_load(factors + at)));
         for (int v = 0, at = 0; v < n_vectors; v++, at += DVEC_LANES) {
-            const dvec gap = values[d] - AT(job->means + d * width + k + at);
-            dvec own = gap * AT(factors + at);
-            if (is_full) own += whitened[v], AT(job->scratch + 4 * d * DVEC_LANES + at) = gap;
-            totals[v] += AT(job->constants + d * width + k + at) - own * own;
+            const dvec gap = dvec_sub(dvec_splat(values[d]), dvec_load(job->means + d * width + k + at));
+            dvec own = dvec_mul(gap, dvec_load(factors + at));
+            if (is_full)
+                own = dvec_add(own, whitened[v]), dvec_store(job->scratch + 4 * d * DVEC_LANES + at, gap);
+            totals[v] = dvec_add(
+                totals[v], dvec_sub(dvec_load(job->constants + d * width + k + at), dvec_mul(own, own)));
         }
     }
-    for (int v = 0; v < n_vectors; v++) AT(job->table + step * width + k + v * DVEC_LANES) = totals[v];
+    for (int v = 0; v < n_vectors; v++) dvec_store(job->table + step * width + k + v * DVEC_LANES, totals[v]);
 }
 
 static void gaussian_densities(const fg_gaussians *shared, int64_t n_steps) {
@@ -83,17 +90,20 @@ FG_INLINE void moments_in_vectors(const fg_gaussians *job, int64_t first, int64_
         const double value = job->values[step * n + d], other = job->values[step * n + e];
         if (is_own && value != value) continue;
         for (int v = 0, at = k; v < n_vectors; v++, at += DVEC_LANES) {
-            const dvec share = AT(job->table + step * width + at),
-                       gap = value - AT(job->means + d * width + at);
-            const dvec part = share * gap;
-            sizes[v] += share, sums[v] += part;
-            products[v] += part * (other - AT(job->means + e * width + at));
+            const dvec share = dvec_load(job->table + step * width + at),
+                       gap = dvec_sub(dvec_splat(value), dvec_load(job->means + d * width + at));
+            const dvec part = dvec_mul(share, gap);
+            sizes[v] = dvec_add(sizes[v], share), sums[v] = dvec_add(sums[v], part);
+            products[v] =
+                dvec_add(products[v],
+                         dvec_mul(part, dvec_sub(dvec_splat(other), dvec_load(job->means + e * width + at))));
         }
     }
     for (int v = 0, at = k; v < n_vectors; v++, at += DVEC_LANES) {
         if (is_own)
-            AT(job->moments + d * width + at) += sizes[v], AT(job->moments + (n + d) * width + at) += sums[v];
-        AT(job->moments + (2 * n + cell) * width + at) += products[v];
+            dvec_add_to(job->moments + d * width + at, sizes[v]),
+                dvec_add_to(job->moments + (n + d) * width + at, sums[v]);
+        dvec_add_to(job->moments + (2 * n + cell) * width + at, products[v]);
     }
 }
 

@@ -27,7 +27,7 @@ FG_INLINE half_vec half_total(half_vec a) { return _mm256_add_ps(own_quad_total(
 FG_INLINE int half_draw(const float *weights, float fraction) {
     const half_vec a = _mm256_loadu_ps(weights),
                    target = _mm256_mul_ps(half_total(a), _mm256_set1_ps(fraction));
-    return __builtin_popcount(_mm256_movemask_ps(_mm256_cmp_ps(half_scan(a), target, _CMP_LE_OQ))) & 7;
+    return _mm_popcnt_u32(_mm256_movemask_ps(_mm256_cmp_ps(half_scan(a), target, _CMP_LE_OQ))) & 7;
 }
 
 /* Each lane keeps the first half line in which it matches. */

@@ -72,7 +72,7 @@ FG_INLINE float vec_sum(vec a) {
 FG_INLINE int vec_count_at_most(vec a, vec limit) {
     const __m256i low = _mm256_castps_si256(_mm256_cmp_ps(a.low, limit.low, _CMP_LE_OQ));
     const __m256i high = _mm256_castps_si256(_mm256_cmp_ps(a.high, limit.high, _CMP_LE_OQ));
-    return __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi32(low, high))) >> 1;
+    return _mm_popcnt_u32(_mm256_movemask_epi8(_mm256_packs_epi32(low, high))) >> 1;
 }
 
 FG_INLINE __m256 half_larger(__m256 a, __m256 b) {
@@ -94,7 +94,7 @@ FG_INLINE float vec_peak(vec a) {
 }
 
 FG_INLINE int vec_first_at_least(vec a, vec limit) {
-    return __builtin_ctz(_mm256_movemask_ps(_mm256_cmp_ps(a.low, limit.low, _CMP_GE_OQ)) |
+    return fg_lowest_bit(_mm256_movemask_ps(_mm256_cmp_ps(a.low, limit.low, _CMP_GE_OQ)) |
                          _mm256_movemask_ps(_mm256_cmp_ps(a.high, limit.high, _CMP_GE_OQ)) << 8 |
                          1 << FG_LANES);
 }

@@ -5,7 +5,9 @@
 typedef __m512 vec;
 
 /* GCC would load a vector again for each use. */
+#if defined(__GNUC__)
 #define VEC_KEEP_IN_REGISTER(a) __asm__("" : "+v"(a))
+#endif
 
 FG_INLINE vec vec_splat(float x) { return _mm512_set1_ps(x); }
 FG_INLINE vec vec_load(const float *p) { return _mm512_loadu_ps(p); }
@@ -62,7 +64,7 @@ FG_INLINE float vec_sum(vec a) {
 }
 
 FG_INLINE int vec_count_at_most(vec a, vec limit) {
-    return __builtin_popcount(_mm512_cmp_ps_mask(a, limit, _CMP_LE_OQ));
+    return _mm_popcnt_u32(_mm512_cmp_ps_mask(a, limit, _CMP_LE_OQ));
 }
 
 FG_INLINE vec vec_min(vec a, vec b) { return _mm512_min_ps(a, b); }
@@ -82,5 +84,5 @@ FG_INLINE float vec_peak(vec a) {
 }
 
 FG_INLINE int vec_first_at_least(vec a, vec limit) {
-    return __builtin_ctz(_mm512_cmp_ps_mask(a, limit, _CMP_GE_OQ) | 1 << FG_LANES);
+    return fg_lowest_bit(_mm512_cmp_ps_mask(a, limit, _CMP_GE_OQ) | 1 << FG_LANES);
 }
