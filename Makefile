@@ -12,7 +12,7 @@ KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' 
 
 .PHONY: demo test test-bounds test-sanitizers test-races test-arm fuzz lint manual mallet bench clean
 
-demo: .venv/built
+demo: .venv/demo
 	$(BIN)/fastgibbs demo -o build/demo
 
 test: .venv/testers
@@ -69,11 +69,15 @@ $(BIN)/python:
 	@echo "Making a Python environment in .venv."
 	@$(PYTHON) -m venv .venv
 
-.venv/built: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
-	@echo "Installing the dependencies and compiling the kernels. That takes under two minutes on two cores."
+# The demo's build has only this processor's vector routines. The tests need all, and theirs replaces it.
+FASTEST = $(shell $(CC) -march=native -dM -E - </dev/null 2>/dev/null | grep -oE 'AVX(2|512F)__' | sort | tail -n 1)
+.venv/demo: export FASTGIBBS_CFLAGS = $(if $(FASTEST),-DFG_ONLY_$(subst F,,$(subst __,,$(FASTEST))))
+.venv/demo .venv/built: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
+	@echo "Installing the dependencies and compiling the kernels. That takes a minute or two."
 	@set -o pipefail; $(filter-out --quiet,$(INSTALL)) --verbose --editable . 2>&1 | tee .venv/install.log \
 		| grep --line-buffered -E '^ *(Compiled|Installing collected)' || { tail -n 40 .venv/install.log; exit 1; }
-	@touch $@
+	@rm -f .venv/built
+	@touch .venv/demo $@
 
 # The name means the copy that is installed by now, so only its extras are fetched.
 .venv/testers: pyproject.toml | .venv/built

@@ -32,6 +32,8 @@ def available():
 def chosen():
     """The instruction set that FASTGIBBS_ISA names, or else the fastest."""
     names = available()
+    if not names:
+        raise ImportError("The kernels were built for another processor. Install fastgibbs again.")
     name = os.environ.get("FASTGIBBS_ISA", "").strip().lower() or names[len(names) - 1]
     if name not in names:
         raise ValueError(

@@ -1,6 +1,6 @@
 #include "routines.h"
 
-#ifdef FG_X86
+#ifdef FG_WITH_AVX512
 #include <immintrin.h>
 
 FG_TARGET_BEGIN("avx512f,avx2,popcnt")

@@ -449,6 +449,17 @@ typedef struct {
 
 enum { FG_BASELINE, FG_NEON, FG_AVX2, FG_AVX512, FG_N_INSTRUCTION_SETS };
 
+/* A build for one machine, as the demo's is, saves a third of its time by leaving the other sets out. */
+#if !defined(FG_ONLY_AVX2) && !defined(FG_ONLY_AVX512)
+#define FG_WITH_BASELINE
+#endif
+#if defined(FG_X86) && !defined(FG_ONLY_AVX512)
+#define FG_WITH_AVX2
+#endif
+#if defined(FG_X86) && !defined(FG_ONLY_AVX2)
+#define FG_WITH_AVX512
+#endif
+
 /* NULL where this build or this processor lacks the instruction set. */
 const fg_routines *fg_routines_for(int instruction_set);
 
