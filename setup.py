@@ -78,7 +78,7 @@ class BuildSourcesAtOnce(build_ext):
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 return [made for (made,) in pool.map(lambda one: compile_one(one, **options), sources)]
 
-        self.compiler.compile = compile_each
+        self.compiler.compile, self.parallel = compile_each, os.cpu_count()
         self.extensions.sort(key=lambda extension: -len(extension.sources))  # the slowest starts first
         super().build_extensions()
 
@@ -98,8 +98,5 @@ setup(
         nthreads=os.cpu_count() if sys.platform == "linux" else 0,  # elsewhere, a child would run this file
     ),
     cmdclass={"build_ext": BuildSourcesAtOnce},
-    options={
-        "build_ext": {"parallel": os.cpu_count()},
-        "bdist_wheel": {"py_limited_api": "cp311"} if IS_STABLE else {},
-    },
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if IS_STABLE else {},
 )

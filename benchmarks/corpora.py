@@ -138,3 +138,9 @@ def halves(documents: csr_array) -> tuple[csr_array, csr_array]:
 def word_ids(documents: csr_array, row: int) -> np.ndarray:
     entries = slice(documents.indptr[row], documents.indptr[row + 1])
     return np.repeat(documents.indices[entries], documents.data[entries])
+
+
+def made_up_texts(n_texts: int, length: int, n_words: int) -> list[list[str]]:
+    """Every word has a token before any has two."""
+    words = np.random.default_rng(0).permutation(n_texts * length) % n_words
+    return words.reshape(n_texts, length).astype(str).tolist()

@@ -100,7 +100,7 @@ def dependency_marginals(name: str, repeats: int) -> Iterator[Row]:
 
 
 @cache
-def _treebank(split: str) -> Any:
+def treebank(split: str) -> Any:
     return read_trees(corpora.data_folder() / f"trees/wsj.{split}.trees.gz")
 
 
@@ -129,7 +129,7 @@ def induction(name: str, repeats: int) -> Iterator[Row]:
     def stripped(split: str) -> tuple[list[Any], list[str]]:
         trees = [
             tree.with_words([tag not in NO_WORDS for tag in tree.tags()])
-            for tree in map(Tree.read, _treebank(split).trees)
+            for tree in map(Tree.read, treebank(split).trees)
         ]
         return [tree.tags() for tree in trees], list(map(str, trees))
 
@@ -176,7 +176,7 @@ def valence(name: str, repeats: int) -> Iterator[Row]:
 
 
 def _parser_rows(make: Any, repeats: int, targets: tuple[float, float, float | None]) -> Iterator[Row]:
-    (X, _, y), (new, _, gold), label = _treebank("train"), _treebank("test"), f"`{make.__name__}`"
+    (X, _, y), (new, _, gold), label = treebank("train"), treebank("test"), f"`{make.__name__}`"
     plain, figures = fg.LatentPCFG(1, n_grammars=1).fit(X, y).score(new, gold), []
     for seed in range(repeats):
         training, model = timed(make(random_state=seed).fit, X, y)

@@ -14,20 +14,16 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, vstack
 
 import fastgibbs as fg
-from benchmarks import corpora
+from benchmarks import corpora, limits_of_structure
+from benchmarks.corpora import made_up_texts as _texts
 from benchmarks.memory import peak_bytes
+from benchmarks.segments import word_counts
 from benchmarks.table import Row
 from benchmarks.timing import medians
 from fastgibbs._system import memory
 
 MEMORY, SECONDS, SECONDS_TO_REFUSE = 4 * 10**9, 120, 5
 SHORT = {"max_iter": 2, "random_state": 0}
-
-
-def _texts(n_texts: int, length: int, n_words: int) -> list[list[str]]:
-    """Every word has a token before any has two."""
-    words = np.random.default_rng(0).permutation(n_texts * length) % n_words
-    return words.reshape(n_texts, length).astype(str).tolist()
 
 
 def _use(model: Any, *shape: int, **side: Any) -> None:
@@ -97,9 +93,10 @@ JOBS: dict[str, tuple[Callable[[Any], object], Any, Any]] = {
     "Tokens of a side, `IBM1`": (lambda n: _align(fg.IBM1(**SHORT), 2, n), 2000, 2001),
     "Pairs of 4 million entries": (lambda n: _align(fg.HMMAligner(), n, 2000), 10, 300),
 }
+SECTIONS = {"topics, tags and links": JOBS, "structure": limits_of_structure.JOBS}
 
 
-def _capped(name: str, size: Any) -> tuple[str, float]:
+def _capped(section: str, name: str, size: Any) -> tuple[str, float]:
     """The cap on addresses leaves a gigabyte for the interpreter. The alarm ends the process."""
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY + 10**9,) * 2)
     memory.machine_memory = lambda: MEMORY
@@ -107,7 +104,7 @@ def _capped(name: str, size: Any) -> tuple[str, float]:
     warnings.simplefilter("ignore")
     start, outcome = time.process_time(), "done"
     try:
-        JOBS[name][0](size)
+        SECTIONS[section][name][0](size)
     except (ValueError, MemoryError) as error:
         is_ours = type(error) is ValueError or "needs about" in str(error)
         outcome = "refused" if is_ours else "ran out of memory"
@@ -115,10 +112,10 @@ def _capped(name: str, size: Any) -> tuple[str, float]:
 
 
 def at_and_past(name: str, repeats: int) -> Iterator[Row]:
-    for measure, (_, *sizes) in JOBS.items():
+    for measure, (_, *sizes) in SECTIONS[name].items():
         for size, wanted, most in zip(sizes, ("done", "refused"), (SECONDS, SECONDS_TO_REFUSE), strict=True):
             if size:
-                peak, (outcome, seconds) = peak_bytes(_capped, measure, size)
+                peak, (outcome, seconds) = peak_bytes(_capped, name, measure, size)
                 cost, is_met = f"{seconds:.1f} s, {peak / 1e6:,.0f} MB", outcome == wanted and seconds < most
                 yield Row(f"{measure}: {size:,}", cost, "", outcome, wanted, is_met)
 
@@ -160,8 +157,10 @@ def _repeated(entries: Any) -> Any:
 
 
 def ten_times(name: str, repeats: int) -> Iterator[Row]:
-    for model, X, side in _usual_jobs():
+    for model, X, side in limits_of_structure.usual_jobs() if name == "structure" else _usual_jobs():
         larger = X * 10 if isinstance(X, list) else vstack([X] * 10, format="csr")
+        if isinstance(model, fg.MorphSegmenter):  # a word counts once
+            larger = list(word_counts("english"))
         more_side = {kind: _repeated(entries) for kind, entries in side.items()}
         small = peak_bytes(_fit_seconds, model, X, side)
         large = peak_bytes(_fit_seconds, model, larger, more_side)
@@ -190,4 +189,4 @@ def segmenter_ten_times(name: str, repeats: int) -> Iterator[Row]:
     yield Row.at_most("`WordSegmenter`, ten times the letters: memory", *peaks, "MB", 11)
 
 
-MEASURES = {at_and_past: ["made up"], ten_times: ["usual"], segmenter_ten_times: ["br-phono", "wsj"]}
+MEASURES = {at_and_past: list(SECTIONS), ten_times: list(SECTIONS), segmenter_ten_times: ["br-phono", "wsj"]}

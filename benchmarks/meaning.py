@@ -30,11 +30,11 @@ from fastgibbs.text._stop_words import ENGLISH
 TOKEN = re.compile(r"\w+(?:[-.,']\w+)*|[^\w\s]")
 
 
-def _rows(name: str) -> list[list[str]]:
+def rows_of(name: str) -> list[list[str]]:
     return [line.split("\t") for line in lines_of(name)[1:]]
 
 
-def _records(name: str) -> list[Any]:
+def records(name: str) -> list[Any]:
     return list(map(json.loads, lines_of(name)))
 
 
@@ -118,8 +118,8 @@ def answers(name: str, repeats: int) -> Iterator[Row]:
     yield Row.at_least(label, score, 0.70, share(_nearest(X, y, new, database.names())))
 
 
-def _candidates(split: str) -> tuple[Any, ...]:
-    questions = _records(f"answers/trecqa-{split}.jsonl.gz")
+def candidates(split: str) -> tuple[Any, ...]:
+    questions = records(f"answers/trecqa-{split}.jsonl.gz")
     pairs = [(own["question"], candidate) for own in questions for candidate in own["candidates"]]
     X, heads = ([(first[key], second[key]) for first, second in pairs] for key in ("tokens", "heads"))
     return (
@@ -132,7 +132,7 @@ def _candidates(split: str) -> tuple[Any, ...]:
 
 def answer_ranking(name: str, repeats: int) -> Iterator[Row]:
     """Only questions with a right and a wrong candidate count."""
-    (X, y, heads, _), (new, gold, new_heads, ends) = _candidates("train"), _candidates("test")
+    (X, y, heads, _), (new, gold, new_heads, ends) = candidates("train"), candidates("test")
 
     def mean_precision(has_heads: bool, **params: Any) -> float:
         model = fg.PairMatcher(**params).fit(X, y, heads=heads if has_heads else None)
@@ -156,7 +156,7 @@ def answer_ranking(name: str, repeats: int) -> Iterator[Row]:
 
 
 def paraphrases(name: str, repeats: int) -> Iterator[Row]:
-    rows = _rows("paraphrase/mrpc.tsv.gz")
+    rows = rows_of("paraphrase/mrpc.tsv.gz")
     training, test = (
         ([(TOKEN.findall(row[2]), TOKEN.findall(row[3])) for row in own], [int(row[1]) for row in own])
         for own in ([row for row in rows if (row[0] == "test") == is_test] for is_test in (False, True))
@@ -187,7 +187,7 @@ def senses(name: str, repeats: int) -> Iterator[Row]:
 
     scores = []
     for word in ("line", "serve", "hard"):
-        rows = _rows(f"senses/{word}.tsv.gz")
+        rows = rows_of(f"senses/{word}.tsv.gz")
         X, gold = [(row[3].split(), int(row[2])) for row in rows], [row[1] for row in rows]
         scores.append(
             [
@@ -216,7 +216,7 @@ def sentiment(name: str, repeats: int) -> Iterator[Row]:
     lexicon."""
     lexicon, scores = dict(line.split("\t") for line in lines_of("sentiment/lexicon.tsv")), []
     for kind in ("books", "dvd", "electronics"):
-        rows = _rows(f"sentiment/{kind}.tsv.gz")
+        rows = rows_of(f"sentiment/{kind}.tsv.gz")
         X = [TOKEN.findall(row[2]) for row in rows]
         is_test = np.array([row[0] == "test" for row in rows])
         gold = np.array([row[1] for row in rows])
@@ -253,7 +253,7 @@ def _entities(documents: list[Any]) -> list[list[int]]:
 
 
 def coreference(name: str, repeats: int) -> Iterator[Row]:
-    X = _records(f"coreference/{name}-test.jsonl.gz")
+    X = records(f"coreference/{name}-test.jsonl.gz")
     heads = [
         [own["sentences"][mention["sentence"]][mention["head"]].lower() for mention in own["mentions"]]
         for own in X
@@ -278,7 +278,7 @@ def coreference(name: str, repeats: int) -> Iterator[Row]:
 
 def link_weights(name: str, repeats: int) -> Iterator[Row]:
     """Finds the usual weights of links."""
-    X = [own for corpus in ("litbank", "gum") for own in _records(f"coreference/{corpus}-dev.jsonl.gz")]
+    X = [own for corpus in ("litbank", "gum") for own in records(f"coreference/{corpus}-dev.jsonl.gz")]
     weights = Links.of(mentions := Mentions.read(X)).learn_weights(
         mentions.read_entities(_entities(X)), 0 * USUAL_WEIGHTS
     )
@@ -305,7 +305,7 @@ def networks(name: str, repeats: int) -> Iterator[Row]:
         rows.append(
             [
                 seconds,
-                model.log_likelihood(new, gold).mean(),
+                model.score_samples(new, gold).mean(),
                 linear,
                 single,
                 np.mean((low < gold) & (gold < high)),

@@ -38,7 +38,7 @@ def adaptor_grammar(name: str, repeats: int) -> Iterator[Row]:
     yield Row("Its time", f"{seconds:.0f} s", "", f"{seconds:.0f} s", "≤ 300 s", seconds <= 300)
 
 
-def _counts(language: str) -> dict[str, int]:
+def word_counts(language: str) -> dict[str, int]:
     return {
         word: int(count)
         for word, count in (line.split("\t") for line in lines_of(f"morphology/{language}.train.tsv.gz"))
@@ -67,7 +67,7 @@ def morphs(name: str, repeats: int) -> Iterator[Row]:
     """Morfessor learns from the distinct words too, which is its best setting."""
     import morfessor
 
-    counts = _counts(name)
+    counts = word_counts(name)
     gold = _analyses(name, "test")
     examples = list(_analyses(name, "dev").items())[::3][:100]
     morfessor.utils.show_progress_bar = False
@@ -99,7 +99,7 @@ def morphs(name: str, repeats: int) -> Iterator[Row]:
 
 def morph_weights(name: str, repeats: int) -> Iterator[Row]:
     """Finds USUAL_WEIGHTS from the development words, and scores each language by the other two's weights."""
-    models, gaps = {own: fg.MorphSegmenter(random_state=0).fit(_counts(own)) for own in MORPH_TARGETS}, {}
+    models, gaps = {own: fg.MorphSegmenter(random_state=0).fit(word_counts(own)) for own in MORPH_TARGETS}, {}
     for language, model in models.items():
         words, parts = model._read_new(gold := _analyses(language, "dev"))
         are_cuts = np.any([words.known_ends([own[n] for own in gold.values()]) for n in (0, -1)], axis=0)

@@ -56,8 +56,6 @@ _HOMES = {
     "Coreference": "meaning.coreference.model",
     "BayesianMLPRegressor": "meaning.networks.model",
     "BayesianMLPClassifier": "meaning.networks.model",
-    "read_corefud": "meaning.coreference.corefud",
-    "write_corefud": "meaning.coreference.corefud",
     "load": "_loading",
     "prepare": "_corpora.preparing",
     "load_corpus": "_corpora.preparing",
@@ -90,8 +88,6 @@ if TYPE_CHECKING:
     from fastgibbs.grammar.fragments.model import TreeSubstitutionGrammar as TreeSubstitutionGrammar
     from fastgibbs.grammar.latent.model import LatentPCFG as LatentPCFG
     from fastgibbs.grammar.pcfg.model import PCFG as PCFG
-    from fastgibbs.meaning.coreference.corefud import read_corefud as read_corefud
-    from fastgibbs.meaning.coreference.corefud import write_corefud as write_corefud
     from fastgibbs.meaning.coreference.model import Coreference as Coreference
     from fastgibbs.meaning.matching.model import PairMatcher as PairMatcher
     from fastgibbs.meaning.networks.model import BayesianMLPClassifier as BayesianMLPClassifier

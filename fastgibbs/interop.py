@@ -1,5 +1,5 @@
-"""Exchanges models with other tools: pyLDAvis, and MALLET, whose state file has three lines of header and
-then a line for each token with its topic."""
+"""Exchanges with other tools: CorefUD files, pyLDAvis, and MALLET, whose state file has three lines of header
+and then a line for each token with its topic."""
 
 import re
 from collections.abc import Iterator
@@ -19,12 +19,13 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Arrays, Chain, Run
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus
+from fastgibbs.meaning.coreference.corefud import read_corefud, write_corefud
 from fastgibbs.report._map import place_topics
 from fastgibbs.topics._results.tables import TopicResults, word_names
 from fastgibbs.topics._shared.describing import topic_distances
 from fastgibbs.topics.lda.model import LDA
 
-__all__ = ["read_mallet_state", "to_pyldavis", "write_mallet_state"]
+__all__ = ["read_corefud", "read_mallet_state", "to_pyldavis", "write_corefud", "write_mallet_state"]
 
 _HEADER = "#doc source pos typeindex type topic"
 _PRIOR = re.compile(r"#(alpha|beta) *:(.*)")

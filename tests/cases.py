@@ -9,6 +9,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+import pytest
 import sklearn
 from scipy.sparse import issparse
 from scipy.special import gammaln, logsumexp
@@ -692,3 +693,9 @@ def assert_same_fit(model, other):
     np.testing.assert_equal(ours, theirs)
     if hasattr(model, "translations"):
         assert model.lexicon(0) == other.lexicon(0)
+
+
+# For what the estimator does alike whatever its method.
+EACH_MODEL = pytest.mark.parametrize(
+    "case", {case.model: name for name, case in reversed(CASES.items())}.values(), indirect=True
+)

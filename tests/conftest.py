@@ -4,11 +4,13 @@ import signal
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fastgibbs._inference.padding import round_up
 from fastgibbs._io import storage
 from fastgibbs._kernels import dispatch
+from fastgibbs._training.schedule import Step
 from fastgibbs.cli import main
 from fastgibbs.text import _embedding
 from fastgibbs.topics._collapsed.view import Kernel
@@ -16,6 +18,18 @@ from tests.cases import CASES
 
 if "libasan" in os.environ.get("LD_PRELOAD", ""):
     storage.CACHE_LINE = 8  # the spare bytes that align an array would hide an overrun
+
+
+def pytest_addoption(parser):
+    parser.addoption("--reseed", type=int, default=0, help="mixes this number into every seed")
+
+
+def pytest_configure(config):
+    """Other seeds for the models and for the tests' own data. Tests of saved bits then fail, of course."""
+    if salt := config.getoption("--reseed"):
+        key, default_rng = Step.key, np.random.default_rng
+        Step.key = lambda step, purpose, block=0: key(step, f"{purpose} {salt}", block)
+        np.random.default_rng = lambda seed=None: default_rng([seed, salt] if isinstance(seed, int) else seed)
 
 
 @pytest.fixture(autouse=True, scope="session")

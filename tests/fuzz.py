@@ -60,8 +60,8 @@ def learn_forms(path):
 
 
 def resolve(path):
-    documents = fastgibbs.read_corefud(path)
-    fastgibbs.write_corefud(path, documents, fastgibbs.Coreference(max_iter=1).fit_predict(documents))
+    documents = fastgibbs.interop.read_corefud(path)
+    fastgibbs.interop.write_corefud(path, documents, fastgibbs.Coreference(max_iter=1).fit_predict(documents))
 
 
 def cut_text(path):

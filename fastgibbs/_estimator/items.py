@@ -38,7 +38,7 @@ class ItemModel(Model[AnySetup, Data], BaseEstimator, Generic[AnySetup, Data]):
         X = reusable(X)
         return self.fit(X, y).transform(X)
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:
         """The sum of `score_samples`, each times its `sample_weight` if there are any."""
         return weighted_sum(self.score_samples(X), sample_weight)
 

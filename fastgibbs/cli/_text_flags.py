@@ -14,6 +14,10 @@ from fastgibbs.cli._output import say
 TABLE_FLAGS = ("text_column", "tokens_column", "id_column", *_table_flags.LAYOUT_FLAGS)
 _PARAMS = ("language", "token_pattern", "stem", "min_df", "max_df", "min_length", "phrases")  # of Tokenizer
 WORD_FLAGS = (*_PARAMS, "stop_words", "keep_case")
+STOP_WORDS_HELP = (
+    "words to leave out: auto, the language's function words (the default); english; none; a file of words; "
+    "or several of those"
+)
 
 
 def add_flags(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None:
@@ -28,12 +32,7 @@ def add_flags(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None
 
     add = adder(parser, "words")
     add("--language NAME", "such as de, German or de+fr (default: detected)")
-    add(
-        "--stop-words LIST",
-        "words to leave out: auto, the language's function words (the default); english; none; a file "
-        "of words; or several of those",
-        nargs="+",
-    )
+    add("--stop-words LIST", STOP_WORDS_HELP, nargs="+")
     add("--token-pattern REGEX", "its matches are the tokens, such as '[#@]?\\w+(-\\w+)*'")
     add("--keep-case", "do not put words in lower case")
     add("--stem", "replace each word by its Snowball stem", default=None)
@@ -53,11 +52,17 @@ def add_flags(parser: argparse.ArgumentParser, formats: tuple[str, ...]) -> None
 
 def new_tokenizer(args: argparse.Namespace) -> "fastgibbs.Tokenizer":
     params = {name: getattr(args, name) for name in _PARAMS if getattr(args, name) is not None}
-    if args.stop_words:
-        lists = [name for name in args.stop_words if name.lower() != "auto"]
-        words = sorted({word for name in lists for word in _stop_list(name, args.encoding)})
-        params["stop_words" if lists == args.stop_words else "extra_stop_words"] = words
-    return fastgibbs.Tokenizer(**params, lowercase=not (args.keep_case or args.tokens_column))
+    return fastgibbs.Tokenizer(
+        **params, **stop_word_params(args), lowercase=not (args.keep_case or args.tokens_column)
+    )
+
+
+def stop_word_params(args: argparse.Namespace) -> dict[str, Any]:
+    if not args.stop_words:
+        return {}
+    lists = [name for name in args.stop_words if name.lower() != "auto"]
+    words = sorted({word for name in lists for word in _stop_list(name, args.encoding)})
+    return {"stop_words" if lists == args.stop_words else "extra_stop_words": words}
 
 
 def _stop_list(name: str, encoding: str) -> list[str]:

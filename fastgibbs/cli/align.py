@@ -62,7 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     paths = _input_paths(args)
     if args.load:
-        _saved.refuse_training_flags(args, ["keep_case", "prefixes", *([] if args.learn else ["dictionary"])])
+        _saved.refuse_training_flags(
+            args, ["keep_case", "prefixes", *([] if args.update else ["dictionary"])]
+        )
     files = _saved.outputs(args, "align", [*paths, args.gold, args.load, args.links, args.dictionary])
     model = _make_model(args)
     pipeline.check_flags(args, model)
@@ -78,7 +80,7 @@ def run(args: argparse.Namespace) -> None:
     gold = _read_gold(args, pairs) if args.gold else None
     say_pairs(args, pairs, "prepared" if corpus else "two files" if paths[1] else "||| lines")
     runs = _links(args, model, pairs, pairs.runs() if corpus else None)
-    if args.load and not args.learn:
+    if args.load and not args.update:
         say_unknown(args, _coverage(_word_counts(model, pairs)))
     scored: list[Links] = []
 
@@ -116,7 +118,7 @@ def _links(
             if needs_model or has_tokens(pairs)
             else Links.none(len(pairs))
         ]
-    if args.learn:
+    if args.update:
         model.partial_fit(pairs, **given)
     elif not args.load:
         model._learn(pairs, None, args.cluster, **given)

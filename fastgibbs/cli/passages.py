@@ -15,13 +15,13 @@ from fastgibbs._reading.inputs import text_files_in
 from fastgibbs._reading.notes import Notes
 from fastgibbs._reading.text_files import TextColumns, ids_of, read_records
 from fastgibbs._system.extras import import_extra
-from fastgibbs.cli import _options, _table_flags
+from fastgibbs.cli import _options, _table_flags, _text_flags
 from fastgibbs.cli._options import adder, between
 from fastgibbs.cli._output import say
 from fastgibbs.cli._output_files import OutputFiles
 
 HEADER = ["id", "passage", "start", "end", "probability", "key_words", "text"]
-PARAMS = ("segment_length", "min_length", "max_length", "min_characters", "max_characters", "language")
+PARAMS = ("segment_length", "min_sentences", "max_sentences", "min_characters", "max_characters", "language")
 LONGEST_SENTENCE, MOST_PLOTTED = 400, 12
 
 
@@ -47,11 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "the sentences that a passage is expected to have (default: learnt)",
         type=between(float, 1, 1e9),
     )
-    add("--min-length N", "in sentences (default: 1)", type=count)
-    add("--max-length N", "in sentences (default: 500)", type=count)
+    add("--min-sentences N", "(default: 1)", type=count)
+    add("--max-sentences N", "(default: 500)", type=count)
     add("--min-characters N", type=count)
     add("--max-characters N", type=count)
     add("--language NAME", "a code or an English name (default: each text's own)")
+    add("--stop-words LIST", _text_flags.STOP_WORDS_HELP, nargs="+")
     add(
         "--threads N",
         "it never changes the output (default: -1, one for each core)",
@@ -94,7 +95,9 @@ def run(args: argparse.Namespace) -> None:
         "sentences.",
     )
     params = {name: getattr(args, name) for name in PARAMS if getattr(args, name) is not None}
-    model = fastgibbs.DiscourseSegmenter(**params, n_jobs=_options.threads(args))
+    model = fastgibbs.DiscourseSegmenter(
+        **params, **_text_flags.stop_word_params(args), n_jobs=_options.threads(args)
+    )
     documents = model._read(sentences)
     counts = [args.passages and min(args.passages, len(own)) for own in sentences]
     lengths = model.fit_predict(documents, n_segments=counts)

@@ -67,6 +67,7 @@ def test_spelling_counts_only_where_look_alikes_are_translations():
 def test_known_links_are_kept_and_learnt_from():
     X = [(["a", "b"], ["x", "y"])] * 10
     assert HMMAligner().fit_predict(X, links=[[(0, 1), (1, 0)]] * 5 + [None]) == [[(0, 1), (1, 0)]] * 10
+    assert HMMAligner().fit_transform(X, links=[[(0, 1), (1, 0)]] * 5)[-1].argmax(axis=1).tolist() == [1, 0]
     model = HMMAligner().fit(X)
     assert model.predict(X[:1]) == [[(0, 0), (1, 1)]]
     assert (0, 1) in model.predict([([], []), X[0]], links=[[], {(0, 1)}])[1]
@@ -115,7 +116,7 @@ def test_one_command_writes_scores_both_directions_and_the_pairs_to_keep(tmp_pat
     assert "aazu" not in model.source_vocabulary_
     assert (tmp_path / "links").read_text().startswith("0-0")
     (tmp_path / "text").write_text("fresh ||| frais\n")
-    assert main(["align", "-i", "text", "--load", "m", "--learn", "--save", "m2"]) == 0
+    assert main(["align", "-i", "text", "--load", "m", "--update", "--save", "m2"]) == 0
     assert fastgibbs.load("m2").translations("fresh") == [("frais", 1)]
 
 

@@ -13,12 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 import fastgibbs
 from fastgibbs._kernels import dispatch
-from tests.cases import CASES, VERBS, answers, assert_same_fit, fitted, small_rows
-
-# For what the estimator does alike whatever its method.
-EACH_MODEL = pytest.mark.parametrize(
-    "case", {case.model: name for name, case in reversed(CASES.items())}.values(), indirect=True
-)
+from tests.cases import CASES, EACH_MODEL, VERBS, answers, assert_same_fit, fitted, small_rows
 
 
 def stop_at(last):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from fastgibbs import Coreference, read_corefud, write_corefud
+from fastgibbs import Coreference
 from fastgibbs._training.workers import Workers
+from fastgibbs.interop import read_corefud, write_corefud
 from fastgibbs.meaning.coreference import model as coreference
 from fastgibbs.meaning.coreference.model import TYPE_PRIOR, entities_of
 from fastgibbs.metrics import b_cubed_f_score

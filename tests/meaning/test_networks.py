@@ -101,7 +101,7 @@ def test_intervals_cover_in_any_units_and_widen_away_from_the_data(tmp_path):
     low, high = model.predict_interval(X[300:]).T
     assert 0.84 < np.mean((low < y[300:]) & (y[300:] < high)) < 0.96
     assert model.noise_ == pytest.approx(1e-4, rel=0.2)
-    assert model.log_likelihood(X[300:], y[300:]).mean() == pytest.approx(-np.log(1e-4) - 1.42, abs=0.2)
+    assert model.score_samples(X[300:], y[300:]).mean() == pytest.approx(-np.log(1e-4) - 1.42, abs=0.2)
     assert model.relevance_[0] > 2 * model.relevance_[1]
     assert (
         model.predict(X[:9].assign(x=8e6), return_std=True)[1].min()
@@ -114,6 +114,6 @@ def test_the_classifier_learns_what_no_line_can():
     y = np.where(X.prod(axis=1) > 0, "same", "other")
     model = BayesianMLPClassifier(8, max_iter=100, random_state=0).fit(X[:200], y[:200])
     assert model.score(X[200:], y[200:]) > 0.9
-    assert model.log_likelihood(X[:2], [y[0], "new"]) == pytest.approx(
+    assert model.score_samples(X[:2], [y[0], "new"]) == pytest.approx(
         [np.log(model.predict_proba(X[:1]).max()), -np.inf]
     )

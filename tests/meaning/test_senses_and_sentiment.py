@@ -140,7 +140,9 @@ def test_it_learns_labels_cues_beyond_the_lexicon_and_each_subjects_opinions():
     assert np.mean(model.fit_predict(X) == y) > 0.95
     assert np.mean(model.predict(new) == new_y) > 0.95
     assert model.predict([[cue] * 2 for cue in CUES.values()]).tolist() == list(CUES)
-    found = zip(model.top_words(4), model.top_words(2, "pos"), model.top_words(1, "neg"), strict=True)
+    found = zip(
+        model.top_words(4), model.top_words(2, label="pos"), model.top_words(1, label="neg"), strict=True
+    )
     planted = zip(SUBJECTS, *OPINIONS.values(), strict=True)
     assert sorted((sorted(words), *liked, *disliked) for words, liked, disliked in found) == sorted(
         (sorted(words), good, f"not_{bad}", bad) for words, good, bad in planted

@@ -45,11 +45,11 @@ def every_way(sentences, model):
 
 
 @pytest.mark.parametrize("n_segments", [None, 1, 3])
-@pytest.mark.parametrize("limits", [{}, {"min_length": 2}, {"max_length": 9, "max_characters": 400}])
+@pytest.mark.parametrize("limits", [{}, {"min_sentences": 2}, {"max_sentences": 9, "max_characters": 400}])
 def test_the_dynamic_program_equals_brute_force(n_segments, limits):
     X = [planted([3, 1, 4])]
     model = DiscourseSegmenter(word_prior=0.6, language="en", **limits).fit(X)
-    ways = {own: logs for own, logs in every_way(X[0], model).items() if min(own) >= model.min_length}
+    ways = {own: logs for own, logs in every_way(X[0], model).items() if min(own) >= model.min_sentences}
     priors, _ = np.array([*ways.values()]).T
     assert model.score(X) == pytest.approx(logsumexp([*map(sum, ways.values())]) - logsumexp(priors))
     logs = {own: sum(both) for own, both in ways.items() if n_segments in (None, len(own))}
@@ -84,7 +84,7 @@ def test_it_finds_planted_subjects_in_any_script_by_an_objective_that_rises(lett
 @pytest.mark.parametrize("has_words", [True, False])
 def test_a_band_of_counts_gives_what_all_counts_do(n_segments, has_words, monkeypatch):
     X = [planted([6] * 100) if has_words else [""] * 600]
-    model = DiscourseSegmenter(max_length=40, language="en").fit(X)
+    model = DiscourseSegmenter(max_sentences=40, language="en").fit(X)
     banded = model.transform(X, n_segments=n_segments)[0]
     assert len(model.predict(X, n_segments=n_segments)[0]) == n_segments
     monkeypatch.setattr(cutting, "NARROWEST_BAND", 600)
@@ -144,6 +144,9 @@ def test_the_command_writes_offsets_into_the_file_key_words_and_a_plot(tmp_path,
     assert all(text[row["start"] : row["end"]] == row["text"] and row["probability"] > 0.9 for row in rows)
     assert all(word in row["text"].lower() for row in rows for word in row["key_words"].split())
     assert (tmp_path / "talk.png").read_bytes().startswith(b"\x89PNG")
+    (tmp_path / "stop.txt").write_text(best := rows[0]["key_words"].split()[0])
+    assert main(["passages", "talk.txt", "--stop-words", "auto", "stop.txt"]) == 0
+    assert best not in json.loads(capsys.readouterr().out.splitlines()[0])["key_words"].split()
 
     (tmp_path / "talks.csv").write_text(f"id,text\na,={''.join(sentences)}\nb,\nc,Short.\n")
     assert main(["passages", "talks.csv", "-k", "2", "-o", "out.csv"]) == 0

@@ -181,6 +181,14 @@ def test_no_default_feature_quotes_a_pair_that_occurs_once():
     assert not any("b secret" in name for name in names)
 
 
+def test_a_score_weighs_tokens_by_their_sentences():
+    X = [["a", "b"], [], ["a", "b", "b"]]
+    model = CRF(l2_penalty=0.01).fit(X, [["A", "B"], [], ["A", "B", "B"]])
+    y = [["A", "A"], [], ["A", "B", None]]
+    assert model.score(X, y) == 3 / 4
+    assert model.score(X, y, sample_weight=[3, 9, 1]) == 5 / 8
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_hidden_states_learn_what_labels_alone_cannot(seed):
     """Every third label is X, so the two between must be told apart, and no feature does so."""

@@ -88,9 +88,12 @@ class Aligner(Model[AnySetup, Data]):
 
     def fit_transform(self, X: object, y: object = None) -> list[Floats]:
         """The same as `fit(X).transform(X)`."""
+        return self._fit_posteriors(X, y)
+
+    def _fit_posteriors(self, X: object, y: object, **given: Any) -> list[Floats]:
         refuse_targets_as_y(y)
         pairs = X if isinstance(X, PreparedCorpus) else read_pairs(X)
-        return self.fit(pairs).transform(pairs)
+        return self._learn(pairs, None, **given).transform(pairs)
 
     @in_chunks
     def predict(self, X: object) -> LinkLists:

@@ -69,6 +69,12 @@ class BareHMMAligner(Aligner[HMMAlignerSetup, FoldedText]):
         """The same as `fit(X, links=links, dictionary=dictionary).predict(X, links=links)`."""
         return self._fit_links(X, y, None, links=links, dictionary=dictionary).to_lists()
 
+    def fit_transform(
+        self, X: object, y: object = None, *, links: object = None, dictionary: object = None
+    ) -> list[Floats]:
+        """The same as `fit(X, links=links, dictionary=dictionary).transform(X)`."""
+        return self._fit_posteriors(X, y, links=links, dictionary=dictionary)
+
     def predict(self, X: object, *, links: object = None) -> LinkLists:
         """For each pair, its sorted (source position, target position) links, counted from 0. They include
         the known `links`, and the others are chosen to suit those."""

@@ -35,7 +35,7 @@ def add_flags(add: Callable[..., None]) -> None:
     add("--reverse FILE", "and those of the other, with the source position first too")
     add("--links FILE", "known links of the first lines, which are kept and learnt from")
     add("--dictionary FILE", "a source word and its translation on each line")
-    add("--learn", "with --load, go on learning from these pairs; keep the result with --save")
+    add("--update", "with --load, go on learning from these pairs; keep the result with --save")
 
 
 def check_flags(args: argparse.Namespace, model: object) -> None:

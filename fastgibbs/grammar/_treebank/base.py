@@ -113,11 +113,11 @@ class TreebankModel(Grammar[AnyTreebankSetup, Forests]):
 
         return np.concatenate([np.empty(0), *self._parsed(self._read_new(X), answer, "scores -inf")])
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:
         """The labelled bracket F1 of the parses against the trees of `y`, from 0 to 1. Without `y`, the
         log-likelihood of the sentences."""
         if y is None:
-            return super().score(X, None, sample_weight)
+            return super().score(X, sample_weight=sample_weight)
         if sample_weight is not None:
             raise ValueError("Bracket F1 takes no sample_weight.")
         return bracket_f_score(y, self.predict(X))  # type: ignore[arg-type]

@@ -152,7 +152,7 @@ class PCFG(Grammar[PCFGSetup, Sentences]):
         self._warn_of_unparsed(read, log_weights == -np.inf, "scores -inf")
         return log_weights
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:
         """The sum of `score_samples`, which is -inf if a sentence has no parse."""
         return weighted_sum(self.score_samples(X, y), sample_weight)
 

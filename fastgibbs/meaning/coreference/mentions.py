@@ -107,7 +107,7 @@ def _mentions_of(document: Any, number: int) -> Iterator[Mention]:
     ):
         raise ValueError(
             f"Document {number} of X is {document!r:.60}. Pass a list of dicts with the keys 'sentences' and "
-            "'mentions', as fastgibbs.read_corefud gives."
+            "'mentions', as fastgibbs.interop.read_corefud gives."
             " A sentence is a list of tokens, such as text.split()."
         )
     sentences: list[Any] = [list(own) if is_listing(own) else [None] for own in document["sentences"]]

@@ -215,7 +215,7 @@ class PairMatcher(ItemModel[MatcherSetup, tuple[Pairs, Floats]]):
         )
 
     def score(
-        self, X: object, y: object = None, sample_weight: object = None, *, heads: object = None
+        self, X: object, y: object = None, *, sample_weight: object = None, heads: object = None
     ) -> float:
         """The share of the pairs whose class is predicted right."""
         are_right = (found := self.predict(X, heads=heads)) == _read_labels(y, len(found))

@@ -167,7 +167,7 @@ class BayesianMLPRegressor(RegressorMixin, BayesianMLP):
         means, deviations = map(np.concatenate, zip(*runs, strict=True))
         return (means, deviations) if return_std else means
 
-    def predict_interval(self, X: object, level: float = 0.9) -> Floats:
+    def predict_interval(self, X: object, *, level: float = 0.9) -> Floats:
         """Rows x 2: the central interval that holds a new observation with that probability."""
         tail, runs = (1 - check_number("level", level, 1e-6, 1 - 1e-6)) / 2, []
         for _, means, noises in self._normals(X):
@@ -185,9 +185,9 @@ class BayesianMLPRegressor(RegressorMixin, BayesianMLP):
             runs.append((lows + highs) / 2)
         return np.concatenate(runs)
 
-    def log_likelihood(self, X: object, y: object) -> Floats:
-        """Each row's log density under the posterior, in the units of `y`."""
-        targets = _one_for_each(y, X, np.float64)
+    def score_samples(self, X: object, y: object = None) -> Floats:
+        """Each row's log density under the posterior, in the units of `y`; without `y`, that of the mean."""
+        targets = self.predict(X) if y is None else _one_for_each(y, X, np.float64)
         runs = (
             -(((targets[rows, None] - means) / noises) ** 2) / 2 - np.log(noises * len(noises))
             for rows, means, noises in self._normals(X)
@@ -235,9 +235,12 @@ class BayesianMLPClassifier(ClassifierMixin, BayesianMLP):
             ]
         )
 
-    def log_likelihood(self, X: object, y: object) -> Floats:
-        """Each row's log-probability of its class, which is -inf for one that training lacked."""
+    def score_samples(self, X: object, y: object = None) -> Floats:
+        """Each row's log-probability of its class, which is -inf for one that training lacked; without `y`,
+        that of the predicted class."""
         logs = self.predict_log_proba(X)
+        if y is None:
+            return np.asarray(logs.max(axis=1))
         places = {name: place for place, name in enumerate(self._fit.setup.classes)}
         given = [places.get(own, -1) for own in _one_for_each(y, X, None).tolist()]
         return np.column_stack([logs, np.full(len(logs), -np.inf)])[np.arange(len(logs)), given]

@@ -125,6 +125,14 @@ class SemanticParser(ItemModel[ParserSetup, Examples]):
             rows.append((_entry(language, word, item, meanings.meanings[item[0]], []), float(sums.max())))
         return sorted(rows, key=lambda row: -row[1])
 
+    def fit_predict(self, X: object, y: object = None, **fit_params: Any) -> Any:
+        """The same as `fit(X, y, **fit_params).predict(X)`."""
+        return self.fit(X := reusable(X), y, **fit_params).predict(X)
+
+    def fit_transform(self, X: object, y: object = None, **fit_params: Any) -> Any:
+        """The same as `fit(X, y, **fit_params).transform(X)`."""
+        return self.fit(X := reusable(X), y, **fit_params).transform(X)
+
     def score_samples(self, X: object, y: object = None) -> Floats:
         """Each sentence's log p(form | sentence), down to -1,000; without `y`, that of the predicted form."""
         self._check_fitted()
@@ -146,7 +154,7 @@ class SemanticParser(ItemModel[ParserSetup, Examples]):
 
         return np.array(self._each(X, score, lambda: LEAST_LOG), np.float64).clip(LEAST_LOG, 0)
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:
         """The share of the sentences whose form is predicted exactly, but for spaces and the names of
         variables."""
         found, is_prefix = self.predict(X), self._fit.setup.language.has_prefix_brackets

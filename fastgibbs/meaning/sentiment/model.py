@@ -105,7 +105,7 @@ class SentimentTopics(ItemModel[SentimentSetup, Reviews]):
             + reviews.sum_by_document(evidence.peaks)
         )
 
-    def top_words(self, n_words: int = 10, label: str | None = None) -> list[list[str]]:
+    def top_words(self, n_words: int = 10, *, label: str | None = None) -> list[list[str]]:
         """For each subject, its own words. Or with a label: the lexicon's words for it, and its other words
         negated, that are both frequent in such sentences and particular to the subject."""
         self._check_fitted()

@@ -19,8 +19,8 @@ NARROWEST_BAND = 32  # segments to either side
 
 @dataclass(frozen=True)
 class Limits:
-    min_length: int
-    max_length: int | None
+    min_sentences: int
+    max_sentences: int | None
     min_characters: int
     max_characters: int
 
@@ -32,8 +32,8 @@ class Segments:
         self, document: Document, word_prior: float, limits: Limits, n_segments: int | None = None
     ) -> None:
         (n, stems, places), self._n_segments = (len(document), document.stems, document.places), n_segments
-        longest = limits.max_length or max(
-            USUAL_MAX_LENGTH, 2 * limits.min_length, 4 * n // (n_segments or n)
+        longest = limits.max_sentences or max(
+            USUAL_MAX_LENGTH, 2 * limits.min_sentences, 4 * n // (n_segments or n)
         )
         reach = np.searchsorted(places, places[:-1] + limits.max_characters, "right") - np.arange(1, n + 1)
         self.lengths = np.arange(1, min(longest, max(reach.max(), 1)) + 1)
@@ -41,13 +41,13 @@ class Segments:
         check_memory(
             42.0 * n_cells,
             f"Cutting {n:,} sentences into segments of up to {len(self.lengths):,}",
-            "Lower max_length.",
+            "Lower max_sentences.",
         )
         self.of_words = np.empty((n, len(self.lengths)))
         priors = np.full(max(stems.n_words, 1), float(word_prior))
         score_segments(stems.words, stems.offsets, priors, word_prior * len(priors), self.of_words)
         needed = np.searchsorted(places, places[:-1] + limits.min_characters) - np.arange(n)
-        self._of_limits = TOO_SHORT * (self.lengths < np.maximum(needed, limits.min_length)[:, None])
+        self._of_limits = TOO_SHORT * (self.lengths < np.maximum(needed, limits.min_sentences)[:, None])
         is_allowed = (self.lengths <= np.maximum(reach, 1)[:, None]) & (
             self.lengths <= n - np.arange(n)[:, None]
         )

@@ -25,6 +25,8 @@ Answer = TypeVar("Answer")
 MOST_KEPT = 2**22  # possible segments. Of more, each pass weighs them again, to save memory
 SHORTEST_MEAN = 3.0  # of a learnt length, for texts whose sentences share no words
 
+OF_TOKENIZER = ("language", "stop_words", "extra_stop_words")
+
 
 @dataclass(frozen=True)
 class Training:
@@ -105,13 +107,13 @@ class DiscourseSegmenter(ItemModel[DiscourseSetup, Training]):
         The prior's mean. "auto" takes it from `y`, or else learns it by EM.
     word_prior : float, default=1.25
         Less finds smaller changes of subject, and so more segments.
-    min_length, min_characters : int, default=1 and 0
+    min_sentences, min_characters : int, default=1 and 0
         A segment's least sentences and characters. One is shorter only where no way to cut can avoid that.
-    max_length : int or "auto", default="auto"
+    max_sentences : int or "auto", default="auto"
         Its most sentences. "auto" is 500, or four times the mean if `n_segments` makes that more.
     max_characters : int or None, default=None
         A sentence that is longer is a segment by itself.
-    language, stop_words
+    language, stop_words, extra_stop_words
         As for `Tokenizer`. "auto" detects each document's own language.
 
     Attributes
@@ -122,12 +124,13 @@ class DiscourseSegmenter(ItemModel[DiscourseSetup, Training]):
 
     segment_length: float | str = "auto"
     word_prior: float = 1.25
-    min_length: int = 1
-    max_length: int | str = "auto"
+    min_sentences: int = 1
+    max_sentences: int | str = "auto"
     min_characters: int = 0
     max_characters: int | None = None
     language: str | Collection[str] = "auto"
     stop_words: str | Collection[str] | None = "auto"
+    extra_stop_words: Collection[str] | None = None
     tol: float = 1e-5
 
     _name_in_file, _setup_type = "DiscourseSegmenter", DiscourseSetup
@@ -170,7 +173,8 @@ class DiscourseSegmenter(ItemModel[DiscourseSetup, Training]):
     def _read(self, X: object) -> list[Document]:
         if isinstance(X, list) and X and all(isinstance(own, Document) for own in X):
             return X
-        return [Document.read(sentences, self.language, self.stop_words) for sentences in read_documents(X)]
+        params = {name: getattr(self, name) for name in OF_TOKENIZER}
+        return [Document.read(sentences, params) for sentences in read_documents(X)]
 
     def _read_training(self, X: object, y: object, workers: Workers) -> tuple[DiscourseSetup, Training]:
         documents = self._read(X)
@@ -188,24 +192,22 @@ class DiscourseSegmenter(ItemModel[DiscourseSetup, Training]):
 
     def _saved_params(self) -> dict[str, Any]:
         listed = {
-            name: own
-            for name in ("language", "stop_words")
-            if not isinstance(own := getattr(self, name), str | None)
+            name: own for name in OF_TOKENIZER if not isinstance(own := getattr(self, name), str | None)
         }
         return super()._saved_params() | {
-            name: sorted(own) if name == "stop_words" else list(own) for name, own in listed.items()
+            name: list(own) if name == "language" else sorted(own) for name, own in listed.items()
         }
 
     def _word_prior(self) -> float:
         return check_number("word_prior", self.word_prior, SMALLEST_PRIOR, LARGEST_PRIOR)
 
     def _limits(self) -> Limits:
-        shortest = check_integer("min_length", self.min_length, 1)
+        shortest = check_integer("min_sentences", self.min_sentences, 1)
         fewest = check_integer("min_characters", self.min_characters, 0)
         longest = (
             None
-            if is_auto(self.max_length)
-            else check_integer("max_length", self.max_length, shortest, alternative="'auto'")
+            if is_auto(self.max_sentences)
+            else check_integer("max_sentences", self.max_sentences, shortest, alternative="'auto'")
         )
         most = (
             2**62
@@ -241,7 +243,7 @@ class DiscourseSegmenter(ItemModel[DiscourseSetup, Training]):
             segments = Segments(documents[number], prior, limits, count)
             if (found := answer(segments, segments.cuts(self._fit.learnt["segment_length_"]))) is None:
                 raise ValueError(
-                    f"Document {number} cannot be cut into {count:,} segments within max_length and "
+                    f"Document {number} cannot be cut into {count:,} segments within max_sentences and "
                     "max_characters."
                 )
             return found

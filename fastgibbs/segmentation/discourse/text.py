@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from icu4py.breakers import SentenceBreaker
@@ -77,11 +77,10 @@ class Document:
     places: NDArray[np.int64]  # (sentences + 1) in characters
 
     @classmethod
-    def read(
-        cls, sentences: list[str], language: str | Collection[str], stop_words: str | Collection[str] | None
-    ) -> Self:
-        """From its own text alone, so that each document may have another language."""
-        words, language = _content_words(sentences, language, stop_words) if sentences else ([], "en")
+    def read(cls, sentences: list[str], params: dict[str, Any]) -> Self:
+        """From its own text alone, so that each document may have another language. `params` are those of
+        `Tokenizer`."""
+        words, language = _content_words(sentences, **params) if sentences else ([], "en")
         stems = distinct = sorted(set(chain.from_iterable(words)))
         with suppress(ValueError):  # a language without a stemmer
             stems = _languages.stems_of(distinct, language.partition("+")[0])
@@ -112,11 +111,11 @@ class Document:
 
 
 def _content_words(
-    sentences: list[str], language: str | Collection[str], stop_words: str | Collection[str] | None
+    sentences: list[str], language: str | Collection[str], **lists: Any
 ) -> tuple[list[list[str]], str]:
     """With the language. English is tried first, as detection takes longer than all else."""
-    for tried in ("en", language) if is_auto(language) and is_auto(stop_words) else (language,):
-        tokenizer = Tokenizer(language=tried, stop_words=stop_words, min_df=1, max_df=1.0)
+    for tried in ("en", language) if is_auto(language) and is_auto(lists["stop_words"]) else (language,):
+        tokenizer = Tokenizer(language=tried, min_df=1, max_df=1.0, **lists)
         words = tokenizer.fit_transform(sentences)
         if sum(
             own.n_tokens for own in tokenizer.dropped_ if own.reason == "stop words"

@@ -17,6 +17,7 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.run import Chain
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import running_sum
+from fastgibbs.data.weights import weighted_sum
 from fastgibbs.lattices import Lattice
 from fastgibbs.sequences._features.base import FeatureModel, FeatureSetup, Labelled, descent
 from fastgibbs.sequences._features.sums import Cells
@@ -138,12 +139,18 @@ class CRF(FeatureModel[CRFSetup]):
         tables, classes = self.transform(X), self._fit.setup.classes
         return [[dict(zip(classes, row, strict=True)) for row in table.tolist()] for table in tables]
 
-    def score(self, X: object, y: object = None) -> float:
-        """The share of the labelled tokens whose predicted label is right, or among their candidates."""
+    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:
+        """The share of the labelled tokens whose predicted label is right, or among their candidates. Each
+        counts with its sentence's `sample_weight`, if there are any."""
         given = read_candidates(y, tokens := self._read_new(X), self._fit.setup.classes)
         if not given.is_known.any():
             raise ValueError("y has no label, so there is nothing to score.")
-        return float(given.masks[given.sets, self._decode(tokens, "viterbi")][given.is_known].mean())
+        are_right = given.masks[given.sets, self._decode(tokens, "viterbi")] * given.is_known
+        n_right, n_known = (
+            weighted_sum(np.diff(np.r_[0.0, np.cumsum(own)][tokens.offsets]), sample_weight)
+            for own in (are_right, given.is_known)
+        )
+        return n_right / (n_known or np.nan)
 
     def score_samples(self, X: object, y: object = None) -> Floats:
         """Each sentence's log p(y | x), with unknown labels summed out. Without `y`, it is that of the

@@ -119,7 +119,7 @@ class HiddenCRF(FeatureModel[HiddenSetup]):
         """For each sequence, its tokens' most probable states under `transform`."""
         return [table.argmax(axis=1) for table in self.transform(X, y)]
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:
+    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:
         """The share of the labelled sequences whose class is predicted right."""
         given = self._class_numbers(y, tokens := self._read_new(X), must_be_known=False)
         if (given == UNKNOWN).all():

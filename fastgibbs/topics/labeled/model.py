@@ -158,7 +158,7 @@ class LabeledLDA(LDAVariant[LabeledSetup]):
         training saw. If `y` had one label for each document and no lists, it gives an array of those."""
         return self._as_labels(self._label_numbers(X))
 
-    def score(self, X: object, y: object = None, sample_weight: object = None) -> float:  # type: ignore[override]
+    def score(self, X: object, y: object = None, *, sample_weight: object = None) -> float:  # type: ignore[override]
         """The share of the documents with known labels whose labels are predicted exactly. `score_samples`
         and `perplexity` are of the words."""
         predicted = self._label_numbers(X)
