@@ -10,7 +10,7 @@ PYTEST = pytest --numprocesses 2 --dist loadgroup $(ARGS)
 TREE := fastgibbs tests benchmarks docs CHANGELOG.md LICENSE README.md pyproject.toml setup.py
 KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.c')
 
-.PHONY: demo test test-bounds test-sanitizers test-races test-arm fuzz lint manual mallet bench clean
+.PHONY: demo test test-seeds test-bounds test-sanitizers test-races test-arm fuzz lint manual mallet corpora bench clean
 
 demo: .venv/demo
 	$(BIN)/fastgibbs demo -o build/demo
@@ -37,6 +37,10 @@ test-bounds test-sanitizers test-races: .venv/checkers
 	cd build/$@ && $(BUILD) $(abspath $(BIN))/python setup.py --quiet build_ext --inplace
 	cd build/$@ && PYTHONPATH="$$PWD" $(RUN) $(abspath $(BIN))/python -m $(PYTEST)
 
+test-seeds: SEEDS ?= $(shell seq 20)
+test-seeds: .venv/testers
+	status=0; for seed in $(SEEDS); do $(BIN)/python -m $(PYTEST) -q -m statistical --reseed $$seed || status=1; done; exit $$status
+
 test-arm: .venv/checkers
 	.ci/arm $(abspath $(BIN))/python $(TREE)
 
@@ -57,6 +61,9 @@ manual: .venv/linters
 	$(BIN)/mkdocs build
 
 mallet: $(MALLET_HOME)
+
+corpora: .venv/demo
+	$(BIN)/python -m benchmarks.fetch
 
 # For a part of the table: make bench ARGS="lda sweeps --corpus nips"
 bench: .venv/peers $(MALLET_HOME)

@@ -33,6 +33,7 @@ plugins:
 
 nav:
   - index.md
+  - gallery.md
   - Topics:
       - topics-command.md
       - languages.md

@@ -68,45 +68,77 @@ def _phrases(length: int) -> None:
 # As limits.JOBS. Where memory sets the limit, the first size is one that fits.
 JOBS: dict[str, tuple[Callable[[Any], object], Any, Any]] = {
     "States of `GaussianHMM`": (lambda n: _use(fg.GaussianHMM(n), [_values(5000, 2)]), 1000, 4097),
-    "States of `PoissonHMM`": (lambda n: _use(fg.PoissonHMM(n), [(_values(200, 2) * 99).round()]), 4096, 4097),
+    "States of `PoissonHMM`": (
+        lambda n: _use(fg.PoissonHMM(n), [(_values(200, 2) * 99).round()]),
+        4096,
+        4097,
+    ),
     "Features of a full covariance": (
-        lambda n: _use(fg.GaussianHMM(4, covariance_type="full"), [_values(600, n)]), 500, 20_000,
+        lambda n: _use(fg.GaussianHMM(4, covariance_type="full"), [_values(600, n)]),
+        500,
+        20_000,
     ),
     "Labels of `CRF`": (lambda n: _use(fg.CRF(), X := texts(n, 1, n), X), 4096, 4097),
     "States of `HiddenCRF`": (lambda n: _use(fg.HiddenCRF(n), texts(2, 3, 4), [0, 1]), 1000, 4097),
     "Arcs": (_line, 10**7, 10**8),
     "Symbols of `PCFG`": (lambda n: _use(fg.PCFG(n, n_trials=1), texts(4, 5, 8)), 256, 257),
     "Words of a sentence, `PCFG`": (
-        lambda n: _use(fg.PCFG(4, max_length=n, n_trials=1), texts(1, n, 9)), 1000, 1001,
+        lambda n: _use(fg.PCFG(4, max_length=n, n_trials=1), texts(1, n, 9)),
+        1000,
+        1001,
     ),
     "Words of a sentence, `DependencyGrammar`": (
-        lambda n: _use(fg.DependencyGrammar(max_length=n), texts(1, n, 9)), 1000, 1001,
+        lambda n: _use(fg.DependencyGrammar(max_length=n), texts(1, n, 9)),
+        1000,
+        1001,
     ),
     "Tags of `DependencyGrammar`": (
-        lambda n: _use(fg.DependencyGrammar(max_symbols=n), texts(n // 5, 10, n)), 1000, 30_000,
+        lambda n: _use(fg.DependencyGrammar(max_symbols=n), texts(n // 5, 10, n)),
+        1000,
+        30_000,
     ),
     "Brackets within each other": (_nested, 2500, 2501),
     "Symbols of `LatentPCFG`": (lambda n: _treebank(fg.LatentPCFG(2), _flat_trees(n)), 2990, 3001),
     "Symbols of `TreeSubstitutionGrammar`": (
-        lambda n: _treebank(fg.TreeSubstitutionGrammar(), _flat_trees(n)), 1400, 3001,
+        lambda n: _treebank(fg.TreeSubstitutionGrammar(), _flat_trees(n)),
+        1400,
+        3001,
     ),
     "Substates": (lambda n: _treebank(fg.LatentPCFG(n, n_grammars=1), _flat_trees(9)), 128, 129),
-    "Tokens of `AdaptorGrammar`": (lambda n: _use(fg.AdaptorGrammar(), ["abcdabceab"] * (n // 10)), 10**6, 2**24 + 10),
-    "Letters of a word, `MorphSegmenter`": (lambda n: _use(fg.MorphSegmenter(), ["ab" * (n // 2), "abc"]), 100, None),
+    "Tokens of `AdaptorGrammar`": (
+        lambda n: _use(fg.AdaptorGrammar(), ["abcdabceab"] * (n // 10)),
+        10**6,
+        2**24 + 10,
+    ),
+    "Letters of a word, `MorphSegmenter`": (
+        lambda n: _use(fg.MorphSegmenter(), ["ab" * (n // 2), "abc"]),
+        100,
+        None,
+    ),
     "Sentences of a transcript": (_transcript, 100_000, 400_000),
     "The same, in 1,000 passages": (lambda n: _transcript(n, n_segments=1000), 20_000, None),
     "Tokens of a side, `PhraseAligner`": (_phrases, 2000, 2001),
     "Words of a sentence, `SemanticParser`": (_long_form, 50, 51),
     "Tokens of a side, `PairMatcher`": (
-        lambda n: _use(fg.PairMatcher(), list(zip(X := texts(2, n, n), X[:1] * 2, strict=True)), [1, 0]), 2000, 2001,
+        lambda n: _use(fg.PairMatcher(), list(zip(X := texts(2, n, n), X[:1] * 2, strict=True)), [1, 0]),
+        2000,
+        2001,
     ),
     "Senses": (lambda n: _use(fg.WordSenses(n), [(own, 5) for own in texts(2000, 11, 5000)]), 1000, 1001),
     "Subjects of `SentimentTopics`": (_sentiment, 500, 501),
     "Mentions": (_story, 100_000, 400_000),
     "Units": (lambda n: _use(fg.BayesianMLPRegressor(n), X := _values(500, 10), X[:, 0]), 1000, 1001),
-    "Features of a network": (lambda n: _use(fg.BayesianMLPRegressor(), X := _values(200, n), X[:, 0]), 10_000, 10_001),
-    "Classes of a network": (lambda n: _use(fg.BayesianMLPClassifier(), _values(5 * n, 5), [*range(n)] * 5), 100, 101),
-}  # fmt: skip
+    "Features of a network": (
+        lambda n: _use(fg.BayesianMLPRegressor(), X := _values(200, n), X[:, 0]),
+        10_000,
+        10_001,
+    ),
+    "Classes of a network": (
+        lambda n: _use(fg.BayesianMLPClassifier(), _values(5 * n, 5), [*range(n)] * 5),
+        100,
+        101,
+    ),
+}
 
 
 def usual_jobs() -> Iterator[tuple[Any, Any, dict[str, Any]]]:

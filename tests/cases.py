@@ -301,6 +301,9 @@ def recount_ibm1(model, pairs):
     return {dense_table: table}, ibm1_reference.log_joint(pairs, model.assignments_, prior, **positions)
 
 
+_FITS = {}
+
+
 @dataclass
 class Case:
     model: type
@@ -335,6 +338,12 @@ class Case:
 
     def fit(self, **params):
         return self.train(self.make(**params))
+
+    def trained(self):
+        """A copy of one `fit()`, which saves the tests of other things from training again and again."""
+        if id(self) not in _FITS:
+            _FITS[id(self)] = self, self.fit()
+        return copy.deepcopy(_FITS[id(self)][1])
 
     def train(self, model, items=None):
         items = self.items() if items is None else items

@@ -1,4 +1,6 @@
+import gc
 import os
+import re
 import shlex
 import signal
 from dataclasses import replace
@@ -30,6 +32,22 @@ def pytest_configure(config):
         key, default_rng = Step.key, np.random.default_rng
         Step.key = lambda step, purpose, block=0: key(step, f"{purpose} {salt}", block)
         np.random.default_rng = lambda seed=None: default_rng([seed, salt] if isinstance(seed, int) else seed)
+
+
+# The tests that compare draws with a distribution, or estimates with a planted truth.
+STATISTICAL = re.compile(
+    r"exactness|geweke|enumerated|samples_the|posterior_mean|_cover|planted|recover|placebo"
+    r"|is_exact|posterior_says|posterior_draws|raises_the_posterior|draws_follow|drawn_rightly|sampled_paths"
+    r"|check_fails"
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if STATISTICAL.search(item.nodeid.partition("[")[0]):
+            item.add_marker("statistical")
+    gc.freeze()  # or every collection of garbage walks all that the imports made
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -28,7 +28,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # These build the project, and CI runs most of them itself.
-NOT_EXAMPLES = ("make ", "pip ", "FASTGIBBS_DATA=")
+NOT_EXAMPLES = ("make ", "pip ", "FASTGIBBS_DATA=", "export ")
 
 
 def examples(page):
@@ -109,6 +109,15 @@ def test_a_pages_examples_run(page, given, run, mallet_folder, request):
             else:
                 assert line.startswith(NOT_EXAMPLES)
     plt.close("all")
+
+
+def test_the_readmes_commands_run(given, run):
+    shutil.copytree(given[0], ".", dirs_exist_ok=True)
+    table = (ROOT / "README.md").read_text("utf-8").partition("| Your question")[2].partition("\n\n")[0]
+    lines = [line for row in table.splitlines()[2:] for line in re.findall("`(.+?)`", row.split("|")[3])]
+    assert len(lines) > 10
+    for line in lines:
+        run(line)
 
 
 def test_the_api_page_lists_every_public_name():

@@ -26,7 +26,7 @@ from fastgibbs.data.pairs import Pairs, read_pairs
 AnyAligner = Aligner[Any, Any]
 
 NEED_MODEL = ("save", "checkpoint", "lexicon", "phrase_table", *pipeline.OUTPUTS)
-NEED_ALL_PAIRS = (*NEED_MODEL, "output", "gold", "learn", "links")
+NEED_ALL_PAIRS = (*NEED_MODEL, "output", "gold", "update", "links")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

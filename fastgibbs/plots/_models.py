@@ -45,31 +45,43 @@ def traces(model_or_chains: Any) -> Any:
 def top_words(
     model: Any, n_words: int = 10, *, topics: Iterable[int] | None = None, feature_names: Any = None
 ) -> Any:
-    """A bar chart for each of those topics, or states of an HMM: by default all, up to 100."""
+    """A bar chart for each of those topics, states of an HMM, or senses: by default all, up to 100."""
     check_is_fitted(model)
+    bars = _bars(model, n_words, feature_names)
+    last = len(bars) - 1
+    chosen = bars if topics is None else [bars[check_integer("A topic", k, 0, last)] for k in topics]
+    check_integer("The number of topics to plot, which topics= chooses,", len(chosen), 1, _MOST_PANELS)
+    height = 0.7 + 0.2 * min(len(chosen[0][1]), MOST_LABELS)
+    figure, panels = new_panels(len(chosen), min(len(chosen), 5), 2.6, height)
+    for axes, (title, words, shares) in zip(panels, chosen, strict=True):
+        axes.barh(range(len(words)), shares, color=COLOUR)
+        axes.set_yticks(range(len(words)), words, **PLAIN)
+        axes.invert_yaxis()
+        axes.locator_params(axis="x", nbins=3)
+        axes.set_title(title, loc="left", **PLAIN)
+    return figure
+
+
+def _bars(model: Any, n_words: int, feature_names: Any) -> list[tuple[str, list[str], Any]]:
+    """Each panel's title, its words, and their probabilities."""
+    if hasattr(model, "sense_feature_"):
+        return [(f"sense {k}", *own) for k, own in enumerate(model._telling_words(n_words))]
     if not hasattr(model, "top_words") or not (
         hasattr(model, "topic_word_") or hasattr(model, "emissionprob_")
     ):
-        raise ValueError(f"model must be a fitted topic model or HMM; got {model!r:.80}.")
+        raise ValueError(f"model must be a fitted topic model, HMM or WordSenses; got {model!r:.80}.")
     table = model.topic_word_ if hasattr(model, "topic_word_") else model.emissionprob_
-    n_rows, n_columns = table.shape
-    chosen = range(n_rows) if topics is None else [check_integer("A topic", k, 0, n_rows - 1) for k in topics]
-    check_integer("The number of topics to plot, which topics= chooses,", len(chosen), 1, _MOST_PANELS)
+    n_columns = table.shape[1]
     names = model._fit.setup.columns.names if feature_names is None else feature_names
     names = range(n_columns) if names is None else read_feature_names(names, n_columns)
-    ranked = model.top_words(n_words, feature_names=range(n_columns))
-    height = 0.7 + 0.2 * min(n_words, n_columns, MOST_LABELS)
-    figure, panels = new_panels(len(chosen), min(len(chosen), 5), 2.6, height)
-    for axes, topic in zip(panels, chosen, strict=True):
-        words = ranked[topic]
-        axes.barh(range(len(words)), table[topic, words], color=COLOUR)
-        axes.set_yticks(range(len(words)), [str(names[word]) for word in words], **PLAIN)
-        axes.invert_yaxis()
-        axes.locator_params(axis="x", nbins=3)
-        title = f"state {model.states_[topic]}" if hasattr(model, "states_") else f"topic {topic}"
-        title += f": {name}" if (name := getattr(model, "topic_names_", [None] * n_rows)[topic]) else ""
-        axes.set_title(title, loc="left", **PLAIN)
-    return figure
+    if hasattr(model, "states_"):
+        titles = [f"state {state}" for state in model.states_]
+    else:
+        titles = [f"topic {k}" + f": {name}" * bool(name) for k, name in enumerate(model.topic_names_)]
+    return [
+        (titles[k], [str(names[word]) for word in words], table[k, words])
+        for k, words in enumerate(model.top_words(n_words, feature_names=range(n_columns)))
+    ]
 
 
 def effects(

@@ -22,7 +22,7 @@ class Subject(NamedTuple):
 def subjects_of(model: Any, sentences: Floats) -> list[Subject]:
     """The largest first. `sentences` is subjects x labels."""
     labels, sizes = list(map(str, model.classes_)), sentences.sum(axis=1)
-    words = [model.top_words(N_WORDS, label) for label in (None, *labels)]
+    words = [model.top_words(N_WORDS, label=label) for label in (None, *labels)]
     shares = sentences / np.maximum(sizes, 1e-9)[:, None]
     return [
         Subject(

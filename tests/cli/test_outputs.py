@@ -13,6 +13,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -375,11 +376,12 @@ def test_a_file_that_cannot_be_put_back_is_not_deleted(run, monkeypatch):
 def test_devices_pipes_and_links_are_written_through(run):
     os.mkfifo("pipe")
     Path("link").symlink_to("words")
-    with ThreadPoolExecutor(1) as pool:
-        piped = pool.submit(Path("pipe").read_bytes)
-        run(f"align -i bitext -o {os.devnull} --save pipe --lexicon link")
+    piped = []  # by a daemon, which cannot hold the tests up if nothing is ever written
+    (reader := Thread(target=lambda: piped.append(Path("pipe").read_bytes()), daemon=True)).start()
+    run(f"align -i bitext -o {os.devnull} --save pipe --lexicon link")
     run("align -i bitext --save model --lexicon words")
-    assert piped.result() == Path("model").read_bytes()
+    reader.join(60)
+    assert piped == [Path("model").read_bytes()]
     assert Path("link").is_symlink()
 
 

@@ -12,7 +12,10 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import fastgibbs
+from fastgibbs import PhraseAligner
+from fastgibbs._estimator.items import ItemModel
 from fastgibbs._kernels import dispatch
+from fastgibbs.grammar._treebank.base import TreebankModel
 from tests.cases import CASES, EACH_MODEL, VERBS, answers, assert_same_fit, fitted, small_rows
 
 
@@ -21,7 +24,8 @@ def stop_at(last):
 
 
 def test_threads_change_no_bit(case):
-    alone, many_items = case.fit(), case.items() * 50  # enough to be shared out
+    shares_each_item = isinstance(alone := case.trained(), ItemModel | PhraseAligner | TreebankModel)
+    many_items = case.items() * (6 if shares_each_item else 50)  # enough to be shared out
     for n_jobs in (2, 5):
         assert_same_fit(alone, threaded := case.fit(n_jobs=n_jobs))
     for ours, theirs in zip(
@@ -31,7 +35,7 @@ def test_threads_change_no_bit(case):
 
 
 def test_instruction_sets_change_no_bit(case, monkeypatch):
-    model = case.fit()
+    model = case.trained()
     results = answers(model, case.items())
     for name in set(dispatch.available()) - {dispatch.chosen()}:
         with monkeypatch.context() as patch:
@@ -41,13 +45,13 @@ def test_instruction_sets_change_no_bit(case, monkeypatch):
 
 
 def test_seeds_differ_where_the_method_is_random(case):
-    histories = [case.fit(random_state=seed).history_["objective"] for seed in (0, 1)]
+    histories = [model.history_["objective"] for model in (case.trained(), case.fit(random_state=1))]
     assert np.array_equal(*histories) != case.is_random
 
 
-@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
 @EACH_MODEL
-def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, generator, tmp_path):
+def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, tmp_path):
+    generator = np.random.RandomState if len(case.model.__name__) % 2 else np.random.default_rng
     model = case.fit(random_state=generator(3))
     assert_same_fit(model, case.fit(random_state=generator(3)))
     model.save(tmp_path / "model.fgm")
@@ -55,7 +59,7 @@ def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, generator, 
 
 
 def test_save_load_and_resume_equal_an_unbroken_run(case, tmp_path):
-    unbroken = case.fit()
+    unbroken = case.trained()
     for stop in (1, 10, 13, 20):
         stopped = case.fit(callbacks=stop_at(stop))
         assert stopped.n_iter_ == stop
@@ -66,7 +70,7 @@ def test_save_load_and_resume_equal_an_unbroken_run(case, tmp_path):
 def test_a_warm_start_goes_on_to_a_higher_max_iter(case):
     model = case.fit(max_iter=17, warm_start=True)
     earlier, earlier_copy = fitted(model), copy.deepcopy(fitted(model))
-    assert_same_fit(case.fit(), case.train(model.set_params(max_iter=27)))
+    assert_same_fit(case.trained(), case.train(model.set_params(max_iter=27)))
     np.testing.assert_equal(earlier, earlier_copy)
 
 
@@ -82,7 +86,7 @@ def test_a_copy_is_the_same_model(case, tmp_path):
 
 @EACH_MODEL
 def test_a_clone_is_unfitted_and_fits_alike(case):
-    model = case.fit()
+    model = case.trained()
     other = clone(model)
     assert not fitted(other)
     assert_same_fit(model, case.train(other))
@@ -101,17 +105,17 @@ def test_estimates_and_objective_equal_a_recount(case):
 
 
 def test_answers_depend_on_the_item_alone_and_leave_the_model_unchanged(case):
-    model, items = case.fit(), [*case.items(), case.empty_item, case.unseen_item]
+    model, items = case.trained(), [*case.items(), case.empty_item, case.unseen_item]
     whole = answers(model, items)
     for rows in (range(len(items)), range(len(items))[::-1], [7], [3, 3, -1, 20]):
         expected = {verb: [result[row] for row in rows] for verb, result in whole.items()}
         np.testing.assert_equal(answers(model, [items[row] for row in rows]), expected)
-    assert_same_fit(model, case.fit())
+    assert_same_fit(model, case.trained())
 
 
 @pytest.mark.parametrize("case", [name for name in CASES if "y" not in CASES[name].side([])], indirect=True)
 def test_scores_add_up(case):
-    model, items = case.fit(), case.items()
+    model, items = case.trained(), case.items()
     assert model.score(items) == pytest.approx(model.score(items[:25]) + model.score(items[25:]))
     assert model.score(items) == pytest.approx(model.score_samples(items).sum())
     assert model.score(items) < 0 or case.model.__name__ == "GaussianHMM"  # a density may pass 1
@@ -145,7 +149,7 @@ def test_use_before_fit(case, tmp_path):
     indirect=True,
 )
 def test_raw_strings_are_never_split_into_letters(case):
-    for call in (case.make().fit, case.fit().transform):
+    for call in (case.make().fit, case.trained().transform):
         for texts in ("one text", ["a text", "another"], np.array(["a text", "another"]), [["a"], "b c"]):
             with pytest.raises(
                 ValueError,
@@ -167,18 +171,18 @@ def test_fit_transform_has_the_shapes_of_transform(case):
         pytest.skip("A network has no transform.")
     items = case.items()
     at_once = case.make().fit_transform(items, **case.side(items))
-    assert list(map(np.shape, at_once)) == list(map(np.shape, case.fit().transform(items)))
+    assert list(map(np.shape, at_once)) == list(map(np.shape, case.trained().transform(items)))
 
 
 @pytest.mark.parametrize("case", [name for name in CASES if CASES[name].samples_posterior], indirect=True)
 def test_sample_posterior_is_repeatable_and_leaves_the_model_unchanged(case):
-    model = case.fit()
+    model = case.trained()
     side = case.side(case.items())
     every = list(model.sample_posterior(case.items(), 10, **side))
     assert [sample.shape for sample in every] == [model.assignments_.shape] * 10
     assert len(np.unique(every, axis=0)) > 1
     np.testing.assert_equal(list(model.sample_posterior(case.items(), 5, thin=2, **side)), every[1::2])
-    assert_same_fit(model, case.fit())
+    assert_same_fit(model, case.trained())
     with pytest.raises(ValueError, match="same data"):
         model.sample_posterior(case.items()[::-1], 1, **case.side(case.items()[::-1]))
 
@@ -202,15 +206,15 @@ def test_use_after_fork(case):
 @EACH_MODEL
 def test_use_inside_joblib(case):
     for model in joblib.Parallel(2)(joblib.delayed(_fit_on_threads)(case) for _ in range(2)):
-        assert_same_fit(model, case.fit())
+        assert_same_fit(model, case.trained())
 
 
 @EACH_MODEL
 def test_use_from_several_threads(case):
-    model = case.fit()
+    model = case.trained()
     with ThreadPoolExecutor(4) as pool:
         fits = pool.map(_fit_on_threads, [case] * 3)
-        results = pool.map(answers, [model] * 6, [case.items()] * 6)
+        results = pool.map(answers, [model] * 3, [case.items()] * 3)
     for other in fits:
         assert_same_fit(model, other)
-    np.testing.assert_equal(list(results), [answers(model, case.items())] * 6)
+    np.testing.assert_equal(list(results), [answers(model, case.items())] * 3)

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 import pytest
+from sklearn.manifold import TSNE
 
 import fastgibbs
 from fastgibbs import LDA, BayesianHMM, CommentLDA, WordSegmenter
@@ -107,7 +108,7 @@ def test_nothing_in_any_models_file_follows_the_text(case, tmp_path):
 
 @pytest.mark.parametrize("case", ["segmenter-order-1", "segmenter-order-2"], indirect=True)
 def test_a_segmenters_words_pairs_and_tables_are_not_numbered_as_they_came(case, tmp_path):
-    state = saved_tree(case.fit(), tmp_path / "model.fgm")["run"]["chains"][0]["state"]
+    state = saved_tree(case.trained(), tmp_path / "model.fgm")["run"]["chains"][0]["state"]
     assert spellings(state) == sorted(spellings(state))
     assert state["lexicon_pairs"].tolist() == sorted(state["lexicon_pairs"].tolist())
     assert (np.diff(np.bincount(state["seats"])) <= 0).all()
@@ -151,7 +152,7 @@ def test_comments_stay_hidden_from_one_who_has_only_the_posts(tmp_path):
 )
 def test_the_way_to_the_assignments_is_said_and_takes_only_the_same_data(case, tmp_path, monkeypatch):
     monkeypatch.setattr(hiding, "SHUFFLED_TOGETHER", 100)
-    (model := case.fit()).save(tmp_path / "m")
+    (model := case.trained()).save(tmp_path / "m")
     loaded = fastgibbs.load(tmp_path / "m")
     with pytest.raises(
         AttributeError, match=r"set_params\(warm_start=True, max_iter=model.n_iter_\).fit\(X\)"
@@ -167,7 +168,7 @@ def test_the_way_to_the_assignments_is_said_and_takes_only_the_same_data(case, t
 @pytest.mark.parametrize("case", [name for name in CASES if CASES[name].samples_posterior], indirect=True)
 def test_a_loaded_model_draws_the_samples_that_it_would_have(case, tmp_path, monkeypatch):
     monkeypatch.setattr(topic_setup, "MOST_GUESSED", 0)
-    (model := case.fit()).save(tmp_path / "m")
+    (model := case.trained()).save(tmp_path / "m")
     loaded, items = fastgibbs.load(tmp_path / "m"), case.items()
     with pytest.raises(ValueError, match="same data"):
         loaded.sample_posterior(items[::-1], 1, **case.side(items[::-1]))
@@ -210,6 +211,7 @@ def uses_of_the_chain(case, model, folder):
 
 def test_all_else_that_uses_the_chain_gives_the_same_after_loading(case, tmp_path, monkeypatch):
     monkeypatch.setattr(topic_setup, "MOST_GUESSED", 0)  # so that every model of tokens' topics hides them
+    monkeypatch.setattr(TSNE, "fit_transform", lambda self, gaps: np.c_[gaps[0], gaps[-1]])  # which is slow
     (model := case.fit(max_iter=16)).save(tmp_path / "m")
     for use in uses_of_the_chain(case, model, tmp_path):
         np.testing.assert_equal(use(fastgibbs.load(tmp_path / "m")), use(model))

@@ -139,7 +139,7 @@ def damaged(value, rng):
 
 
 @EACH_MODEL
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:HDP's topics come and go")
 def test_fitted_attributes_that_the_user_has_changed(case):
     rng, items = np.random.default_rng(0), case.items()[:12]
     model = case.train(short(case), items)

@@ -39,9 +39,9 @@ def turned(model, table):
 @pytest.mark.parametrize("in_place", [False, True])
 @EACH_MODEL
 def test_every_table_that_is_set_survives_every_copy(case, in_place, tmp_path):
-    learnt = case.fit()
+    learnt = case.trained()
     for name, table in tables_of(learnt).items():
-        model, wanted = case.fit(), turned(learnt, table)
+        model, wanted = case.trained(), turned(learnt, table)
         if in_place:
             getattr(model, name)[...] = wanted
         else:
@@ -50,25 +50,27 @@ def test_every_table_that_is_set_survives_every_copy(case, in_place, tmp_path):
             np.testing.assert_array_equal(getattr(other, name), wanted, name)
             np.testing.assert_equal(answers(other, case.items()[:3]), answers(model, case.items()[:3]))
             assert other._set_tables()
-    assert_same_fit(learnt, case.fit())
+    assert_same_fit(learnt, case.trained())
 
 
 @pytest.mark.filterwarnings("ignore:.* only describes the training run")
+@EACH_MODEL
 def test_tables_that_fill_the_memory_are_read_without_a_copy(case, monkeypatch):
-    model, tables = case.fit(), tables_of(case.fit())
+    model, tables = case.trained(), tables_of(case.trained())
     monkeypatch.setattr(set_tables, "machine_memory", lambda: 1)
     for name in tables.keys() & model._learnt().keys():
         assert np.shares_memory(getattr(model, name), model._learnt()[name])
         with pytest.raises(ValueError, match="read-only"):
             getattr(model, name)[...] = 0
-    np.testing.assert_equal(answers(model, case.items()[:3]), answers(case.fit(), case.items()[:3]))
+    np.testing.assert_equal(answers(model, case.items()[:3]), answers(case.trained(), case.items()[:3]))
     for name in tables.keys() & model._learnt().keys():
         setattr(model, name, turned(model, tables[name]))
         np.testing.assert_array_equal(getattr(model, name), turned(model, tables[name]))
 
 
+@EACH_MODEL
 def test_an_untouched_model_saves_no_table_twice(case, tmp_path):
-    model = case.fit()
+    model = case.trained()
     model.save(before := tmp_path / "before.fgm")
     fitted(model)  # which makes the tables that wait for their first use
     for other in copies(model, path := tmp_path / "model.fgm"):
@@ -163,7 +165,7 @@ def test_a_change_in_place_never_reaches_the_chain_and_del_undoes_it(case):
     for name in tables_of(model).keys() - {"components_"}:
         getattr(model, name)[...] = np.nan
         delattr(model, name)
-    assert_same_fit(case.train(model.set_params(max_iter=27, warm_start=True)), case.fit())
+    assert_same_fit(case.train(model.set_params(max_iter=27, warm_start=True)), case.trained())
 
 
 @EACH_MODEL
@@ -182,7 +184,9 @@ def test_a_broken_table_is_named_before_it_is_saved_sampled_or_trained_from(case
 
 @EACH_MODEL
 def test_a_new_fit_forgets_them(case):
-    assert_same_fit(case.train(set_every_table(case.fit(max_iter=14)).set_params(max_iter=27)), case.fit())
+    assert_same_fit(
+        case.train(set_every_table(case.fit(max_iter=14)).set_params(max_iter=27)), case.trained()
+    )
 
 
 def test_a_dict_that_was_filled_in_the_order_of_a_text_is_saved_in_another(tmp_path):

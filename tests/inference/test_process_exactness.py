@@ -1,7 +1,7 @@
 """The Dirichlet-process samplers against the enumerated posteriors of tiny inputs."""
 
 import math
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -135,25 +135,27 @@ SEGMENTER = {
 BASE = partial(reference.base_probability, texts=TEXTS, stop=0.4, longest=LONGEST)
 
 
-@cache
-def segmentations(order, pair_concentration=1.5):
-    unigram = partial(reference.unigram_joint, base=BASE, concentration=2.0)
-    bigram = partial(
-        reference.bigram_joint, base=BASE, concentration=2.0, pair_concentration=pair_concentration
+def segmenter_misfit(order):
+    """In order 2, TEXTS would keep "ab" or lose it for a hundred sweeps at a time, and the chi-square needs
+    draws that are nearly independent. On these texts, eight sweeps make them so."""
+    texts, weights = ["abab", "aa", "b"], {"concentration": 6.0, "pair_concentration": 4.0}
+    base = partial(BASE, texts=texts)
+    joint = (
+        partial(reference.bigram_joint, base=base, **weights)
+        if order == 2
+        else partial(reference.unigram_joint, base=base, concentration=6.0)
     )
-    return reference.segmentation_posterior(TEXTS, bigram if order == 2 else unigram, LONGEST)
-
-
-def segmenter_misfit(order, posterior):
-    model = WordSegmenter(order=order, **SEGMENTER, **FIXED).fit(TEXTS)
-    return misfit(model.sample_posterior(TEXTS, 1500, 5), *posterior)
+    model = WordSegmenter(order=order, **SEGMENTER | weights, **FIXED).fit(texts)
+    return misfit(
+        model.sample_posterior(texts, 1000, 8), *reference.segmentation_posterior(texts, joint, LONGEST)
+    )
 
 
 @pytest.mark.parametrize("block", [segments.BLOCK_LETTERS, 3], ids=["whole utterances", "parts"])
 @pytest.mark.parametrize("order", [1, 2])
 def test_the_segmenter_samples_the_posterior(order, block, monkeypatch):
     monkeypatch.setattr(segments, "BLOCK_LETTERS", block)
-    assert segmenter_misfit(order, segmentations(order)) < 1
+    assert segmenter_misfit(order) < 1
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -161,7 +163,7 @@ def test_the_check_fails_without_the_correction_for_words_within_a_block(order, 
     """At any temperature but 1 the kernel takes every proposal."""
     sweep = segments.sweep
     monkeypatch.setattr(segments, "sweep", lambda *a: sweep(*a[:6], 1 + 1e-9, *a[7:]))
-    assert segmenter_misfit(order, segmentations(order)) > 1
+    assert segmenter_misfit(order) > 1
 
 
 def test_the_unigram_objective_is_the_log_joint():

@@ -128,6 +128,9 @@ def test_it_learns_lambda_terms_and_given_names():
         ["the", "cat", "of", "someone", "in", "the", "big", "apple"],
     ]
     assert model.predict(new) == [form("dog", "red", "san jose"), form("cat", "", "nyc")]
+    assert model.fit_predict([*X, new[1]], [*y, form("cat", "", "nyc")], names={"the big apple": "nyc:c"})[
+        -1
+    ] == form("cat", "", "nyc")
 
 
 def test_it_learns_from_answers_alone_and_goes_on_from_a_file(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import gammaln, softmax
 from sklearn.metrics import adjusted_rand_score
 
-from fastgibbs import SentimentTopics, WordSenses
+from fastgibbs import SentimentTopics, WordSenses, plots
 from fastgibbs.cli import main
 from fastgibbs.meaning._shared.words import read_tokens
 from fastgibbs.meaning.senses import model as senses
@@ -66,6 +66,8 @@ def test_it_finds_planted_senses_with_their_words_and_examples(n_components):
     model = WordSenses(n_components, feature_prior=1, random_state=0)
     assert adjusted_rand_score(truth, model.fit_predict(X)) > 0.85
     assert adjusted_rand_score(new_truth, model.predict(new)) > 0.85
+    panels = plots.top_words(model, 4).axes
+    assert [own.get_text() for own in panels[1].get_yticklabels()] == model.top_words(4)[1]
     for words, examples in zip(model.top_words(4)[:3], model.examples(X), strict=False):
         assert {frozenset(SUBJECTS[truth[n]]) for n in examples} == {frozenset(words)}
 

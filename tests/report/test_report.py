@@ -274,9 +274,11 @@ def test_the_differences_between_groups_are_drawn_and_lead_to_their_topics(page,
     page.open(path)
     for value in (MARKUP, "Republican"):
         Select(page.all(".overview select")[0]).select_by_visible_text(value)
-        rows = effects[effects.value == value].sort_values("estimate", ascending=False)
         buttons = page.all(".overview .forest button")
-        assert [int(button.get_attribute("data-topic")) for button in buttons] == rows.topic.tolist()
+        topics = [int(button.get_attribute("data-topic")) for button in buttons]
+        rows = effects[effects.value == value].set_index("topic", drop=False).loc[topics]
+        assert sorted(topics) == [0, 1, 2, 3]
+        assert rows.estimate.diff().max() < 1e-3  # the page's figures are rounded, and so can tie
         figures = [
             float(text.split()[0].replace("\u2212", "-")) for text in page.texts(".overview .forest .note")
         ]

@@ -34,8 +34,8 @@ def summed(table):
 
 @EACH_MODEL
 def test_a_merger_adds_shares_up_in_every_answer_and_is_saved(case, tmp_path):
-    trained, items, covariates = case.fit(), case.items(), {"x": np.arange(60) % 5}
-    n_topics, model = len(trained.topic_word_), case.fit()
+    trained, items, covariates = case.trained(), case.items(), {"x": np.arange(60) % 5}
+    n_topics, model = len(trained.topic_word_), case.trained()
     assert model.components_.shape == model.topic_word_.shape  # so that both are copied before the merger
     model.name_topics({2: "Tea", 3: "Cars"}).merge_topics([2, 0]).save(tmp_path / "model.fgm")
     for merged in (model, fastgibbs.load(tmp_path / "model.fgm"), pickle.loads(pickle.dumps(model))):

@@ -115,7 +115,7 @@ def test_a_covariate_that_the_topics_were_fitted_with_has_no_effect_by_that_alon
 @pytest.mark.parametrize("names", [["side"], ["time"], ["side", "time"]])
 def test_a_loaded_structural_model_gives_the_same_effects(names, tmp_path):
     case = CASES["structural-content"]
-    (model := case.fit()).save(tmp_path / "m")
+    (model := case.trained()).save(tmp_path / "m")
     covariates = pd.DataFrame(case.side(case.items())["covariates"]).fillna(3)[names]
     tables = (topic_effects(one, case.items(), covariates) for one in (model, load(tmp_path / "m")))
     pd.testing.assert_frame_equal(*tables, check_exact=True)
@@ -130,7 +130,7 @@ def test_a_labelled_models_own_labels_are_no_covariate():
 
 def test_new_documents_need_their_embeddings():
     case, covariates = CASES["embedded"], {"x": np.arange(59) % 7}
-    model, documents = case.fit(), case.items()[1:]
+    model, documents = case.trained(), case.items()[1:]
     with pytest.raises(ValueError, match="need embeddings="):
         topic_effects(model, documents, covariates)
     embeddings = case.side(documents)["embeddings"]

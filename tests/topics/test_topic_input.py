@@ -111,7 +111,14 @@ def test_tokens_give_the_same_result_as_their_counts(form):
 
 def test_assignments_follow_the_tokens_own_order():
     documents = [["b", "a", "b", "a"], ["a", "b"]]
-    model = fit(documents, 2, topic_word_prior=[[1, 1e-12], [1e-12, 1]], prior_update="fixed")
+    model = fit(
+        documents,
+        2,
+        topic_word_prior=[[1, 1e-12], [1e-12, 1]],
+        prior_update="fixed",
+        doc_topic_prior=10,
+        max_iter=60,
+    )
     assert model.assignments_.tolist() == [1, 0, 1, 0, 0, 1]
 
 

@@ -39,4 +39,4 @@ def test_a_kill_and_then_a_full_disk_change_no_bit(case, tmp_path):
     saved = path.read_bytes()
     assert exit_code(go_on_without_room) == 0
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], saved)
-    assert_same_fit(case.fit(), case.fit(**resuming))
+    assert_same_fit(case.trained(), case.fit(**resuming))

@@ -42,10 +42,10 @@ def check_flags(args: argparse.Namespace, model: object) -> None:
     if not isinstance(model, BareHMMAligner):
         _options.refuse_flags(
             args,
-            [*OUTPUTS, "links", "dictionary", "learn"],
+            [*OUTPUTS, "links", "dictionary", "update"],
             f"is for an HMMAligner, and this one is of another kind, {type(model).__name__}",
         )
-    _options.refuse_flags(args, [] if args.load else ["learn"], "goes on from the model of --load")
+    _options.refuse_flags(args, [] if args.load else ["update"], "goes on from the model of --load")
     _options.refuse_flags(args, [] if args.kept else ["min_score"], "is for --kept")
 
 

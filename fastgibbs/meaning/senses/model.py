@@ -208,6 +208,10 @@ class WordSenses(ItemModel[SenseSetup, Corpus]):
 
     def top_words(self, n_words: int = 10) -> list[list[str]]:
         """For each sense, the context words that are both frequent in it and particular to it."""
+        return [words for words, _ in self._telling_words(n_words)]
+
+    def _telling_words(self, n_words: int) -> list[tuple[list[str], Floats]]:
+        """With their probabilities in the sense."""
         self._check_fitted()
         names = self._fit.setup.features
         table, weights = (self._fit.learnt[own] for own in ("sense_feature_", "weights_"))
@@ -216,7 +220,9 @@ class WordSenses(ItemModel[SenseSetup, Corpus]):
         )
         gains = (table * (np.log(table / (weights @ table)) + 1e-9))[:, places]
         best = places[np.argsort(-gains, axis=1, kind="stable")[:, : check_integer("n_words", n_words, 0)]]
-        return [[names[place].partition(" ")[2] for place in own] for own in best]
+        return [
+            ([names[place].partition(" ")[2] for place in own], table[k, own]) for k, own in enumerate(best)
+        ]
 
     def examples(self, X: object, n_examples: int = 3) -> list[list[int]]:
         """For each sense, the places in `X` of its most typical uses: those that prefer it most, for their

@@ -69,6 +69,7 @@ class FeatureSetup(Setup):
         if set(map(type, setup.classes)) not in ({str}, {int}) or setup.classes != sorted(set(setup.classes)):
             raise ValueError("its labels are not distinct and in order.")
         check_integer("its number of columns", setup.n_columns, 0)
+        check_integer("its number of tokens", setup.n_tokens, 0)
         for penalty in (setup.l1_penalty, setup.l2_penalty):
             check_number("a penalty", penalty, 0, 1e15)
         return setup

@@ -38,7 +38,10 @@ def start_statistics(problem: Problem, rules: Rules, step: Step) -> Arrays:
     while len(trials) > 1:
         for trial in trials * PASSES_IN_ROUND:
             em.step(trial, step)
-        trials = sorted(trials, key=lambda trial: -em.objective(trial)["objective"])[: len(trials) // 2]
+        # Of trials that reach one optimum, the first wins, or rounding would choose the states' order.
+        objectives = np.array([em.objective(trial)["objective"] for trial in trials])
+        order = np.argsort((objectives.max() - objectives).round(3), kind="stable")
+        trials = [trials[number] for number in order[: len(trials) // 2]]
     return trials[0].statistics
 
 
