@@ -15,6 +15,10 @@ KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' 
 demo: .venv/demo
 	$(BIN)/fastgibbs demo -o build/demo
 
+# Or idle threads of BLAS and OpenMP would spin on the core that the other tests need.
+test test-seeds: export OMP_WAIT_POLICY = passive
+test test-seeds: export OPENBLAS_THREAD_TIMEOUT = 4
+
 test: .venv/testers
 	$(BIN)/python -m $(PYTEST)
 

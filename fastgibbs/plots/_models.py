@@ -65,7 +65,9 @@ def top_words(
 def _bars(model: Any, n_words: int, feature_names: Any) -> list[tuple[str, list[str], Any]]:
     """Each panel's title, its words, and their probabilities."""
     if hasattr(model, "sense_feature_"):
-        return [(f"sense {k}", *own) for k, own in enumerate(model._telling_words(n_words))]
+        return [
+            (f"sense {k}", words, shares) for k, (words, shares) in enumerate(model._telling_words(n_words))
+        ]
     if not hasattr(model, "top_words") or not (
         hasattr(model, "topic_word_") or hasattr(model, "emissionprob_")
     ):

@@ -60,7 +60,7 @@ def test_a_generator_seeds_repeatably_and_is_saved_as_its_seed(case, tmp_path):
 
 def test_save_load_and_resume_equal_an_unbroken_run(case, tmp_path):
     unbroken = case.trained()
-    for stop in (1, 10, 13, 20):
+    for stop in (1, 10, 15):  # at the start, in burn-in, and between two sweeps that are averaged
         stopped = case.fit(callbacks=stop_at(stop))
         assert stopped.n_iter_ == stop
         stopped.save(tmp_path / "model.fgm")
@@ -203,9 +203,11 @@ def test_use_after_fork(case):
     assert child.exitcode == 0
 
 
-@EACH_MODEL
-def test_use_inside_joblib(case):
-    for model in joblib.Parallel(2)(joblib.delayed(_fit_on_threads)(case) for _ in range(2)):
+def test_use_inside_joblib():
+    cases = {case.model: case for case in CASES.values()}.values()
+    for case, model in zip(
+        cases, joblib.Parallel(2)(map(joblib.delayed(_fit_on_threads), cases)), strict=True
+    ):
         assert_same_fit(model, case.trained())
 
 

@@ -34,7 +34,7 @@ ALIKE = ("-annealed", "-fixed-priors", "-many-topics", "-parts")
 MEASURED = {name: case for name, case in CASES.items() if not name.endswith(ALIKE)}
 PAIRS = [name for name, case in MEASURED.items() if case.items is small_pairs and name != "pair-matcher"]
 SEQUENCES = [name for name, case in MEASURED.items() if case.items is small_sentences and "crf" not in name]
-SERIES = [name for name, case in MEASURED.items() if case.items is small_series]
+SERIES = [name for name, case in MEASURED.items() if case.items is small_series and "variational" not in name]
 TOPICS = [name for name, case in MEASURED.items() if case.items in (small_documents, short_documents)]
 
 

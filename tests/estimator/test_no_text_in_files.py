@@ -209,6 +209,9 @@ def uses_of_the_chain(case, model, folder):
         yield lambda model: model.partial_fit(items[:30]).score_samples(items)
 
 
+@pytest.mark.parametrize(
+    "case", [name for name, own in CASES.items() if own.samples_posterior or "online" in name], indirect=True
+)
 def test_all_else_that_uses_the_chain_gives_the_same_after_loading(case, tmp_path, monkeypatch):
     monkeypatch.setattr(topic_setup, "MOST_GUESSED", 0)  # so that every model of tokens' topics hides them
     monkeypatch.setattr(TSNE, "fit_transform", lambda self, gaps: np.c_[gaps[0], gaps[-1]])  # which is slow

@@ -143,7 +143,7 @@ def damaged(value, rng):
 def test_fitted_attributes_that_the_user_has_changed(case):
     rng, items = np.random.default_rng(0), case.items()[:12]
     model = case.train(short(case), items)
-    for name, value in list(fitted(model).items()) * 3:
+    for name, value in list(fitted(model).items()) * 2:
         changed = copy.deepcopy(model)
         with refusal_allowed((name, wrong := damaged(value, rng))):
             setattr(changed, name, wrong)

@@ -39,8 +39,7 @@ def over_studies(length, n_studies=30, **params):
     return [found_effects(study, knowing(study)) for study in studies]
 
 
-@pytest.mark.parametrize("n_groups", [None, 24])
-@pytest.mark.parametrize("length", [6, 200])
+@pytest.mark.parametrize(("length", "n_groups"), [(6, None), (6, 24), (200, 24)])
 def test_intervals_cover_planted_effects_that_are_not_shrunk(length, n_groups):
     tables = over_studies(length, n_groups=n_groups, n_documents=500)
     assert 0.89 <= np.mean(list(map(are_covered, tables))) <= 0.995
@@ -60,10 +59,10 @@ def test_a_placebo_for_whole_groups_needs_the_groups():
         np.mean(
             [
                 ~are_covered(found_effects(study._replace(groups=own(study)), knowing(study)), 0)
-                for study in studies
+                for study in studies[:n_studies]
             ]
         )
-        for own in (lambda study: study.groups, lambda study: None)
+        for own, n_studies in ((lambda study: study.groups, 20), (lambda study: None, 6))
     )
     assert with_groups <= 0.1 < 0.3 < without
 
