@@ -5,6 +5,7 @@ import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from itertools import product
 from tempfile import NamedTemporaryFile
@@ -115,7 +116,10 @@ def at_and_past(name: str, repeats: int) -> Iterator[Row]:
     for measure, (_, *sizes) in SECTIONS[name].items():
         for size, wanted, most in zip(sizes, ("done", "refused"), (SECONDS, SECONDS_TO_REFUSE), strict=True):
             if size:
-                peak, (outcome, seconds) = peak_bytes(_capped, name, measure, size)
+                try:
+                    peak, (outcome, seconds) = peak_bytes(_capped, name, measure, size)
+                except BrokenProcessPool:
+                    peak, outcome, seconds = 0, "timed out or crashed", SECONDS
                 cost, is_met = f"{seconds:.1f} s, {peak / 1e6:,.0f} MB", outcome == wanted and seconds < most
                 yield Row(f"{measure}: {size:,}", cost, "", outcome, wanted, is_met)
 

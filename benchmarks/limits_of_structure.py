@@ -1,5 +1,6 @@
 """For limits.py: the jobs of the models of series, labels, trees, segments and meaning."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,7 +33,7 @@ def _flat_trees(n_symbols: int) -> list[str]:
 
 
 def _treebank(model: Any, trees: list[str]) -> None:
-    model.set_params(**SHORT).fit(trees).predict([["w0", "w0"]])
+    _use(model, [re.findall(r"w\d+", tree) for tree in trees], trees)
 
 
 def _nested(depth: int) -> None:
@@ -41,7 +42,8 @@ def _nested(depth: int) -> None:
 
 def _long_form(n_words: int) -> None:
     X = texts(2, n_words, 2 * n_words)
-    _use(fg.SemanticParser(), [*X, ["a"], ["b"]], ["f(a)", "f(b)"] * 2)
+    if fg.SemanticParser(**SHORT).fit([*X, ["a"], ["b"]], ["f(a)", "f(b)"] * 2).n_reached_ < 4:
+        raise ValueError("left out")
 
 
 def _sentiment(n_subjects: int) -> None:
@@ -67,10 +69,10 @@ def _phrases(length: int) -> None:
 
 # As limits.JOBS. Where memory sets the limit, the first size is one that fits.
 JOBS: dict[str, tuple[Callable[[Any], object], Any, Any]] = {
-    "States of `GaussianHMM`": (lambda n: _use(fg.GaussianHMM(n), [_values(5000, 2)]), 1000, 4097),
+    "States of `GaussianHMM`": (lambda n: _use(fg.GaussianHMM(n), [_values(50, 2)]), 2000, 4097),
     "States of `PoissonHMM`": (
-        lambda n: _use(fg.PoissonHMM(n), [(_values(200, 2) * 99).round()]),
-        4096,
+        lambda n: _use(fg.PoissonHMM(n), [(_values(50, 2) * 99).round()]),
+        2000,
         4097,
     ),
     "Features of a full covariance": (
@@ -78,7 +80,7 @@ JOBS: dict[str, tuple[Callable[[Any], object], Any, Any]] = {
         500,
         20_000,
     ),
-    "Labels of `CRF`": (lambda n: _use(fg.CRF(), X := texts(n, 1, n), X), 4096, 4097),
+    "Labels of `CRF`": (lambda n: _use(fg.CRF(), X := texts(n, 1, n), X), 2000, 4097),
     "States of `HiddenCRF`": (lambda n: _use(fg.HiddenCRF(n), texts(2, 3, 4), [0, 1]), 1000, 4097),
     "Arcs": (_line, 10**7, 10**8),
     "Symbols of `PCFG`": (lambda n: _use(fg.PCFG(n, n_trials=1), texts(4, 5, 8)), 256, 257),

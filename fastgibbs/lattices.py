@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import count
+from operator import length_hint
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -68,6 +69,8 @@ class Lattice:
         start: int | None = None,
         finals: Collection[int] | Mapping[int, float] | None = None,
     ) -> None:
+        n_arcs = check_integer("The number of arcs", length_hint(sources), 0, INT32_MAX // 4)
+        check_memory(120.0 * n_arcs, f"A lattice of {n_arcs:,} arcs", "Prune it.")
         self.sources, self.targets = _read_nodes("sources", sources), _read_nodes("targets", targets)
         self.log_weights = _read_logs("log_weights", log_weights)
         self.labels, n_arcs = None if labels is None else tuple(labels), len(self.sources)
@@ -78,8 +81,6 @@ class Lattice:
         }.items():
             if own is not None and len(own) != n_arcs:
                 raise ValueError(f"{name} has {len(own):,} entries, but sources has {n_arcs:,}.")
-        check_integer("The number of arcs", n_arcs, 0, INT32_MAX // 4)
-        check_memory(120.0 * n_arcs, f"A lattice of {n_arcs:,} arcs", "Prune it.")
         ends = _read_nodes(
             "finals", [] if finals is None else list(finals) if isinstance(finals, Collection) else [finals]
         )

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 Trees = tuple[NDArray[np.int32], NDArray[np.int64]]
 
+MOST_WALKED: int
+
 class Adaptors:
     def __init__(
         self,

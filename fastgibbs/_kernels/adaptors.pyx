@@ -30,6 +30,8 @@ cdef enum:
 
 cdef double RESEATED = 0.25  # the share of one symbol's customers that a sweep reseats one at a time
 
+MOST_WALKED = 64  # a dish with more tables is drawn from by its tickets
+
 
 cdef struct Piece:
     int32_t start, length  # in the pool
@@ -40,10 +42,12 @@ cdef struct Table:
     int32_t adaptor, node, size, next, mark
     int32_t first_word, n_words
     Piece label
+    int32_t previous, n_tickets
 
 
 cdef struct Dish:
     int32_t n_customers, n_tables, first_table
+    int32_t box  # NONE, or a place in `boxes` that has a number of tickets, their room, and then their tables
 
 
 cdef class Adaptors(Chart):
@@ -57,10 +61,10 @@ cdef class Adaptors(Chart):
     cdef double[::1] own_weights, unary_weights, factors, cached
     cdef int32_t[::1] counts, totals, span_nodes
     cdef int32_t[:, ::1] restaurants, sentence_pieces  # (adaptors, 2) customers and tables; (sentences, 2)
-    cdef Rows pool, unfinished, table_rows, dishes
+    cdef Rows pool, unfinished, table_rows, dishes, boxes
     cdef Index trie  # from a node and a word to the next node, less 1
     cdef int64_t n_read, exponent
-    cdef int32_t mark, word
+    cdef int32_t mark, word, most_walked
     cdef uint64_t stream
     cdef double ratio  # times 2^exponent: the Hastings ratio so far
 
@@ -83,6 +87,7 @@ cdef class Adaptors(Chart):
         self.chart.cached = <double*>on_cache_line(&self.cached[0])
         self.pool, self.unfinished, self.trie, self.masses = Rows(1), Rows(1), Index(), None
         self.table_rows, self.dishes = Rows(sizeof(Table) // 4), Rows(len(adapted) * sizeof(Dish) // 4)
+        self.boxes, self.most_walked = Rows(1), MOST_WALKED
         self.sentence_pieces = np.zeros((len(sentences), 2), np.int32)
 
     cdef clear(self, const double[:, ::1] parameters):
@@ -90,6 +95,7 @@ cdef class Adaptors(Chart):
         self.counts = np.zeros(self.priors.shape[0], np.int32)
         self.totals = np.zeros(self.adaptors.shape[0], np.int32)
         self.pool.count = self.unfinished.count = self.table_rows.count = self.dishes.count = self.mark = 0
+        self.boxes.count = 0
         self.trie.clear()
         self.add_node()
 
@@ -105,7 +111,7 @@ cdef class Adaptors(Chart):
         cdef Dish* dishes = <Dish*>self.dishes.add()
         cdef int32_t adaptor
         for adaptor in range(self.adapted.shape[0]):
-            dishes[adaptor] = Dish(0, 0, NONE)
+            dishes[adaptor] = Dish(0, 0, NONE, NONE)
         return 0
 
     cdef int32_t node_of(self, const int32_t* words, int32_t n) except -1 nogil:
@@ -130,7 +136,7 @@ cdef class Adaptors(Chart):
     ) except -1 nogil:
         """It has no customer yet, but the piece above it gets one."""
         cdef Table table = Table(
-            adaptor, self.node_of(&self.words[word], n), 0, NONE, 0, word, n, Piece(0, 0)
+            adaptor, self.node_of(&self.words[word], n), 0, NONE, 0, word, n, Piece(0, 0), NONE, 0
         )
         self.finish(first, &table.label)
         self.table(number)[0] = table
@@ -175,7 +181,12 @@ cdef class Adaptors(Chart):
             self.multiply(self.seat_probability(table.adaptor, table.size))
             table.size, dish.n_customers = table.size + 1, dish.n_customers + 1
             self.restaurants[table.adaptor, 0] += 1
+            if dish.box != NONE:
+                self.add_ticket(dish, ~entry)
             if table.size == 1:
+                table.previous = NONE
+                if dish.first_table != NONE:
+                    self.table(dish.first_table).previous = ~entry
                 table.next, dish.first_table, dish.n_tables = dish.first_table, ~entry, dish.n_tables + 1
                 self.restaurants[table.adaptor, 1] += 1
                 self.add(table.label)
@@ -184,7 +195,6 @@ cdef class Adaptors(Chart):
         """Divides the ratio by the piece's probability. An emptied table keeps its label, so `add` undoes
         this."""
         cdef int32_t place, entry
-        cdef int32_t* link
         cdef Table* table
         cdef Dish* dish
         for place in range(piece.start, piece.start + piece.length):
@@ -199,10 +209,13 @@ cdef class Adaptors(Chart):
             table.size, dish.n_customers = table.size - 1, dish.n_customers - 1
             self.restaurants[table.adaptor, 0] -= 1
             if not table.size:
-                link = &dish.first_table
-                while link[0] != ~entry:
-                    link = &self.table(link[0]).next
-                link[0], dish.n_tables = table.next, dish.n_tables - 1
+                if table.next != NONE:
+                    self.table(table.next).previous = table.previous
+                if table.previous != NONE:
+                    self.table(table.previous).next = table.next
+                else:
+                    dish.first_table = table.next
+                dish.n_tables -= 1
                 self.restaurants[table.adaptor, 1] -= 1
                 self.remove(table.label)
             self.multiply(1 / self.seat_probability(table.adaptor, table.size))
@@ -260,8 +273,49 @@ cdef class Adaptors(Chart):
         cdef double weight = dish.n_customers - self.parameters[adaptor, 1] * dish.n_tables
         return weight / (self.restaurants[adaptor, 0] + self.parameters[adaptor, 0])
 
-    cdef int32_t draw_table(self, int32_t adaptor, int64_t place) noexcept nogil:
+    cdef void add_ticket(self, Dish* dish, int32_t number) noexcept nogil:
+        cdef int32_t* box = &self.boxes.room[dish.box, 0]
+        if box[0] == box[1]:
+            self.drop_box(dish)
+        else:
+            box[2 + box[0]] = number
+            box[0] += 1
+            self.table(number).n_tickets += 1
+
+    cdef void drop_box(self, Dish* dish) noexcept nogil:
+        cdef int32_t* box = &self.boxes.room[dish.box, 0]
+        cdef int32_t k
+        for k in range(box[0]):
+            self.table(box[2 + k]).n_tickets = 0
+        dish.box = NONE
+
+    cdef int32_t draw_by_ticket(self, Dish* dish, double discount) except -1 nogil:
+        """In constant time on average, as a common word starts with a table for each of its tokens. Each
+        customer leaves a ticket with its table's number, and never takes it back. So a ticket is drawn, and
+        kept with the probability (size - discount) / the table's tickets."""
+        cdef int32_t number = dish.first_table, _k
+        cdef int32_t* box
+        if dish.box != NONE and self.boxes.room[dish.box, 0] > 4 * dish.n_customers:
+            self.drop_box(dish)
+        if dish.box == NONE:
+            dish.box = self.boxes.count
+            for _k in range(2 + 2 * dish.n_customers):
+                self.boxes.add()[0] = 0
+            self.boxes.room[dish.box + 1, 0] = 2 * dish.n_customers
+            while number != NONE:
+                for _k in range(self.table(number).size):
+                    self.add_ticket(dish, number)
+                number = self.table(number).next
+        box = &self.boxes.room[dish.box, 0]
+        while True:
+            number = box[2 + <int32_t>(fg_uniform(&self.stream) * box[0])]
+            if fg_uniform(&self.stream) * self.table(number).n_tickets < self.table(number).size - discount:
+                return number
+
+    cdef int32_t draw_table(self, int32_t adaptor, int64_t place) except -1 nogil:
         cdef Dish* dish = self.dish(self.span_nodes[place], adaptor)
+        if dish.n_tables > self.most_walked:
+            return self.draw_by_ticket(dish, self.parameters[adaptor, 1])
         cdef int32_t number = dish.first_table
         cdef double discount = self.parameters[adaptor, 1]
         cdef double left = fg_uniform(&self.stream) * (dish.n_customers - discount * dish.n_tables)
@@ -541,11 +595,10 @@ cdef class Adaptors(Chart):
                         if node == self.dishes.count:
                             self.add_node()
                 (<Table*>self.table_rows.add())[0] = Table(
-                    adaptor, node, 1, NONE, 0, 0, 0, Piece(
-                        offsets[number], offsets[number + 1] - offsets[number]
-                    )
+                    adaptor, node, 1, NONE, 0, 0, 0,
+                    Piece(offsets[number], offsets[number + 1] - offsets[number]), NONE, 0
                 )
-                self.dish(node, adaptor)[0] = Dish(1, 1, number)
+                self.dish(node, adaptor)[0] = Dish(1, 1, number, NONE)
 
     def answer(
         self, int64_t first, int64_t last, double[::1] log_weights, uint64_t[::1] keys=None, int32_t n_draws=0

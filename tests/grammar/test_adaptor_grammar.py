@@ -3,6 +3,7 @@ import pytest
 
 import fastgibbs
 from fastgibbs import AdaptorGrammar
+from fastgibbs._kernels import adaptors
 from fastgibbs.grammar.adaptor.model import read_strings
 from fastgibbs.grammar.adaptor.vowels import guess_vowels
 from fastgibbs.metrics import token_f_score
@@ -26,7 +27,9 @@ TEXT = "\n".join(
 @pytest.mark.parametrize(
     ("sentences", "adapted"), [(["aaa"], "C W"), (["aba", "ab"], "C W"), (["aaa", "a"], "W")]
 )
-def test_the_sampler_matches_the_enumerated_posterior(sentences, adapted):
+@pytest.mark.parametrize("most_walked", [64, 1], ids=["walks", "tickets"])
+def test_the_sampler_matches_the_enumerated_posterior(sentences, adapted, most_walked, monkeypatch):
+    monkeypatch.setattr(adaptors, "MOST_WALKED", most_walked)
     """In "aaa", customers of one sentence share a table, which the proposal cannot do."""
     params = {
         "concentration": 0.7,
