@@ -10,7 +10,7 @@ PYTEST = pytest --numprocesses 2 --dist loadgroup $(ARGS)
 TREE := fastgibbs tests benchmarks docs CHANGELOG.md LICENSE README.md pyproject.toml setup.py
 KERNELS := $(shell find fastgibbs -name '*.pyx' -o -name '*.pxd' -o -name '*.h' -o -name '*.c')
 
-.PHONY: demo test test-seeds test-bounds test-sanitizers test-races test-arm fuzz lint manual mallet corpora bench clean
+.PHONY: demo test test-seeds test-bounds test-sanitizers test-races test-arm test-windows fuzz lint manual mallet corpora bench clean
 
 demo: .venv/demo
 	$(BIN)/fastgibbs demo -o build/demo
@@ -47,6 +47,9 @@ test-seeds: .venv/testers
 
 test-arm: .venv/checkers
 	.ci/arm $(abspath $(BIN))/python $(TREE)
+
+test-windows: .venv/checkers
+	.ci/windows $(abspath $(BIN))/python $(TREE)
 
 fuzz: ARGS ?= -max_total_time=600
 fuzz: .venv/checkers

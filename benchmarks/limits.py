@@ -125,6 +125,7 @@ def at_and_past(name: str, repeats: int) -> Iterator[Row]:
 
 
 def _fit_seconds(model: Any, X: Any, side: dict[str, Any]) -> float:
+    warnings.simplefilter("ignore")
     start = time.process_time()
     model.fit(X, **side)
     return time.process_time() - start

@@ -155,9 +155,9 @@ def usual_jobs() -> Iterator[tuple[Any, Any, dict[str, Any]]]:
     yield fg.HiddenCRF(max_iter=1, random_state=0), words, {"y": ["PRON" in own for own in tags]}
     yield fg.PCFG(n_trials=1, **short), [own for own in tags if len(own) < 16], {}
     yield fg.DependencyGrammar(**short), tags, {}
-    trees = grammars.treebank("train").trees
-    yield fg.LatentPCFG(4, n_grammars=1, random_state=0), trees, {}
-    yield fg.TreeSubstitutionGrammar(**short), trees, {}
+    tokens, _, trees = grammars.treebank("train")
+    yield fg.LatentPCFG(4, n_grammars=1, random_state=0), tokens, {"y": trees}
+    yield fg.TreeSubstitutionGrammar(**short), tokens, {"y": trees}
     yield fg.AdaptorGrammar(**short), list(map("".join, corpora.segmented_utterances("br-phono"))), {}
     yield fg.MorphSegmenter(**short), list(segments.word_counts("english"))[::10], {}
     lectures = [own["sentences"] for own in meaning.records("discourse/physics-test.jsonl.gz")[:10]]

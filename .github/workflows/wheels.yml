@@ -26,7 +26,7 @@ jobs:
         with:
           python-version: "3.13"
       # pyproject.toml says what is built, and which tests each wheel must pass.
-      - run: python -m pip install "cibuildwheel>=3.2,<4"
+      - run: python -m pip install "cibuildwheel>=4.4,<5"
       - run: python -m cibuildwheel --output-dir wheelhouse
       - uses: actions/upload-artifact@v4
         with:

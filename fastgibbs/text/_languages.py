@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from functools import cache
 
-import Stemmer
+import snowballstemmer
 import stopwordsiso
 
 from fastgibbs.text._documents import Document, each_text
@@ -139,11 +139,12 @@ def _evidence(pieces: Stream) -> tuple[float, float]:
 
 def stems_of(words: list[str], language: str) -> list[str]:
     try:
-        stemmer = Stemmer.Stemmer(language, 0)  # each word comes once, so it needs no cache
+        stemmer = snowballstemmer.stemmer(NAMES[language].lower().replace("sotho", "sesotho"))
     except KeyError:
         raise ValueError(
             f"Snowball has no stemmer for {describe(language)}. Leave stemming out, or name another language."
         ) from None
+    stemmer.maxCacheSize = 0  # each word comes once
     stems = stemmer.stemWords([word.encode(errors="replace").decode() for word in words])
     return [stem or word for word, stem in zip(words, stems, strict=True)]
 
