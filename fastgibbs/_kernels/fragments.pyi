@@ -1,6 +1,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+FEWEST_LISTED: int
+MOST_WALKED: int
+
 class Fragments:
     def __init__(self, nodes: NDArray[np.int32], rule_probabilities: NDArray[np.float64]) -> None: ...
     def sweep(

@@ -16,6 +16,9 @@ cdef enum:
     INSIDE = -1
     NONE = -1
 
+# A common dish has ever more tables, so it keeps a list of its customers, by which one is drawn at once.
+FEWEST_LISTED, MOST_WALKED = 64, 24  # customers; tables
+
 
 cdef packed struct Node:
     int32_t symbol, rule, left, right, parent  # children come before their parent
@@ -29,6 +32,7 @@ cdef struct Piece:
 cdef struct Dish:
     uint64_t hash
     int32_t n_customers, n_tables, first_table, last_table
+    int32_t first_place, n_places  # of its list in `customers`; it has none without places
 
 
 cdef struct Table:
@@ -42,7 +46,7 @@ cdef class Fragments:
     cdef const int32_t[:, ::1] node_rows
     cdef const double[::1] rule_probabilities
     cdef const double[:, ::1] parameters
-    cdef int32_t[::1] seats, slots
+    cdef int32_t[::1] seats, slots, customers, places  # the last has each listed node's place
     cdef int64_t[:, ::1] totals  # (symbols, 2) customers and tables
     cdef uint64_t[:, ::1] room
     cdef const Node* nodes
@@ -50,17 +54,19 @@ cdef class Fragments:
     cdef Piece* others  # what the pieces above a node would be with its cut changed
     cdef Dish* dishes
     cdef Table* tables
-    cdef int32_t n_nodes, n_dishes, free_table
+    cdef int32_t n_nodes, n_dishes, free_table, fewest_listed, most_walked
     cdef uint64_t stream
 
     def __init__(self, const int32_t[:, ::1] nodes, const double[::1] rule_probabilities):
         self.node_rows, self.rule_probabilities, self.n_nodes = nodes, rule_probabilities, nodes.shape[0]
         self.nodes = <const Node*>&nodes[0, 0]
         # A sweep starts with a dish for each node at most, and adds two for each at most.
-        self.room = np.zeros((15, self.n_nodes), np.uint64)
+        self.room = np.zeros((18, self.n_nodes), np.uint64)
         self.pieces, self.others = <Piece*>&self.room[0, 0], <Piece*>&self.room[2, 0]
         self.tables, self.dishes = <Table*>&self.room[4, 0], <Dish*>&self.room[6, 0]
         self.slots = np.empty(1 << (3 * int(self.n_nodes)).bit_length(), np.int32)
+        self.customers, self.places = np.empty(2 * self.n_nodes, np.int32), np.empty(self.n_nodes, np.int32)
+        self.fewest_listed, self.most_walked = FEWEST_LISTED, MOST_WALKED
 
     cdef inline Piece as_child(self, int32_t node, bint is_cut, Piece own) noexcept nogil:
         cdef double stop = self.parameters[self.nodes[node].symbol, 2]
@@ -95,7 +101,7 @@ cdef class Fragments:
     cdef void open_table(self, int32_t table, int32_t node) noexcept nogil:
         cdef int32_t* slot = self.slot_of(self.pieces[node].hash)
         if slot[0] == NONE:
-            self.dishes[self.n_dishes] = Dish(self.pieces[node].hash, 0, 0, NONE, NONE)
+            self.dishes[self.n_dishes] = Dish(self.pieces[node].hash, 0, 0, NONE, NONE, 0, 0)
             slot[0], self.n_dishes = self.n_dishes, self.n_dishes + 1
         cdef Dish* dish = &self.dishes[slot[0]]
         self.tables[table] = Table(0, slot[0], dish.last_table, NONE)
@@ -107,16 +113,26 @@ cdef class Fragments:
         self.totals[self.nodes[node].symbol, 1] += 1
 
     cdef inline void sit(self, int32_t node, int32_t table) noexcept nogil:
+        cdef Dish* dish = &self.dishes[self.tables[table].dish]
+        if dish.n_customers < dish.n_places:
+            self.places[node] = dish.first_place + dish.n_customers
+            self.customers[self.places[node]] = node
+        else:
+            dish.n_places = 0  # until the next sweep
         self.seats[node] = table
         self.tables[table].size += 1
-        self.dishes[self.tables[table].dish].n_customers += 1
+        dish.n_customers += 1
         self.totals[self.nodes[node].symbol, 0] += 1
 
     cdef void leave(self, int32_t node) noexcept nogil:
         """Its seat still marks it as cut."""
         cdef Table* table = &self.tables[self.seats[node]]
         cdef Dish* dish = &self.dishes[table.dish]
+        cdef int32_t last
         table.size, dish.n_customers = table.size - 1, dish.n_customers - 1
+        if dish.n_places:
+            last = self.customers[dish.first_place + dish.n_customers]
+            self.customers[self.places[node]], self.places[last] = last, self.places[node]
         self.totals[self.nodes[node].symbol, 0] -= 1
         if table.size:
             return
@@ -128,18 +144,45 @@ cdef class Fragments:
     cdef void enter(self, int32_t node, double old, double new) noexcept nogil:
         """At one of the old tables or at a new one, with those odds."""
         cdef int32_t table
-        cdef double discount = self.parameters[self.nodes[node].symbol, 1], left
-        cdef Dish* dish
         if not old or fg_uniform(&self.stream) * (old + new) >= old:
             table, self.free_table = self.free_table, self.tables[self.free_table].after
             self.open_table(table, node)
         else:
-            dish = &self.dishes[self.slot_of(self.pieces[node].hash)[0]]
-            table = dish.first_table
-            left = fg_uniform(&self.stream) * (dish.n_customers - discount * dish.n_tables)
-            while table != dish.last_table and left >= self.tables[table].size - discount:
-                left, table = left - (self.tables[table].size - discount), self.tables[table].after
+            table = self.draw_table(
+                &self.dishes[self.slot_of(self.pieces[node].hash)[0]],
+                self.parameters[self.nodes[node].symbol, 1],
+            )
         self.sit(node, table)
+
+    cdef inline int32_t draw_table(self, const Dish* dish, double discount) noexcept nogil:
+        """By its size less the discount. A random customer's table comes by its size, and may lose."""
+        cdef int32_t place, table = dish.first_table
+        cdef double left
+        while dish.n_places and dish.n_tables > self.most_walked:
+            place = dish.first_place + <int32_t>(fg_uniform(&self.stream) * dish.n_customers)
+            table = self.seats[self.customers[place]]
+            if fg_uniform(&self.stream) * self.tables[table].size > discount:
+                return table
+        left = fg_uniform(&self.stream) * (dish.n_customers - discount * dish.n_tables)
+        while table != dish.last_table and left >= self.tables[table].size - discount:
+            left, table = left - (self.tables[table].size - discount), self.tables[table].after
+        return table
+
+    cdef void list_customers(self) noexcept nogil:
+        """Each list has room to double."""
+        cdef int32_t number, node, n_taken = 0
+        cdef Dish* dish
+        for number in range(self.n_dishes):
+            dish = &self.dishes[number]
+            if dish.n_customers >= self.fewest_listed:
+                dish.first_place, dish.n_places = n_taken + dish.n_customers, 2 * dish.n_customers
+                n_taken += dish.n_places
+        for node in range(self.n_nodes - 1, -1, -1):
+            if self.seats[node] != INSIDE:
+                dish = &self.dishes[self.tables[self.seats[node]].dish]
+                if dish.n_places:
+                    dish.first_place -= 1
+                    self.customers[dish.first_place], self.places[node] = node, dish.first_place
 
     cdef void resample(self, int32_t node, double power) noexcept nogil:
         """Draws whether the node is cut, and the seats of the one or two fragments around it."""
@@ -224,6 +267,7 @@ cdef class Fragments:
         cdef int32_t node
         self.load(seats, parameters)
         with nogil:
+            self.list_customers()
             self.stream = fg_stream(key, 0)
             for node in range(self.n_nodes):
                 if self.nodes[node].parent != NONE:

@@ -56,7 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 if shortfalls and not (args.quiet and getattr(args, "iterations", None)):
                     _complain(f"warning: {shortfalls[-1]}")
             finally:
-                sys.stdout.flush()
+                if not isinstance(sys.exception(), BrokenPipeError):
+                    sys.stdout.flush()
     except BrokenPipeError:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or flushing it at exit fails again

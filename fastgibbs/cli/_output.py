@@ -1,6 +1,8 @@
 """What the commands print: results to standard output, and all else to standard error."""
 
 import argparse
+import errno
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -50,8 +52,13 @@ def has_tokens(pairs: Pairs) -> bool:
 
 
 def show(pieces: Iterable[bytes]) -> None:
-    sys.stdout.buffer.writelines(pieces)
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        if os.name == "nt" and error.errno == errno.EINVAL:  # which is how Windows reports a closed pipe
+            raise BrokenPipeError from error
+        raise
 
 
 def table_lines(path: str | None, header: list[str], rows: Iterable[Sequence[object]]) -> Iterable[bytes]:

@@ -11,6 +11,7 @@ import fastgibbs
 from fastgibbs import LatentPCFG, TreeSubstitutionGrammar
 from fastgibbs._inference.forests import Substates
 from fastgibbs._io import model_file
+from fastgibbs._kernels import fragments
 from fastgibbs._training.schedule import Step
 from fastgibbs._trees.tree import Tree
 from fastgibbs.grammar._treebank import parser
@@ -221,7 +222,10 @@ def draws_of(method, n_draws, tunes=False):
 @pytest.mark.parametrize(
     "texts", [["(S (T a) (S (T a) (S (T a) (T b))))"], ["(S (T a) (T b))", "(S (T a) (T a))"]]
 )
-def test_the_cuts_follow_the_enumerated_posterior(texts, discount):
+@pytest.mark.parametrize("fewest_listed", [64, 1], ids=["walks", "lists"])
+def test_the_cuts_follow_the_enumerated_posterior(texts, discount, fewest_listed, monkeypatch):
+    monkeypatch.setattr(fragments, "FEWEST_LISTED", fewest_listed)
+    monkeypatch.setattr(fragments, "MOST_WALKED", 1)
     method, nodes, states = tiny_sampler(texts, 0.4, discount)
     draws = list(draws_of(method, 20_000))
     for own, is_right in ((discount, True), (discount + 0.15, False)):
