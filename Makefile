@@ -48,6 +48,7 @@ test-seeds: .venv/testers
 test-arm: .venv/checkers
 	.ci/arm $(abspath $(BIN))/python $(TREE)
 
+test-windows: export ARGS := $(ARGS)
 test-windows: .venv/checkers
 	.ci/windows $(abspath $(BIN))/python $(TREE)
 

@@ -156,7 +156,7 @@ class Lattice:
                 break
             self._check_paths(len(found), len(arcs))
             first = len(shared) + (len(found) > 1)
-            nodes = np.append(self._start, self._heads[arcs])[first:]
+            nodes = np.append([self._start], self._heads[arcs])[first:]
             sizes = self._starts[nodes + 1] - self._starts[nodes] + 1  # with the turn that ends there
             places = np.repeat(np.arange(len(nodes)), sizes)
             ranks, at = np.arange(len(places)) - running_sum(sizes)[places], nodes[places]

@@ -88,7 +88,7 @@ class Layout:
 
         firsts = _group_starts(pair_lefts * 5 + kinds[pair_rights])
         left, right = pair_lefts[firsts], pair_rights[firsts]
-        lasts = np.append(firsts, len(pairs))[1:]
+        lasts = np.append(firsts, [len(pairs)])[1:]
         groups = np.stack([left, firsts, lasts, least[left], most[left], least[right], most[right]], axis=1)
         inner = np.concatenate([binary, unary])
         runs = 2 * parents[inner] + (rights[inner] == NONE)

@@ -69,7 +69,7 @@ def _after_last_bars(lines: Sequences) -> Sequences:
     starts, ends = lines.offsets[:-1], lines.offsets[1:]
     is_score = np.array([bool(_SCORE.fullmatch(symbol)) for symbol in symbols])
     ends = ends - 2 * ((ends - starts >= 2) & np.isin(ends - 2, bars) & is_score[lines.ids[ends - 1]])
-    starts = np.maximum(starts, np.append(0, bars + 1)[np.searchsorted(bars, ends)])
+    starts = np.maximum(starts, np.append([0], bars + 1)[np.searchsorted(bars, ends)])
     return lines.runs(starts, ends - starts)
 
 

@@ -49,8 +49,8 @@ class Utterances:
         letters = np.array([numbers.get(name, -1) for name in names], np.int32)[ids]
         places, is_letter = running_sum(np.array(list(map(len, symbols)), np.int64)[ids]), letters >= 0
         starts, stops = places[:-1][is_letter], places[1:][is_letter]
-        begins = np.isin(starts, offsets) | (starts != np.append(0, stops)[:-1])
-        corpus = Corpus(letters[is_letter], np.append(np.flatnonzero(begins), len(starts)), len(alphabet))
+        begins = np.isin(starts, offsets) | (starts != np.append([0], stops)[:-1])
+        corpus = Corpus(letters[is_letter], np.append(np.flatnonzero(begins), [len(starts)]), len(alphabet))
         return cls(texts, alphabet, corpus, starts, stops, offsets)
 
     def numbered_by(self, alphabet: Mapping[str, int]) -> Corpus:

@@ -55,7 +55,7 @@ def attachment_accuracy(
             continue
         if any(own.dtype.kind not in "iu" or own.min() < 0 or own.max() > len(own) for own in (due, found)):
             raise ValueError(f"The heads of sentence {number} must be whole numbers from 0 to {len(due):,}.")
-        is_reversed = np.append(-1, due)[found] == np.arange(1, len(due) + 1)
+        is_reversed = np.append([-1], due)[found] == np.arange(1, len(due) + 1)
         n_right = n_right + int(((due == found) | is_reversed & (not directed)).sum())
         n_words = n_words + len(due)
     if not n_words:

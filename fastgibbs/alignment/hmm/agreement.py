@@ -195,7 +195,7 @@ class Agreement:
     earlier: Earlier | None
 
     def init(self, step: Step) -> AlignerState:
-        distances = np.append(np.abs(np.arange(-LONGEST_JUMP, LONGEST_JUMP + 1) - 1), LONGEST_JUMP)
+        distances = np.append(np.abs(np.arange(-LONGEST_JUMP, LONGEST_JUMP + 1) - 1), [LONGEST_JUMP])
         linked, unlinked = ([np.zeros_like(counts) for counts in self.word_counts] for _ in range(2))
         jumps = settled_jumps(np.tile(np.exp(-0.5 * distances), (2, 1)))
         state = AlignerState(np.zeros(len(self.passes.table), np.float32), linked, unlinked, jumps)

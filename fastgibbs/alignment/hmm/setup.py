@@ -183,7 +183,7 @@ class HMMAlignerSetup(AlignerSetup):
         wanted = self._forms if is_own else self.options.forms(text.words)
         matches, by_word = list(map(FormMatch.of, self._forms, wanted)), []
         for side, known_counts in enumerate(self.word_counts):
-            counts = np.append(known_counts, 0)[matches[-1].forms[side]]
+            counts = np.append(known_counts, [0])[matches[-1].forms[side]]
             by_word.append(
                 np.mean([match.log_shares(side, known_counts, counts) for match in matches], axis=0)
             )
@@ -203,7 +203,7 @@ class HMMAlignerSetup(AlignerSetup):
     def log_unigrams(self, text: FoldedText) -> list[Floats]:
         """Of each side's words. An unseen one counts as seen once."""
         return [
-            np.log(np.append(counts, 1)[own] / counts.sum())
+            np.log(np.append(counts, [1])[own] / counts.sum())
             for counts, own in zip(self.word_counts, self.numbers(text), strict=True)
         ]
 

@@ -21,7 +21,7 @@ class CoarseGrammar:
         is_unary = rights == NONE
         raised = np.unique(parents[is_unary])  # the start is the last of them
         self._symbols = np.concatenate([np.arange(grammar.start), raised]).astype(np.int32)
-        upper = np.append(np.arange(grammar.start + 1), NONE)
+        upper = np.append(np.arange(grammar.start + 1), [NONE])
         upper[raised] = grammar.start + np.arange(len(raised))
         is_chain = is_unary & (parents != grammar.start)
         own = [

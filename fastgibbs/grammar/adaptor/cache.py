@@ -202,7 +202,7 @@ class Cache:
     def _kernel(self, sentences: Sentences) -> kernel.Adaptors:
         """What the dishes leave of an adapted symbol's probability goes to its rules."""
         grammar, masses = self.dishes.grammar, np.ascontiguousarray(self.values[:, 1])
-        left = np.append(np.maximum(1 - np.bincount(self.adaptors, masses, len(grammar.adapted)), 1e-12), 1)
+        left = np.append(np.maximum(1 - np.bincount(self.adaptors, masses, len(grammar.adapted)), 1e-12), [1])
         layout, own = grammar.rules.layout, new_kernel(grammar, sentences)
         weights = layout.in_slots(self.rule_probabilities * left[grammar.adaptors])
         own.freeze(weights, layout.slots[self.dishes.rules].astype(np.int32), self.dishes.offsets, masses)

@@ -16,7 +16,7 @@ def guess_vowels(sentences: Sequences) -> list[str]:
     n, counts = len(sentences.symbols), sentences.symbol_counts()
     padded = np.insert(sentences.ids, sentences.offsets, n)
     pairs = csr_array((np.ones(len(padded) - 1, np.int64), (padded[:-1], padded[1:])), (n + 1, n + 1))
-    classes, entries = np.append(_alternating(pairs[:n, :n]), EDGE), pairs.tocoo()
+    classes, entries = np.append(_alternating(pairs[:n, :n]), [EDGE]), pairs.tocoo()
     for token in np.tile(np.argsort(-counts, kind="stable")[:MOST_REFINED], 2):
         (other := classes.copy())[token] ^= 1
         classes = max(classes, other, key=lambda own: _log_likelihood(entries, own))

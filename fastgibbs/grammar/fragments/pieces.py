@@ -77,7 +77,7 @@ class Pieces:
         return levels
 
     def n_words(self, grammar: TreebankGrammar) -> Floats:
-        counts = np.append(self.rules >= len(grammar.rules), 0).astype(np.float64)
+        counts = np.append(self.rules >= len(grammar.rules), [0]).astype(np.float64)
         for level in self.levels:
             counts[level] += counts[self.children[level]].sum(axis=1)
         return counts[:-1]
@@ -163,8 +163,8 @@ class Pieces:
         of_rare = (np.bincount(tags, lexicon.rarities * counts) + 0.1) / (
             np.bincount(tags, lexicon.rarities * grammar.pair_counts) + 0.1
         )
-        shares = (np.append(counts, 0)[entries.pairs] + of_rare[entries.tags]) / (
-            np.append(grammar.pair_counts, 0)[entries.pairs] + 1
+        shares = (np.append(counts, [0])[entries.pairs] + of_rare[entries.tags]) / (
+            np.append(grammar.pair_counts, [0])[entries.pairs] + 1
         )
         weights = shares * entries.probabilities
         return np.asarray(weights / np.bincount(entries.tags, weights)[entries.tags])

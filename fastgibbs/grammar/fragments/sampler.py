@@ -116,7 +116,8 @@ class FragmentSampler:
         is_kept[roots] = seating.n_words[roots] <= np.where(counts > 1, MOST_WORDS, 1)
         values = np.zeros((len(is_cut), 2))
         values[roots] = np.stack([counts, shares], axis=1)
-        own, below = np.flatnonzero(is_kept[seating.roots]), np.append(np.where(is_cut, 0, seating.hashes), 0)
+        own = np.flatnonzero(is_kept[seating.roots])
+        below = np.append(np.where(is_cut, 0, seating.hashes), [0])
         pieces = Pieces(
             seating.hashes[own], self._nodes[own, 1], below[self._nodes[own, 2:4]], values[own] * weight
         )

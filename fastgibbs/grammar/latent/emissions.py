@@ -37,7 +37,7 @@ class Emissions:
             coarser, n_before = cells, n_before + len(keys)
         self._of_entries = sums_by(entries.tags, n_tags, entries.probabilities)
         self._sizes = [(sums @ grammar.pair_counts.astype(np.float32))[:, None] for sums, _ in self._levels]
-        self._own_sizes = np.append(grammar.pair_counts, 0).astype(np.float32)[entries.pairs, None]
+        self._own_sizes = np.append(grammar.pair_counts, [0]).astype(np.float32)[entries.pairs, None]
         self._tag_sizes = (self._of_tags @ grammar.pair_counts.astype(np.float32))[:, None]
 
     def weights(self, pair_counts: Singles, is_substate: np.ndarray) -> Singles:

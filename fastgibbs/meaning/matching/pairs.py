@@ -75,7 +75,7 @@ class Pairs:
         commonest = np.argsort(-shares, kind="stable")[: N_CUES - 16]
         cues[commonest] = 16 + np.arange(len(commonest))
         shapes = np.array(list(map(_shape_of, given)), np.int32)[ids]
-        own_shares = np.append(shares, 0)[places][ids]
+        own_shares = np.append(shares, [0])[places][ids]
         shapes[offsets[:-1][np.diff(offsets) > 0]] &= np.where(
             shapes[offsets[:-1][np.diff(offsets) > 0]] == 1, 0, 3
         )
@@ -121,8 +121,8 @@ def _trees(heads: object, offsets: NDArray[np.int64]) -> tuple[NDArray[np.int64]
                 "tokens. A head counts from 1 in its sentence, and is 0 for the root."
             )
     parents = np.fromiter(chain.from_iterable(chain.from_iterable(rows)), np.int64, n) - 1
-    above = np.append(np.where(parents < 0, n, parents + offsets[owners]), n)
-    depths = np.append(np.ones(n, np.int64), 0)
+    above = np.append(np.where(parents < 0, n, parents + offsets[owners]), [n])
+    depths = np.append(np.ones(n, np.int64), [0])
     for _ in range(LONGEST_SENTENCE.bit_length()):  # each round looks twice as far up
         depths, above = depths + depths[above], above[above]
     if (above < n).any():

@@ -77,7 +77,7 @@ class NetworkSampler(ArrayMethod):
         counts = np.array(
             [*[len(squares)] * self._n_inputs, len(squares) * self._n_outputs, self._setup.n_rows]
         )
-        means = np.append(np.full(self._n_inputs + 1, WEIGHT_PRECISION), NOISE_PRECISION)
+        means = np.append(np.full(self._n_inputs + 1, WEIGHT_PRECISION), [NOISE_PRECISION])
         state["precisions"] = random.gamma(SHAPE + counts / 2) / (SHAPE / means + sums / 2)
         if self._n_outputs > 1:  # classes have no noise
             state["precisions"][-1] = 1
@@ -117,7 +117,7 @@ class NetworkSampler(ArrayMethod):
         old = state["weights"]
         curvature = self._curvature(state)
         n_units = len(self._units(old))
-        shares = np.append(np.full(self._n_inputs, 0.3 * self._n_outputs / groups[-1]), 0.5)
+        shares = np.append(np.full(self._n_inputs, 0.3 * self._n_outputs / groups[-1]), [0.5])
         precisions = self._by_weight(groups, BIAS_PRECISION, n_units).astype(np.float32)
         steps = (
             state["step"]

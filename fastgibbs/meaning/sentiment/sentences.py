@@ -103,7 +103,7 @@ class Reviews:
         np.add.at(
             leanings,
             (sentences, labels[used]),
-            np.where(marked.forms[used] % 2, -weights.mean(), np.append(weights, 0)[labels[used]]),
+            np.where(marked.forms[used] % 2, -weights.mean(), np.append(weights, [0])[labels[used]]),
         )
         offsets = running_sum(np.bincount(sentences[words[used] >= 0], minlength=len(firsts)))
         owners = np.searchsorted(marked.tokens.offsets, used[firsts], "right") - 1

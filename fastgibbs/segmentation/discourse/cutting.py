@@ -77,7 +77,7 @@ class Segments:
                 break
             low, high = (middle, high) if starts.sum() > count else (low, middle)
         # Sentences without words can make many ways tie, so what is still missing is spread evenly.
-        centres = np.append(0, starts.cumsum()) + np.linspace(0, count - starts.sum(), n + 1)
+        centres = np.append([0], starts.cumsum()) + np.linspace(0, count - starts.sum(), n + 1)
         return Cuts(table, np.maximum(centres.round().astype(np.int64) - band, 0), 2 * band + 1, count)
 
 

@@ -62,7 +62,7 @@ def learn_weights(usual: Floats, evidence: Floats, gaps: Gaps, ends: NDArray[np.
         best = optimizer.minimize(
             loss, optimizer.point_at(loss, means, 0), np.ones(len(means)), 0, 300, 1e-6
         ).weights
-    return Weights(best[: len(usual)], Table(keys, np.append(best[len(usual) :], 0)[:, None]))
+    return Weights(best[: len(usual)], Table(keys, np.append(best[len(usual) :], [0])[:, None]))
 
 
 def _strings(gaps: Gaps) -> list[Keys]:

@@ -169,7 +169,7 @@ def type_moves(
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """For `recut_types`: each cut of a word that recurs, and the joining and shifting of such a pair."""
     stops = np.flatnonzero(ends) + 1
-    starts, nodes = np.append(0, stops[:-1]), words[stops - 1].astype(np.int64)
+    starts, nodes = np.append([0], stops[:-1]), words[stops - 1].astype(np.int64)
     owners = np.searchsorted(offsets, stops) - 1
     pairs = np.flatnonzero(owners[:-1] == owners[1:])
     firsts, seconds = (np.append(np.arange(len(stops)), pairs + n) for n in (0, 1))

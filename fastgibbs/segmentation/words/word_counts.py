@@ -38,7 +38,7 @@ class BaseDistribution:
     @classmethod
     def of(cls, order: int, longest: int, letter_counts: NDArray[np.int64], stop: float) -> Self:
         """A word's length is geometric up to `longest`, and its letters are as frequent as in the text."""
-        shares = np.append(letter_counts, 1.0) / (letter_counts.sum() + 1)
+        shares = np.append(letter_counts, [1.0]) / (letter_counts.sum() + 1)
         unit = stop / (1 - stop) / (1 - (1 - stop) ** longest) * (1 - EDGE_PROBABILITY if order == 2 else 1)
         return cls(order, longest, (1 - stop) * np.maximum(shares, RAREST_LETTER), unit)
 
@@ -96,7 +96,7 @@ class WordCounts:
         edge."""
         stops = np.flatnonzero(ends) + 1
         nodes, firsts, numbers, counts = np.unique(words[stops - 1], True, True, True)
-        lexicon = Corpus(utterances.words, np.append(0, stops), 0).take(firsts)
+        lexicon = Corpus(utterances.words, np.append([0], stops), 0).take(firsts)
         pairs = np.empty((0, 3), np.int32)
         if self.base.order == 2:
             path = np.insert(numbers, np.searchsorted(stops, utterances.offsets, "right"), len(nodes))
@@ -106,7 +106,7 @@ class WordCounts:
             "lexicon_letters": lexicon.words,
             "lexicon_lengths": lexicon.lengths.astype(np.int32),
             "lexicon_counts": counts.astype(np.int64),
-            "lexicon_served": self.nodes["served"][np.append(nodes, segments.EDGE_NODE)],
+            "lexicon_served": self.nodes["served"][np.append(nodes, [segments.EDGE_NODE])],
             "lexicon_pairs": pairs,
             "lexicon_ends": self.sizes[-2:].copy(),
         }
@@ -143,7 +143,7 @@ def sorted_lists(lists: Arrays) -> Arrays:
     words = spellings(lists)
     order = np.array(sorted(range(len(words)), key=words.__getitem__), np.intp)
     lexicon = Corpus(lists["lexicon_letters"], running_sum(lists["lexicon_lengths"]), 0).take(order)
-    with_edge = np.append(order, len(words))
+    with_edge = np.append(order, [len(words)])
     numbers = np.argsort(with_edge).astype(np.int32)
     pairs = np.column_stack([numbers[lists["lexicon_pairs"][:, :2]], lists["lexicon_pairs"][:, 2]])
     return {

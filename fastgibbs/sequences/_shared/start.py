@@ -38,7 +38,7 @@ def start_states(problem: HMMProblem, step: Step) -> States:
     if len(unknown := np.flatnonzero(states > problem.n_states)):
         # One running sum over all words' shares, in which a token searches its own word's part.
         shares = _shares(problem, problem.count(states)["emission"], step)
-        sums = np.append(0, np.cumsum(np.append(shares, np.ones(problem.n_states))))  # even, where missing
+        sums = np.append([0], np.cumsum(np.append(shares, np.ones(problem.n_states))))  # even, where missing
         first = problem.corpus.words[unknown] * np.int64(problem.n_states)
         low, high = sums[first], sums[first + problem.n_states]
         draws = np.random.default_rng(step.key("start")).uniform(low, high)

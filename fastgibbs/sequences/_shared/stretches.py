@@ -17,7 +17,7 @@ def sample_stretches(corpus: Corpus) -> tuple[Corpus, NDArray[np.int64] | slice]
     is_cut = np.diff(tokens, prepend=-2) != 1
     is_cut |= corpus.offsets[np.searchsorted(corpus.offsets, tokens)] == tokens
     return Corpus(
-        corpus.words[tokens], np.append(np.flatnonzero(is_cut), len(tokens)), corpus.n_words
+        corpus.words[tokens], np.append(np.flatnonzero(is_cut), [len(tokens)]), corpus.n_words
     ), tokens
 
 

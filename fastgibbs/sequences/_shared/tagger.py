@@ -45,7 +45,7 @@ class Tagger:
         empty_columns = absent[~self.emissions[absent].any(axis=1)]
         factors = self.setup.reserve.log_factors(sequences.symbols, rows == UNSEEN, empty_columns)
         rows[rows == UNSEEN] = len(self.emissions)
-        by_token = np.append(factors, 0).take(sequences.ids)
+        by_token = np.append(factors, [0]).take(sequences.ids)
         of_reserve = Corpus(sequences.ids, sequences.offsets, 0).sum_by_item(by_token)
         return self._lattice(sequences, rows, None, labels).log_weights() + of_reserve
 

@@ -184,7 +184,7 @@ class ClassSampler(CollapsedMethod):
         known = np.flatnonzero(problem.is_known)
         by_trait[0] = np.bincount(classes[known], minlength=len(counts.totals))
         np.add.at(by_trait, (problem.spelling.traits[known], classes[known, None]), 1)
-        with_gap = np.append(classes, problem.n_states).astype(np.int32)
+        with_gap = np.append(classes, [problem.n_states]).astype(np.int32)
         return TypeState(counts.tables, scales, classes=with_gap, kernel_counts=counts, trait_counts=by_trait)
 
 

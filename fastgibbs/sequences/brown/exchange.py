@@ -131,7 +131,7 @@ class Exchange:
 
     def restore(self, arrays: Arrays) -> ExchangeState:
         n_classes, bigrams = self._n_classes, self._bigrams.tocoo()
-        classes = np.append(arrays["classes"], n_classes).astype(np.int32)
+        classes = np.append(arrays["classes"], [n_classes]).astype(np.int32)
         pairs = np.zeros((n_classes + 1, n_classes + 1), np.int64)
         np.add.at(pairs, (classes[bigrams.row], classes[bigrams.col]), bigrams.data)
         np.add.at(pairs, (classes[:-1], classes[:-1]), self._repeats)

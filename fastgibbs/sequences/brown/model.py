@@ -323,7 +323,7 @@ class BrownClusters(Model[BrownSetup, Corpus], BaseEstimator):
 
     def _classes_by_column(self) -> NDArray[np.intp]:
         """Each column's class, and then that of an unseen word, which UNSEEN indexes."""
-        counts, known = np.append(self._fit.setup.word_counts, 0), self._classes()
+        counts, known = np.append(self._fit.setup.word_counts, [0]), self._classes()
         is_rarest = counts[counts > 0] == counts[counts > 0].min()
         classes = np.full(len(counts), np.bincount(known[is_rarest]).argmax())
         classes[counts > 0] = known
@@ -347,12 +347,12 @@ class BrownClusters(Model[BrownSetup, Corpus], BaseEstimator):
         """An unseen word comes from the reserve, whatever came before. What follows goes by its class."""
         setup, chain, ids = self._fit.setup, self._fit.shown, sequences.ids
         columns, by_column = setup.columns.columns_of(sequences), self._classes_by_column()
-        counts, classes = np.append(setup.word_counts, 0)[columns], by_column[columns]
+        counts, classes = np.append(setup.word_counts, [0])[columns], by_column[columns]
         emissions = counts / np.bincount(by_column[:-1], setup.word_counts)[classes]
         absent = np.flatnonzero(setup.word_counts == 0)
         factors = setup.reserve.log_factors(sequences.symbols, counts == 0, absent)
 
-        order = np.append(np.argsort(setup.numbering(chain)[1]), setup.n_classes)  # the chain's own numbers
+        order = np.append(np.argsort(setup.numbering(chain)[1]), [setup.n_classes])  # the chain's own numbers
         pairs = chain.estimates["pairs"][:, :-1]
         sizes, n_kinds = np.maximum(pairs.sum(axis=0), 1), np.maximum(np.count_nonzero(pairs, axis=1), 1)
         after = order[classes][ids]

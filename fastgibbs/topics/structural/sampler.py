@@ -133,7 +133,7 @@ class CollapsedStructural(OwnPriors):
         exposures = np.bincount(own, minus_logs, len(priors))
 
         rng, variances = np.random.default_rng(step.key("coefs")), state.more["variances"]
-        by_column = np.append(INTERCEPT_VARIANCE, variances[self._owners])
+        by_column = np.append([INTERCEPT_VARIANCE], variances[self._owners])
         with one_blas_thread():
             coefs = PoissonRegression(self._design, by_kind, exposures, by_column).draw(
                 state.more["coefs"], rng
