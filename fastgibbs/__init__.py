@@ -24,6 +24,7 @@ _HOMES = {
     "embed": "text._embedding",
     "Tokenizer": "text.tokenizer",
     "split_sentences": "segmentation.discourse.text",
+    "split_words": "_trees.words",
     "write_report": "report._page",
     "choose_n_topics": "topics._results.selection",
     "run_chains": "_diagnostics.chains",
@@ -78,6 +79,7 @@ if TYPE_CHECKING:
     from fastgibbs._diagnostics.chains import run_chains as run_chains
     from fastgibbs._loading import load as load
     from fastgibbs._system.config import show_config as show_config
+    from fastgibbs._trees.words import split_words as split_words
     from fastgibbs.alignment import symmetrize as symmetrize
     from fastgibbs.alignment.hmm.model import HMMAligner as HMMAligner
     from fastgibbs.alignment.ibm1.model import IBM1 as IBM1

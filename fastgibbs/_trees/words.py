@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 _ENDS_IN_MARK = re.compile(r"\w[.,;:!?][\"'\u201d\u2019)]*$")
 _INITIALS = re.compile(r"(?:[^\W\d]\.)+")
@@ -80,3 +81,26 @@ class WordSplitter:
 
 def _is_mark(character: str) -> bool:
     return unicodedata.category(character) in ("Po", "Ps", "Pe", "Pi", "Pf", "Sc")
+
+
+def split_words(text: str, vocabulary: Collection[str] = ()) -> list[str]:
+    """A sentence's words and punctuation marks, for a tagger, a grammar or a model of meaning.
+
+    Given a model's `vocabulary_`, it splits and spells as that model's training text does: "Mr." stays whole,
+    and "doesn't" becomes "does" and "n't", if the vocabulary has those.
+    """
+    if not isinstance(text, str):
+        raise ValueError(f"text must be one string; got {text!r:.60}.")
+    return _splitter(frozenset(vocabulary)).split(text.split())
+
+
+_splitter = lru_cache(1)(WordSplitter)
+
+
+def has_last_marks(words: Iterable[object]) -> bool:
+    return any(_ENDS_IN_MARK.search(str(word)[-9:]) for word in words)
+
+
+def without_last_marks(token: str) -> list[str]:
+    """Parts "good." and "texas?", as `str.split` leaves them, from their marks. Initials keep theirs."""
+    return WordSplitter(())._words(token, False) if _ENDS_IN_MARK.search(token[-9:]) else [token]

@@ -2,7 +2,7 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NoReturn
@@ -12,6 +12,7 @@ from fastgibbs._reading.formats import SENTENCE_FORMATS
 from fastgibbs._reading.notes import Notes
 from fastgibbs._reading.sentence_files import SentenceBlock, Sentences, joined, sentence_blocks
 from fastgibbs._reading.word_columns import SentenceColumns
+from fastgibbs._trees.words import WordSplitter, is_raw
 from fastgibbs.cli import _table_flags
 from fastgibbs.cli._options import adder, threads
 from fastgibbs.cli._output import say, tell
@@ -21,6 +22,7 @@ from fastgibbs.metrics._chunks import chunk_scores, count_chunks, is_span_tag
 from fastgibbs.metrics._tagging import scores_of_counts
 
 READING_FLAGS = ("format", "text_column", "tag_column", "sentence_column", *_table_flags.LAYOUT_FLAGS)
+SPLIT_NOTE = "with punctuation split off; --format text would keep the tokens"
 
 
 def add_input(parser: argparse.ArgumentParser, use_of_tags: str) -> None:
@@ -45,7 +47,8 @@ class Input:
     column: Callable[[str], list[list[str | None]]]  # another column's cells, by its name or number
 
 
-def read(args: argparse.Namespace, verb: str, takes_last: bool = False) -> Input:
+def read(args: argparse.Namespace, verb: str, takes_last: bool = False, known: Collection[str] = ()) -> Input:
+    """`known` is a saved model's vocabulary, by which raw text is split."""
     notes = Notes()
 
     def no_column(name: str) -> NoReturn:
@@ -66,6 +69,11 @@ def read(args: argparse.Namespace, verb: str, takes_last: bool = False) -> Input
         file = TextFile(args.input, args.encoding)
         tokens, gold = joined(blocks := blocks_with(args.tag_column, notes))
         n_tags = len(set(chain(*gold)) - {None})
+        is_plain = not (n_tags or args.format or any(block.conllu for block in blocks))
+        if known and is_plain and is_raw(tokens, known):
+            notes.add(SPLIT_NOTE)
+            tokens = list(map(WordSplitter(known).split, tokens))
+            blocks = [SentenceBlock(Sentences(tokens, [[None] * len(own) for own in tokens]))]
         given = Input(
             WholeSequences(tokens),
             n_tags,

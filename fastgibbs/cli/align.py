@@ -31,7 +31,11 @@ NEED_ALL_PAIRS = (*NEED_MODEL, "output", "gold", "update", "links")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = adder(parser)
-    add("-i --input FILE", "'source ||| target' lines, or a prepared corpus (default: standard input)")
+    either = adder(parser.add_mutually_exclusive_group())
+    either(
+        "file INPUT", "'source ||| target' lines, or a prepared corpus (default: standard input)", nargs="?"
+    )
+    either("-i --input FILE", "the same, as fast_align takes it")
     add("-s --source FILE", "with --target, a file for each side. Any file may be compressed")
     add("-t --target FILE")
     add("-o --output FILE", "for the links (default: standard output)")
@@ -60,6 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    args.input = args.input or args.file
     paths = _input_paths(args)
     if args.load:
         _saved.refuse_training_flags(

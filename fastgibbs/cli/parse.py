@@ -117,7 +117,13 @@ def run(args: argparse.Namespace) -> None:
         model._learn(X, y, args.cluster)
         say(args, f"Learnt a {MODELS[kind]} of {len(model.symbols_):,} symbols.")
     else:
-        say_unknown(args, Coverage.of(Counter(chain.from_iterable(X)), _known(model)))
+        coverage = Coverage.of(Counter(chain.from_iterable(X)), _known(model))
+        if kind == "dependency" and not given.tags and coverage.n_unknown > 0.9 * coverage.n_tokens:
+            raise ValueError(
+                f"The grammar reads symbols such as {', '.join(list(model.symbols_)[:3])}, which "
+                f"{name_of(args.input)} lacks. If those are tags, run fastgibbs tag on the text first."
+            )
+        say_unknown(args, coverage)
     with _saved.saving(args, model, files):
         if args.write_grammar:
             files.write(args.write_grammar, [model.to_string().encode()])

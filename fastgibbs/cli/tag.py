@@ -68,7 +68,14 @@ def run(args: argparse.Namespace) -> None:
     loaded = _load(args) if args.load else None
     if not (is_crf := args.model == "crf" or isinstance(loaded, fastgibbs.CRF)):
         _options.refuse_flags(args, ["feature_column", *crf.TRAINING_FLAGS], "is for --model crf")
-    given = _sentences.read(args, "tag", takes_last=is_crf)
+    known = (
+        ()
+        if not loaded or args.feature_column
+        else crf.words_of(loaded)
+        if is_crf
+        else set(loaded.vocabulary_)
+    )
+    given = _sentences.read(args, "tag", is_crf, known)
     model = _saved.ready(args, loaded or (crf.new_model if is_crf else _new_model)(args, given.n_tags))
     predict = _crf_tagger(args, model, given) if is_crf else _hmm_tagger(args, model, given)
     scored, chunks = Counter[tuple[str, Any]](), Counter[str]()

@@ -28,10 +28,10 @@ Items = list[Any] | Array  # sequences or tokens, not yet checked
 REPEATS_OF_A_COLUMN = 10
 
 _TOKENISE = (
-    "Pass a list of tokens for each sequence, such as [text.split() for text in texts]; "
+    "Pass a list of tokens for each sequence, such as [fastgibbs.split_words(text) for text in texts]; "
     "for a model of characters, [list(text) for text in texts]."
 )
-_AS_ONE_SEQUENCE = "If the strings are the symbols of one sequence, add lengths=[len(X)]."
+_AS_ONE_SEQUENCE = "If the strings are the symbols of one sequence, pass [X]."
 
 
 class WholeSequences(list[object]):

@@ -96,14 +96,14 @@ def _clusters_of(text: str) -> list[str]:
     return [letter for part in re.split(r"(\s)", text) for letter in _LETTER.findall(part)]
 
 
-def read_texts(X: object) -> list[str]:
+def read_texts(X: object, item: str = "utterance") -> list[str]:
     if isinstance(X, PreparedCorpus):
         _check_size(X.n_tokens)
         return [" ".join(map(str, tokens)) for tokens in X._sequences().to_lists()]
     refuse_path(X)
     if isinstance(X, str):
         raise ValueError(
-            "X is one string. Pass a list with a string for each utterance, such as X.splitlines()."
+            f"X is one string. Pass a list with a string for each {item}, such as X.splitlines()."
         )
     if not is_listing(X) or getattr(X, "ndim", 1) != 1:
         raise ValueError(f"X must be a list or one column of strings; got a {type(X).__name__}.")
@@ -112,5 +112,5 @@ def read_texts(X: object) -> list[str]:
         if not isinstance(text, str):
             is_list = isinstance(text, list | tuple)
             hint = 'Join its words: "".join(words).' if is_list else 'An empty one is "".'
-            raise ValueError(f"Utterance {number} of X is {text!r:.80}, not a string. {hint}")
+            raise ValueError(f"{item.title()} {number} of X is {text!r:.80}, not a string. {hint}")
     return list(map(str, texts))

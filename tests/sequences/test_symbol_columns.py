@@ -75,7 +75,7 @@ def test_what_is_ambiguous_is_refused_with_both_readings(make):
         call(X, lengths=[400])
     assert len(model.score_samples(COLUMN.tolist(), lengths=[1] * 400)) == 400
     for X in (WORDS, pd.Series(WORDS), pd.DataFrame({"text": ["one", "a raw text"]})):
-        with pytest.raises(ValueError, match=r"split\(\).*lengths=\[len\(X\)\]"):
+        with pytest.raises(ValueError, match=r"split_words\(.*pass \[X\]"):
             make().fit(X)
 
 

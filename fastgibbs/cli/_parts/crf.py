@@ -45,6 +45,13 @@ def check_columns(args: argparse.Namespace, model: Any) -> None:
         )
 
 
+def words_of(model: Any) -> set[str]:
+    """The features have them in lower case."""
+    names = (name.partition("=") for name in model._fit.setup.features)
+    words = [word for kind, _, word in names if kind == "word[0]"]
+    return {*words, *map(str.title, words), *map(str.upper, words)}
+
+
 def sentences_of(
     args: argparse.Namespace, given: _sentences.Input
 ) -> tuple[list[list[str]], list[list[Any]]]:

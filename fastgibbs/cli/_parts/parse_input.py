@@ -15,6 +15,7 @@ from fastgibbs._trees.words import WordSplitter, is_raw
 from fastgibbs.cli import _options, _table_flags
 from fastgibbs.cli._output import say
 from fastgibbs.cli._prepared import prepared_input
+from fastgibbs.cli._sentences import SPLIT_NOTE
 
 TABLE_FLAGS = ("text_column", "tag_column", "sentence_column", *_table_flags.LAYOUT_FLAGS)
 
@@ -33,7 +34,7 @@ def read(args: argparse.Namespace, vocabulary: Collection[str]) -> Input:
     given = _read(args, notes := Notes())
     is_plain = not (given.tags or given.conllu)
     if args.format == "raw" or (args.format is None and is_plain and is_raw(given.tokens, vocabulary)):
-        notes.add("with punctuation split off; --format text would keep the tokens")
+        notes.add(SPLIT_NOTE)
         given.tokens = list(map(WordSplitter(vocabulary).split, given.tokens))
     if not (n_tokens := sum(map(len, given.tokens))):
         raise ValueError(f"{name_of(args.input)} has no words to parse.")

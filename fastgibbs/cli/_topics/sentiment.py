@@ -79,7 +79,7 @@ def run(args: argparse.Namespace, loaded: Any) -> None:
         header = [
             "topic",
             "share",
-            "words",
+            "top_words",
             *(f"{kind}_{label}" for label in labels for kind in ("share", "words")),
         ]
         rows = (

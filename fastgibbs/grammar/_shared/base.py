@@ -13,6 +13,7 @@ from fastgibbs._estimator.items import ItemModel
 from fastgibbs._estimator.model import AnySetup
 from fastgibbs._inference.chart import LONGEST, check_squares
 from fastgibbs._inference.dirichlet import Floats
+from fastgibbs._trees.words import has_last_marks, is_raw
 from fastgibbs.data.corpus import UNSEEN
 from fastgibbs.data.sequence_input import read_sequences
 from fastgibbs.data.sequences import Sequences
@@ -67,7 +68,17 @@ class Grammar(ItemModel[AnySetup, Data], Generic[AnySetup, Data]):
 
     def _read_new(self, X: object) -> Sequences:
         self._check_fitted()
-        return read_sentences(X)
+        sentences, known = read_sentences(X), getattr(self, "vocabulary_", None)
+        if (
+            known is not None
+            and has_last_marks(sentences.symbols)
+            and is_raw(sentences.to_lists(), set(known))
+        ):
+            warn(
+                "Punctuation clings to the words of X, which the grammar does not know in that form. Split "
+                "each sentence by fastgibbs.split_words(text, model.vocabulary_)."
+            )
+        return sentences
 
     def _read_some(self, X: object) -> Sequences:
         """For training."""

@@ -123,12 +123,12 @@ class TreebankModel(Grammar[AnyTreebankSetup, Forests]):
         return bracket_f_score(y, self.predict(X))  # type: ignore[arg-type]
 
     def _read_trees(self, X: object, y: object, has_contexts: bool) -> tuple[TreebankGrammar, Forests, str]:
-        sentences = read_sentences(X).to_lists()
         if y is None:
             raise ValueError(
-                f"{type(self).__name__} learns from trees: pass them as y. fastgibbs.readers.read_trees "
-                "reads a treebank."
+                f"{type(self).__name__} learns from trees: pass them as y, as in fit(tokens, trees). "
+                "fastgibbs.readers.read_trees reads both."
             )
+        sentences = read_sentences(X).to_lists()
         if len(items := list(each_item(y, "y"))) != len(sentences):
             raise ValueError(f"X has {len(sentences):,} sentences, but y has {len(items):,} trees.")
         keeps, trees = check_flag("keep_function_tags", self.keep_function_tags), []

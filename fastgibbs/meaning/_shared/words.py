@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgibbs._trees.words import without_last_marks
 from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequence_input import WholeSequences, read_sequences
 from fastgibbs.data.sequences import Sequences, is_listing
@@ -19,6 +20,18 @@ def read_tokens(X: object) -> Sequences:
     items = WholeSequences(X) if is_listing(X) and not isinstance(X, PreparedCorpus) else X
     read = read_sequences(items, "Write a token of your own in its place.")
     return Sequences(list(map(str, read.symbols)), read.ids, read.offsets)
+
+
+def read_words(X: object) -> Sequences:
+    """In lower case, and with any punctuation that clings to a word's end as a token of its own. It is for
+    the models whose answers do not go by a token's place."""
+    tokens = read_tokens(X)
+    parts = {word: without_last_marks(word) for word in map(str, tokens.symbols)}
+    if any(len(own) > 1 for own in parts.values()):
+        tokens = read_tokens(
+            [[part for word in own for part in parts[str(word)]] for own in tokens.to_lists()]
+        )
+    return in_lower_case(tokens)
 
 
 def in_lower_case(tokens: Sequences) -> Sequences:

@@ -48,6 +48,8 @@ class Mentions:
     @classmethod
     def read(cls, X: object) -> Self:
         refuse_path(X)
+        if isinstance(X, Mapping):
+            raise ValueError("X is one dict. Pass a list of documents, such as [X].")
         documents = [
             sorted(_mentions_of(own, number), key=lambda row: (row.order, row.start, -row.end))
             for number, own in enumerate(X if is_listing(X) else [None])
@@ -108,12 +110,13 @@ def _mentions_of(document: Any, number: int) -> Iterator[Mention]:
         raise ValueError(
             f"Document {number} of X is {document!r:.60}. Pass a list of dicts with the keys 'sentences' and "
             "'mentions', as fastgibbs.interop.read_corefud gives."
-            " A sentence is a list of tokens, such as text.split()."
+            " A sentence is a list of tokens, such as split_words(text)."
         )
     sentences: list[Any] = [list(own) if is_listing(own) else [None] for own in document["sentences"]]
     if not all(isinstance(token, str) for token in chain.from_iterable(sentences)):
         raise ValueError(
-            f"Document {number} of X must have a list of strings for each sentence, such as text.split()."
+            f"Document {number} of X must have a list of strings for each sentence, such as "
+            "split_words(text)."
         )
     tokens = list(map(fold, chain.from_iterable(sentences)))
     starts = [*accumulate(map(len, sentences), initial=0)]

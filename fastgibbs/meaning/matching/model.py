@@ -262,5 +262,9 @@ class PairMatcher(ItemModel[MatcherSetup, tuple[Pairs, Floats]]):
 def _read_labels(y: object, n_pairs: int) -> Floats:
     labels = np.asarray(reusable(y))
     if labels.shape != (n_pairs,) or labels.dtype.kind not in "biuf" or not np.isin(labels, (0, 1)).all():
-        raise ValueError(f"y must have 0 or 1 for each of the {n_pairs:,} pairs; got {y!r:.60}.")
+        distinct = list(dict.fromkeys(map(repr, labels.ravel().tolist())))
+        raise ValueError(
+            f"y must have 0 or 1 for each of the {n_pairs:,} pairs; got {labels.size:,} labels, such as "
+            f"{', '.join(distinct[:4]):.80}."
+        )
     return labels.astype(np.float64)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pandas import DataFrame
+from pandas.api.types import is_numeric_dtype
 from scipy.special import log_softmax, logsumexp, ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import StandardScaler
@@ -50,6 +52,9 @@ class BayesianMLP(Model[NetworkSetup, tuple[Floats, Floats]], BaseEstimator):
         self, X: object, y: object, workers: Workers
     ) -> tuple[NetworkSetup, tuple[Floats, Floats]]:
         refuse_path(X)
+        for name, column in X.items() if isinstance(X, DataFrame) else ():
+            if not is_numeric_dtype(column) and any(isinstance(cell, str) for cell in column):
+                raise ValueError(f"The column {name!r} of X has text. Drop it, or use pandas.get_dummies.")
         is_numeric = isinstance(self, RegressorMixin)
         most_units = check_integer("n_components", self.n_components, 1, MOST_UNITS)
         inputs, targets = validate_data(

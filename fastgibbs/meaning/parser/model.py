@@ -14,9 +14,10 @@ from fastgibbs._estimator.needs import Needs
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._system.memory import check_memory
 from fastgibbs._training.workers import Workers
+from fastgibbs._trees.words import without_last_marks
 from fastgibbs.data.sequences import is_listing
 from fastgibbs.data.weights import weighted_sum
-from fastgibbs.meaning._shared.words import fold, in_lower_case, read_tokens
+from fastgibbs.meaning._shared.words import fold, read_words
 from fastgibbs.meaning.parser.chart import Chart, Form, Language, Sentence, features_of
 from fastgibbs.meaning.parser.forms import Term, read_form
 from fastgibbs.meaning.parser.learning import Examples
@@ -299,7 +300,7 @@ def _entry(language: Language, phrase: str, item: Any, atoms: Form, names: list[
 
 
 def _read_sentences(X: object) -> list[Words]:
-    sentences = list(map(tuple, in_lower_case(read_tokens(X)).to_lists()))
+    sentences = list(map(tuple, read_words(X).to_lists()))
     if long := [number for number, own in enumerate(sentences) if len(own) > LONGEST_SENTENCE]:
         warn(
             f"{len(long):,} of the sentences have over {LONGEST_SENTENCE} words, and are left out. The first "
@@ -345,5 +346,6 @@ def _read_names(names: Any, is_prefix: bool) -> list[tuple[Words, Term]]:
                 f"The form of the name {both[0]!r:.40} must be a symbol, or a function of one or two "
                 f"symbols; got {both[1]!r:.60}."
             )
-        rows.add((tuple(fold(both[0]).split()), term))
+        words = (part for word in fold(both[0]).split() for part in without_last_marks(word))
+        rows.add((tuple(words), term))
     return sorted(rows)

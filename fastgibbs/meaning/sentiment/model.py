@@ -15,7 +15,7 @@ from fastgibbs._system.memory import check_memory
 from fastgibbs._training.schedule import Schedule
 from fastgibbs._training.workers import Workers
 from fastgibbs.data.corpus import Corpus, running_sum
-from fastgibbs.meaning._shared.words import fold, in_lower_case, read_tokens
+from fastgibbs.meaning._shared.words import fold, read_words
 from fastgibbs.meaning.sentiment.sampler import MOST_SUBJECTS, Evidence, SentimentSetup, normalized
 from fastgibbs.meaning.sentiment.sentences import NEGATED, NEGATIONS, Marked, Reviews
 
@@ -154,7 +154,7 @@ class SentimentTopics(ItemModel[SentimentSetup, Reviews]):
         }
 
     def _read_training(self, X: object, y: object, workers: Workers) -> tuple[SentimentSetup, Reviews]:
-        tokens = in_lower_case(read_tokens(X))
+        tokens = read_words(X)
         n_subjects = check_integer("n_components", self.n_components, 1, MOST_SUBJECTS)
         (labels, lexicon), negations = _read_lexicon(self.lexicon), _read_negations(self.negations)
         marked = Marked.of(tokens, negations)
@@ -197,9 +197,7 @@ class SentimentTopics(ItemModel[SentimentSetup, Reviews]):
     def _read_new(self, X: object) -> Reviews:
         self._check_fitted()
         setup = self._fit.setup
-        reviews = Reviews.of(
-            Marked.of(in_lower_case(read_tokens(X)), setup.negations), setup.words, setup.lexicon
-        )
+        reviews = Reviews.of(Marked.of(read_words(X), setup.negations), setup.words, setup.lexicon)
         check_memory(
             _bytes_for(setup, reviews),
             f"Weighing {len(reviews.owners):,} sentences",

@@ -66,7 +66,7 @@ class Words:
 
 def read_words(X: object) -> list[str]:
     """The keys of a mapping are its words."""
-    return read_texts(list(X) if isinstance(X, Mapping) else X)
+    return read_texts(list(X) if isinstance(X, Mapping) else X, "word")
 
 
 def read_morphs(y: object, words: list[str]) -> tuple[list[str], list[list[str] | None]]:

@@ -20,7 +20,7 @@ from fastgibbs.data.prepared import PreparedCorpus
 from fastgibbs.data.sequences import is_listing, is_symbol_number, number_items
 from fastgibbs.data.series import Steps
 
-_FORM = "Pass a list of tokens for each sentence, such as [text.split() for text in texts]."
+_FORM = "Pass a list of tokens for each sentence, such as [fastgibbs.split_words(text) for text in texts]."
 
 MOST_LABELS = 4096
 REACH = 2  # a word's features look so many tokens to either side

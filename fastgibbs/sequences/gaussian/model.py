@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastgibbs._checks import check_choice
+from fastgibbs._checks import check_choice, warn
 from fastgibbs._estimator.set_tables import Check, read_finite
 from fastgibbs._inference.dirichlet import Floats
 from fastgibbs._system.memory import check_memory
@@ -129,7 +129,13 @@ class GaussianHMM(SeriesHMM):
         check_memory(
             40.0 * n_states * n_features**2, job, "Use fewer features. If X is features x steps, pass X.T."
         )
-        return Gaussian.of(series.as_numbers().values, self.covariance_type, weight)
+        values = series.as_numbers().values
+        if len(empty := np.flatnonzero(np.isnan(values).all(axis=0))):
+            warn(
+                f"Feature {empty[0]}, counting from 0, is always missing, so its mean and variance mean "
+                "nothing."
+            )
+        return Gaussian.of(values, self.covariance_type, weight)
 
     def _emission_tables(self) -> Arrays:
         covariances = self._table("covars_")
