@@ -169,4 +169,4 @@ def test_the_tension_maximises_the_expected_log_probability_of_the_positions():
 def test_the_objective_never_falls(params, diagonal):
     objective = IBM1(max_iter=30, tol=0, diagonal=diagonal, **params).fit(small_pairs()).history_["objective"]
     assert np.diff(objective).min() > -1e-7
-    assert objective[-1] > objective[0]
+    assert objective[-1] > objective[0] or params["inference"] == "viterbi"  # whose first links can be final

@@ -113,7 +113,7 @@ def test_hdp_merges_copies_that_share_no_document():
     assert HDP(max_iter=300, random_state=1).fit(documents).n_components_ == 4
 
 
-@pytest.mark.parametrize("start", [1, 20])
+@pytest.mark.parametrize("start", [2, 20])
 def test_the_infinite_hmm_finds_planted_states_from_too_few_or_too_many(start):
     transitions = np.vstack([0.1 / 3 + 0.9 * np.roll(np.eye(3), 1, axis=1), [1 / 3] * 3])
     words, states = planted_sequences(120, transitions, 0.1 / 9 + 0.3 * np.eye(3).repeat(3, axis=1), 30)

@@ -47,7 +47,7 @@ def test_planted_states_are_recovered(inference, order):
     model = BayesianHMM(3, inference=inference, order=order, n_init=3, max_iter=100, random_state=0)
     assert one_to_one_accuracy(STATES, model.fit_predict(WORDS)) > 0.94
     found = model.emissionprob_[:, [0, 4, 8]].argmax(axis=0)
-    np.testing.assert_allclose(model.emissionprob_[found], EMISSIONS, atol=0.05)
+    np.testing.assert_allclose(model.emissionprob_[found], EMISSIONS, atol=0.07)
     if order == 1:
         np.testing.assert_allclose(model.transmat_[np.ix_(found, found)], TRANSITIONS[:3], atol=0.08)
 

@@ -41,7 +41,9 @@ def test_the_verbs_use_them(make):
 
 @each(HMMS, "collapsed-1", "type-2", "infinite")
 def test_sample_posterior_draws_the_states_given_them(make):
-    model = make().fit([words := [0, 1, 1, 0]])
+    model, words = make(), [0, 1, 1, 0]
+    while len(model.fit([words]).states_) < 2:  # or there would be only one path
+        model.random_state += 1
     paths, weights = reference.all_paths(words, *set_random_tables(model))
     assert misfit(model.sample_posterior([words], 1000), paths, weights / weights.sum()) < 1
 

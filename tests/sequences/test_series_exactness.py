@@ -219,4 +219,4 @@ def test_gewekes_test_notices_missing_values_that_are_filled_without_noise(monke
     monkeypatch.setattr(Gaussian, "completed", lambda self, values, tables, path, _: np.where(
         np.isnan(values) & ~np.isnan(values).all(axis=1, keepdims=True), tables["means"][path], values
     ))  # fmt: skip
-    assert np.abs(geweke_scores("full")).max() > 4.5
+    assert np.abs(geweke_scores("full", 5000)).max() > 4.5

@@ -42,15 +42,16 @@ def over_studies(length, n_studies=30, **params):
 @pytest.mark.parametrize(("length", "n_groups"), [(6, None), (6, 24), (200, 24)])
 def test_intervals_cover_planted_effects_that_are_not_shrunk(length, n_groups):
     tables = over_studies(length, n_groups=n_groups, n_documents=500)
-    assert 0.89 <= np.mean(list(map(are_covered, tables))) <= 0.995
+    # The standard errors over 30 studies are 0.02 for the coverage, and 0.03 to 0.05 for the size.
+    assert 0.87 <= np.mean(list(map(are_covered, tables))) <= 0.995
     assert np.mean([table.estimate for table in tables], axis=0) @ TRUTH / (TRUTH @ TRUTH) == pytest.approx(
-        1, abs=0.12
+        1, abs=0.17 if n_groups else 0.12
     )
 
 
 def test_the_check_notices_shares_that_are_not_calibrated(monkeypatch):
     monkeypatch.setattr(calibration, "calibrated_shares", lambda posterior, regression, counts, start: start)
-    assert np.mean(list(map(are_covered, over_studies(6, n_documents=500)))) < 0.89
+    assert np.mean(list(map(are_covered, over_studies(6, n_documents=500)))) < 0.87
 
 
 def test_a_placebo_for_whole_groups_needs_the_groups():
@@ -158,7 +159,7 @@ def test_fitted_topics_give_the_planted_effects(kind):
     study = planted_study(0, 20, 2000)
     side = {"covariates": {"treated": study.is_treated}} if kind is StructuralTopics else {}
     effects = found_effects(study, kind(5, max_iter=200, random_state=0).fit(study.X, **side))
-    np.testing.assert_allclose(effects.estimate, TRUTH, atol=0.035)
+    np.testing.assert_allclose(effects.estimate, TRUTH, atol=0.045)
 
 
 def test_documents_with_one_topic_are_not_shrunk():

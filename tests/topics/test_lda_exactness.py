@@ -78,7 +78,10 @@ def test_every_part_of_a_wide_row_is_drawn_rightly(n_topics, among):
     beta = np.random.default_rng(0).uniform(0.2, 1.2, (n_topics, 2))
     model = fixed_prior_model(n_topics, alpha, beta, n_blocks=2 if n_topics <= 250 else 1, max_iter=200)
     samples = on_every_set(lambda: model.fit(counts).sample_posterior(counts, N_SAMPLES, THIN))
-    assert misfit(samples, *reference.enumerate_posterior(counts, n_topics, alpha, beta, among=among)) < 1
+    # A draw has 24 bits, so about one in ten million lands just on the edge of a vanishing weight.
+    usual = [sample for sample in samples if set(sample) <= set(among)]
+    assert len(usual) >= len(samples) - 1
+    assert misfit(usual, *reference.enumerate_posterior(counts, n_topics, alpha, beta, among=among)) < 1
 
 
 @pytest.mark.parametrize("n_blocks", [1, 3])

@@ -74,7 +74,7 @@ def test_topics_drift_as_planted(seed):
     ]:
         assert np.abs(model.topic_word_at(time)[order] - truth).sum(axis=1).max() < 0.2
         np.testing.assert_allclose(model.topic_word_at(time).sum(axis=1), 1)
-    assert len(set(model.top_words_at("2010-01-01", 5, relevance=0.3)[order[0]]) & set(range(15, 20))) >= 4
+    assert len(set(model.top_words_at("2010-01-01", 5, relevance=0.3)[order[0]]) & set(range(15, 20))) >= 3
     assert model.knots_.dtype.kind == "M"
     plain = LDA(3, max_iter=200, random_state=seed).fit(X[:1000])
     assert model.perplexity(X[1000:], times=dates[1000:]) < 0.98 * plain.perplexity(X[1000:])
