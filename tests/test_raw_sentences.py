@@ -51,6 +51,7 @@ def test_models_of_meaning_take_clinging_punctuation_off():
     )
     assert parser.predict([["Rivers", "in", "Texas?"]]) == ["river(texas)"]
     assert "river(stl)" in str(parser.transform([["rivers", "in", "St.", "Louis?"]]))
-    model, words = CASES["sentiment"].trained(), max(CASES["sentiment"].items(), key=len)[:5]
+    model = CASES["sentiment"].trained()
+    words = [word for word in max(CASES["sentiment"].items(), key=len) if word in model.vocabulary_][:5]
     clinging, apart = model.score_samples([[*words[:-1], f"{words[-1]}!"], [*words, "!"]])
     assert clinging == apart != model.score_samples([[*words[:-1], "!"]])[0]

@@ -61,6 +61,8 @@ def checksum_of(path: StrPath) -> bytes:
 def read(path: StrPath, kind: str = "model", scratch: storage.Scratch = None) -> Any:
     """The tree that was written, in today's format. Its arrays are views of one buffer, the size of the file.
     That is the file itself, mapped, for a corpus and for a model that would fill much of the memory."""
+    if Path(path).is_dir():
+        raise ValueError(f"it is a folder, and a {kind} is one file. A command writes a model by --save")
     with Path(path).open("rb") as file:
         prefix = file.read(PREFIX.size)
         if (found := _kind_of(prefix)) != kind:

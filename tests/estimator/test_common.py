@@ -149,12 +149,12 @@ def test_use_before_fit(case, tmp_path):
     indirect=True,
 )
 def test_raw_strings_are_never_split_into_letters(case):
+    advice = (
+        r"split\w*\(|learns from trees" if case.reads_text else "X is a str|no number|1 features|has shape"
+    )
     for call in (case.make().fit, case.trained().transform):
         for texts in ("one text", ["a text", "another"], np.array(["a text", "another"]), [["a"], "b c"]):
-            with pytest.raises(
-                ValueError,
-                match=r"split\w*\(" if case.reads_text else "X is a str|no number|1 features|has shape",
-            ):
+            with pytest.raises(ValueError, match=advice):
                 call(texts)
 
 

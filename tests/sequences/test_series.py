@@ -1,5 +1,7 @@
 """GaussianHMM, PoissonHMM and CategoricalHMM: what they recover, and their input."""
 
+from contextlib import nullcontext
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -94,9 +96,9 @@ AWKWARD = {
 @TYPES
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_data_gives_a_valid_model(name, kind, inference, tmp_path):
-    model = GaussianHMM(5, covariance_type=kind, inference=inference, max_iter=10, random_state=0).fit(
-        AWKWARD[name]
-    )
+    model = GaussianHMM(5, covariance_type=kind, inference=inference, max_iter=10, random_state=0)
+    with pytest.warns(UserWarning, match="Feature 1.* missing") if name == "never seen" else nullcontext():
+        model.fit(AWKWARD[name])
     model.save(tmp_path / "m")  # loading checks that the covariances are positive definite
     np.testing.assert_allclose(load(tmp_path / "m").transmat_.sum(axis=1), 1)
     assert np.isfinite(model.score(np.nan_to_num(AWKWARD[name]) * 1.5))

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fastgibbs._checks import check_choice, check_flag
+from fastgibbs._checks import check_choice, check_flag, refuse_path
 from fastgibbs._estimator.setup import Identity, Setup
 from fastgibbs._inference.chart import Sentences
 from fastgibbs._inference.dirichlet import Floats
@@ -124,6 +124,7 @@ class TreebankModel(Grammar[AnyTreebankSetup, Forests]):
 
     def _read_trees(self, X: object, y: object, has_contexts: bool) -> tuple[TreebankGrammar, Forests, str]:
         if y is None:
+            refuse_path(X)
             raise ValueError(
                 f"{type(self).__name__} learns from trees: pass them as y, as in fit(tokens, trees). "
                 "fastgibbs.readers.read_trees reads both."

@@ -63,14 +63,16 @@ class Names:
     @classmethod
     def learn(cls, sentences: list[Words], terms: list[Term], given: list[tuple[Words, Term]]) -> Self:
         """A kind is one of names if the user gave some, or if it has several and most of their uses are spelt
-        out. One that is not spelt out goes with its sentence's rarest word."""
-        uses = defaultdict[str | None, list[tuple[Term, Words]]](list)
+        out. One that is not spelt out goes with its sentence's rarest word. A function of a name that the
+        user gave, such as `river(ohio)`, is no name itself."""
+        uses, listed = defaultdict[str | None, list[tuple[Term, Words]]](list), {term for _, term in given}
         for sentence, term in zip(sentences, terms, strict=True):
             for own in subterms(term):
                 is_typed = len(own) > 1 and all(
                     isinstance(leaf[0], str) and ":" in leaf[0] for leaf in own[1:]
                 )
-                if not is_typed and not free_variables(own) and (kind := kind_of(own)):
+                is_built = is_typed or not listed.isdisjoint(own[1:])
+                if not is_built and not free_variables(own) and (kind := kind_of(own)):
                     uses[kind].append((own, _spelling(own, sentence)))
         kinds = {str(kind_of(term)) for _, term in given}
         kinds |= {

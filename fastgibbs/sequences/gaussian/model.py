@@ -130,7 +130,8 @@ class GaussianHMM(SeriesHMM):
             40.0 * n_states * n_features**2, job, "Use fewer features. If X is features x steps, pass X.T."
         )
         values = series.as_numbers().values
-        if len(empty := np.flatnonzero(np.isnan(values).all(axis=0))):
+        # If all features are, the error that follows says so.
+        if 0 < len(empty := np.flatnonzero(np.isnan(values).all(axis=0))) < n_features:
             warn(
                 f"Feature {empty[0]}, counting from 0, is always missing, so its mean and variance mean "
                 "nothing."
