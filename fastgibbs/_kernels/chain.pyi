@@ -32,6 +32,7 @@ def sparse_rows(
 def gaussians(
     instruction_set: str,
     is_full: bool,
+    n_states: int,
     values: NDArray[np.float64],
     means: NDArray[np.float64],
     table: NDArray[np.float64],

@@ -80,6 +80,7 @@ def sparse_rows(
 def gaussians(
     str instruction_set,
     bint is_full,
+    int32_t n_states,
     const double[:, ::1] values,  # with a row and a column at least
     const double[:, ::1] means,
     double[:, ::1] table,
@@ -91,8 +92,8 @@ def gaussians(
     cdef const fg_routines* routine = routines(instruction_set)
     cdef double[::1] scratch = np.empty(4 * FG_DOUBLE_LANES * values.shape[1])
     cdef fg_gaussians job = fg_gaussians(
-        values.shape[1], means.shape[1], is_full, &values[0, 0], &means[0, 0], NULL, NULL, &table[0, 0], NULL,
-        &scratch[0],
+        values.shape[1], n_states, means.shape[1], is_full, &values[0, 0], &means[0, 0], NULL, NULL,
+        &table[0, 0], NULL, &scratch[0],
     )
     if moments is None:
         job.factors, job.constants = &factors[0, 0], &constants[0, 0]

@@ -261,7 +261,7 @@ cdef extern from "simd/routines.h" nogil:
         double* table
 
     ctypedef struct fg_gaussians:
-        int32_t n_features, width, is_full
+        int32_t n_features, n_states, width, is_full
         const double* values
         const double* means
         const double* factors

@@ -28,40 +28,41 @@ static double no_path(const fg_chain *chain, chain_walk walk, int64_t step) {
 #define CHAIN_LEAD 4
 
 /* Turns a row of logs into weights, and returns the log of the largest, which becomes 1. */
-FG_INLINE double to_weights(double *row, int n_states, int width) {
+FG_INLINE double to_weights(double *row, int n_states, int width, int n_used) {
     const double peak = largest_double(row, n_states);
     FG_KEEP_ROLLED
-    for (int k = 0; k < width; k++) row[k] = exp_series(row[k] - peak);
+    for (int k = 0; k < n_used; k++) row[k] = exp_series(row[k] - peak);
+    for (int k = n_used; k < width; k++) row[k] = 0;
     return peak;
 }
 
-FG_INLINE double multiply_forward(const fg_chain *chain, chain_walk walk, int width) {
+FG_INLINE double multiply_forward(const fg_chain *chain, chain_walk walk, int width, int n_used) {
     const int n_states = chain->n_states;
     double log_weight = 0, *restrict arriving = chain->scratch;
     int64_t exponents = 0;
     for (int64_t ahead = 0, t = -CHAIN_LEAD; t < walk.length; ahead++, t++) {
         if (ahead < walk.length) {
-            const double peak = to_weights(walk.rows + ahead * width, n_states, width);
+            const double peak = to_weights(walk.rows + ahead * width, n_states, width, n_used);
             if (!(peak > -INFINITY)) return no_path(chain, walk, ahead);
             log_weight += peak;
         }
         if (t < 1) continue;
         double *row = walk.rows + t * width;
-        sum_rows(arriving, chain->weights, width, row - width, 1, n_states, 0);
+        sum_rows(arriving, chain->weights, width, n_used, row - width, 1, n_states, 0);
         /* Every state is reached from the largest, so any one of them tells when to scale the row. */
         const int64_t exponent = (double_bits(arriving[0]) >> 52) - 1023;
         if (FG_RARELY(exponent < -100 || exponent > 100)) {
-            for (int k = 0; k < width; k++) arriving[k] *= bits_double((1023 - exponent) << 52);
+            for (int k = 0; k < n_used; k++) arriving[k] *= bits_double((1023 - exponent) << 52);
             exponents += exponent;
         }
-        for (int k = 0; k < width; k += DVEC_LANES) dvec_scale(row + k, dvec_load(arriving + k));
+        for (int k = 0; k < n_used; k += DVEC_LANES) dvec_scale(row + k, dvec_load(arriving + k));
     }
     log_weight += (double)exponents * 0.6931471805599453 + (double)(walk.length - 1) * chain->log_peak;
     return log_weight + log_series(sum_doubles(walk.rows + (walk.length - 1) * width, width));
 }
 
 /* It works `arriving` out again, which costs less than to keep it. */
-FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double factor, int width) {
+FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double factor, int width, int n_used) {
     const int n_states = chain->n_states;
     double *restrict onward = chain->scratch, *restrict arriving = onward + width;
     double *restrict ratios = arriving + width, *restrict befores = ratios + CHAIN_RUN * width;
@@ -70,8 +71,8 @@ FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double 
     for (int64_t t = walk.length - 1, n = 0; t > 0; t--) {
         double *row = walk.rows + t * width, *ratio = ratios + n * width; /* posterior / arriving */
         for (int k = 0; k < width; k += FG_DOUBLE_LANES) FG_PREFETCH_AHEAD(row + k, -96 * (int64_t)width);
-        sum_rows(arriving, chain->weights, width, row - width, 1, n_states, 0);
-        for (int k = 0; k < width; k += DVEC_LANES) {
+        sum_rows(arriving, chain->weights, width, n_used, row - width, 1, n_states, 0);
+        for (int k = 0; k < n_used; k += DVEC_LANES) {
             const dvec forward = dvec_load(row + k), after = dvec_load(onward + k);
             dvec_store(ratio + k,
                        dvec_mul(dvec_div(forward, dvec_add(dvec_load(arriving + k), dvec_splat(1e-300))),
@@ -79,13 +80,13 @@ FG_INLINE void multiply_backward(const fg_chain *chain, chain_walk walk, double 
             dvec_store(row + k, dvec_mul(forward, after)),
                 dvec_store(befores + n * width + k, dvec_load(row - width + k));
         }
-        sum_rows(onward, chain->transposed, width, ratio, 1, n_states, 0);
+        sum_rows(onward, chain->transposed, width, n_used, ratio, 1, n_states, 0);
         if (++n < CHAIN_RUN && t > 1) continue;
         for (int i = 0; chain->counts && i < n_states; i++)
-            sum_rows(chain->counts + (int64_t)i * width, ratios, width, befores + i, width, n, 1);
+            sum_rows(chain->counts + (int64_t)i * width, ratios, width, n_used, befores + i, width, n, 1);
         n = 0;
     }
-    for (int k = 0; k < width; k += DVEC_LANES) dvec_scale(walk.rows + k, dvec_load(onward + k));
+    for (int k = 0; k < n_used; k += DVEC_LANES) dvec_scale(walk.rows + k, dvec_load(onward + k));
 }
 
 /* The shares exp(before[i] + log transition[i, k] - arriving[k]) of one i. A state that nothing reaches has
@@ -175,11 +176,12 @@ static void trace_chain(const fg_chain *chain, chain_walk walk, int is_in_logs) 
     }
 }
 
-FG_INLINE double run_chain(const fg_chain *chain, chain_walk walk, int width) {
+FG_INLINE double run_chain(const fg_chain *chain, chain_walk walk, int n_used) {
+    const int width = (n_used + FG_DOUBLE_LANES - 1) / FG_DOUBLE_LANES * FG_DOUBLE_LANES;
     const int job = chain->job, is_in_logs = job == FG_BEST_PATH || !chain->weights;
     for (int k = 0; k < width; k += DVEC_LANES) dvec_add_to(walk.rows + k, dvec_load(chain->start + k));
-    const double log_weight =
-        is_in_logs ? add_forward(chain, walk, job == FG_BEST_PATH) : multiply_forward(chain, walk, width);
+    const double log_weight = is_in_logs ? add_forward(chain, walk, job == FG_BEST_PATH)
+                                         : multiply_forward(chain, walk, width, n_used);
     if (job == FG_SCORE || log_weight == -INFINITY) return log_weight;
     if (job != FG_MARGINALS) {
         trace_chain(chain, walk, is_in_logs);
@@ -189,7 +191,7 @@ FG_INLINE double run_chain(const fg_chain *chain, chain_walk walk, int width) {
     if (is_in_logs)
         add_backward(chain, walk, factor);
     else
-        multiply_backward(chain, walk, factor, width);
+        multiply_backward(chain, walk, factor, width, n_used);
     for (int k = 0; chain->counts && k < width; k++)
         chain->counts[(int64_t)chain->n_states * width + k] += walk.rows[k];
     return log_weight;
@@ -197,17 +199,19 @@ FG_INLINE double run_chain(const fg_chain *chain, chain_walk walk, int width) {
 
 static void chain_run(const fg_chain *shared, int64_t n_sequences) {
     const fg_chain chain = *shared;
-    const int width = chain.width;
+    const int width = chain.width, n_used = doubles_in_use(chain.n_states);
     FG_FLUSH_DENORMALS_BEGIN
     for (int64_t n = 0; n < n_sequences; n++) {
         const int64_t start = chain.offsets[n];
         const chain_walk walk = {chain.table + (start - chain.offsets[0]) * width, start,
                                  chain.offsets[n + 1] - start, n};
-        chain.log_weights[n] = !walk.length  ? 0
-                               : width == 8  ? run_chain(&chain, walk, 8)
-                               : width == 16 ? run_chain(&chain, walk, 16)
-                               : width == 24 ? run_chain(&chain, walk, 24)
-                                             : run_chain(&chain, walk, width);
+        chain.log_weights[n] = !walk.length   ? 0
+                               : n_used == 4  ? run_chain(&chain, walk, 4)
+                               : n_used == 8  ? run_chain(&chain, walk, 8)
+                               : n_used == 12 ? run_chain(&chain, walk, 12)
+                               : n_used == 16 ? run_chain(&chain, walk, 16)
+                               : n_used == 24 ? run_chain(&chain, walk, 24)
+                                              : run_chain(&chain, walk, n_used);
     }
     FG_FLUSH_DENORMALS_END
 }

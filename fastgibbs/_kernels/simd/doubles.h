@@ -13,6 +13,12 @@ FG_INLINE dvec dvec_combine(dvec a, dvec b, int maximize) {
     return dvec_add(a, b);
 }
 
+/* Where vectors are short, the last ones of a row may be all padding. This many doubles come before those. */
+FG_INLINE int doubles_in_use(int n) {
+    const int step = DVEC_LANES > 4 ? DVEC_LANES : 4;
+    return (n + step - 1) / step * step;
+}
+
 /* Calls CALL(n) for each run of n vectors in a row, which begins at the double `k`. */
 #define IN_VECTORS(width, CALL)                                             \
     do {                                                                    \
@@ -63,13 +69,13 @@ FG_INLINE void sum_rows_in_vectors(double *out, const double *rows, int width, c
     }
 }
 
-/* Sets `out` to the sum of n rows times their factors, or `adds` that to it. In long rows, it pays to skip
-   factors of 0. */
-FG_INLINE void sum_rows(double *out, const double *rows, int width, const double *factors, int64_t stride,
-                        int64_t n, int adds) {
+/* Sets the first `n_used` of `out` to the sum of n rows times their factors, or `adds` that to them. In long
+   rows, it pays to skip factors of 0. */
+FG_INLINE void sum_rows(double *out, const double *rows, int width, int n_used, const double *factors,
+                        int64_t stride, int64_t n, int adds) {
 #define SUM_ROWS(n_vectors) \
     sum_rows_in_vectors(out + k, rows + k, width, factors, stride, n, adds, width > 32, n_vectors)
-    IN_VECTORS(width, SUM_ROWS);
+    IN_VECTORS(n_used, SUM_ROWS);
 }
 
 FG_INLINE double largest_double(const double *values, int n) {

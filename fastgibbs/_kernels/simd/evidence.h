@@ -67,6 +67,7 @@ FG_INLINE void densities_in_vectors(const fg_gaussians *job, int64_t step, int k
 
 static void gaussian_densities(const fg_gaussians *shared, int64_t n_steps) {
     const fg_gaussians job = *shared;
+    const int n_used = doubles_in_use(job.n_states);
 #define DENSITIES(n_vectors, is_full) \
     for (int64_t step = first; step < last; step++) densities_in_vectors(&job, step, k, is_full, n_vectors)
 #define DIAGONAL(n_vectors) DENSITIES(n_vectors, 0)
@@ -74,9 +75,12 @@ static void gaussian_densities(const fg_gaussians *shared, int64_t n_steps) {
     for (int64_t first = 0; first < n_steps; first += GAUSSIAN_RUN) {
         const int64_t last = first + GAUSSIAN_RUN < n_steps ? first + GAUSSIAN_RUN : n_steps;
         if (job.is_full)
-            IN_VECTORS(job.width, FULL);
+            IN_VECTORS(n_used, FULL);
         else
-            IN_VECTORS(job.width, DIAGONAL);
+            IN_VECTORS(n_used, DIAGONAL);
+        for (int k = n_used; k < job.width; k += DVEC_LANES)
+            for (int64_t step = first; step < last; step++)
+                dvec_store(job.table + step * job.width + k, DVEC_ZERO);
     }
 }
 
@@ -109,14 +113,15 @@ FG_INLINE void moments_in_vectors(const fg_gaussians *job, int64_t first, int64_
 
 static void gaussian_moments(const fg_gaussians *shared, int64_t n_steps) {
     const fg_gaussians job = *shared;
+    const int n_used = doubles_in_use(job.n_states);
 #define OWN_MOMENTS(n_vectors) moments_in_vectors(&job, first, last, d, d, 1, k, n_vectors)
 #define PRODUCTS(n_vectors) moments_in_vectors(&job, first, last, d, e, 0, k, n_vectors)
     FG_FLUSH_DENORMALS_BEGIN
     for (int64_t first = 0; first < n_steps; first += GAUSSIAN_RUN) {
         const int64_t last = first + GAUSSIAN_RUN < n_steps ? first + GAUSSIAN_RUN : n_steps;
         for (int64_t d = 0; d < job.n_features; d++) {
-            IN_VECTORS(job.width, OWN_MOMENTS);
-            for (int64_t e = 0; job.is_full && e < d; e++) IN_VECTORS(job.width, PRODUCTS);
+            IN_VECTORS(n_used, OWN_MOMENTS);
+            for (int64_t e = 0; job.is_full && e < d; e++) IN_VECTORS(n_used, PRODUCTS);
         }
     }
     FG_FLUSH_DENORMALS_END

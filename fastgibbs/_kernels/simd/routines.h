@@ -363,7 +363,7 @@ typedef struct {
 /* Steps' values under a normal distribution for each state. A cell is a feature; or if it `is_full`, a pair
    of features d >= e, by d and then e. */
 typedef struct {
-    int32_t n_features, width, is_full;
+    int32_t n_features, n_states, width, is_full;
     const double *values;    /* (steps, n_features) in which NaN is skipped; none if it is full */
     const double *means;     /* (n_features, width) */
     const double *factors;   /* (cells, width) the inverse of the Cholesky factor of twice the covariance */

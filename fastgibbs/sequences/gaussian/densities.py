@@ -36,6 +36,7 @@ class Diagonal(Densities):
             chain.gaussians(
                 batch.instruction_set,
                 False,
+                len(self._means),
                 self._values[batch.steps],
                 means,
                 batch.table,
@@ -50,6 +51,7 @@ class Diagonal(Densities):
         chain.gaussians(
             batch.instruction_set,
             False,
+            len(self._means),
             self._values[batch.steps],
             means,
             batch.table,
@@ -131,7 +133,14 @@ class Full(Densities):
         for mask, rows, values in groups:
             means, factors, constants = self._padded(mask)
             chain.gaussians(
-                batch.instruction_set, True, values, means, table := batch.table[rows], factors, constants
+                batch.instruction_set,
+                True,
+                len(self._means),
+                values,
+                means,
+                table := batch.table[rows],
+                factors,
+                constants,
             )
             batch.table[rows] = table
 
@@ -142,6 +151,7 @@ class Full(Densities):
             chain.gaussians(
                 batch.instruction_set,
                 True,
+                len(self._means),
                 values,
                 self._padded(mask)[0],
                 batch.table[rows],
