@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import regex
@@ -93,19 +94,21 @@ def read_stop_words(
     """`stream` has the texts' words, which tell the function words of a language that has no list."""
     choice, codes = stop_words if isinstance(stop_words, str) else None, language.split("+")
     listed = [*(() if choice or stop_words is None else stop_words), *(() if extra is None else extra)]
-    words = set(_pieces(listed) if splits_entries else (*listed, *" ".join(listed).replace(",", " ").split()))
-
-    def keys_of(words: Iterable[str]) -> set[str]:
-        return set(map(_key, _words.folded(list(map(_words.normalize, words)), codes[0], True)))
-
-    keys = keys_of(words | ENGLISH if choice == "english" else words)
+    words = _pieces(listed) if splits_entries else (*listed, *" ".join(listed).replace(",", " ").split())
+    keys = _keys_of(ENGLISH.union(words) if choice == "english" else frozenset(words), codes[0])
     if choice == "auto":
-        main, *others = (keys_of(_function_words(code, stream)) for code in codes)
-        keys |= main.union(*(other - _used_in_main_language(other, main, stream) for other in others))
-    return StopWords(frozenset(keys - {_words.BREAK}), choice == "auto" and "ja" in codes)
+        main, *others = (_keys_of(_function_words(code, stream), codes[0]) for code in codes)
+        keys = main.union(keys, *(other - _used_in_main_language(other, main, stream) for other in others))
+    return StopWords(keys, choice == "auto" and "ja" in codes)
 
 
-def _used_in_main_language(other: set[str], main: set[str], stream: Stream) -> set[str]:
+@lru_cache(maxsize=16)  # as the discourse segmenter fits a tokenizer to each document
+def _keys_of(words: frozenset[str], language: str) -> frozenset[str]:
+    spellings = _words.folded(list(map(_words.normalize, words)), language, True)
+    return frozenset(map(_key, spellings)) - {_words.BREAK}
+
+
+def _used_in_main_language(other: frozenset[str], main: frozenset[str], stream: Stream) -> set[str]:
     """Those of another language's function words that the main language uses too, as English does the German
     "war" and "die". A text is in the language of which it has more function words."""
     keys = list(map(_key, stream.names))
@@ -133,9 +136,9 @@ def _pieces(entries: Iterable[str]) -> Iterable[str]:
         yield from (piece.removeprefix(_words.APOSTROPHE) for _, _, piece in _words.chunk_spans(chunk))
 
 
-def _function_words(code: str, stream: Stream) -> set[str]:
+def _function_words(code: str, stream: Stream) -> frozenset[str]:
     if code == "en":
-        return set(ENGLISH)
+        return ENGLISH
     source = _RELATIVES.get(code, code)
     words = {word.translate(MISPRINTS.get(code, {})) for word in stopwordsiso.stopwords(source)}
     words -= set(SUBJECT_WORDS.get(source, "").split())
@@ -150,4 +153,4 @@ def _function_words(code: str, stream: Stream) -> set[str]:
         words |= {f"\u0648{word}" for word in words if len(word) > 2}
     if code == "zh":
         words |= {word.translate(TRADITIONAL) for word in words}
-    return words
+    return frozenset(words)
