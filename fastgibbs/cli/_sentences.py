@@ -12,6 +12,7 @@ from fastgibbs._reading.formats import SENTENCE_FORMATS
 from fastgibbs._reading.notes import Notes
 from fastgibbs._reading.sentence_files import SentenceBlock, Sentences, joined, sentence_blocks
 from fastgibbs._reading.word_columns import SentenceColumns
+from fastgibbs._trees.files import has_trees
 from fastgibbs._trees.words import WordSplitter, is_raw
 from fastgibbs.cli import _table_flags
 from fastgibbs.cli._options import adder, threads
@@ -67,6 +68,11 @@ def read(args: argparse.Namespace, verb: str, takes_last: bool = False, known: C
         given = Input(corpus, n_tags, lambda: map(_as_block, corpus.chunks()), no_column)
     else:
         file = TextFile(args.input, args.encoding)
+        if not args.format and has_trees(file):
+            raise ValueError(
+                f"{file.name} holds bracketed trees, which `fastgibbs parse` reads. To take its lines for "
+                "sentences all the same, add --format text."
+            )
         tokens, gold = joined(blocks := blocks_with(args.tag_column, notes))
         n_tags = len(set(chain(*gold)) - {None})
         is_plain = not (n_tags or args.format or any(block.conllu for block in blocks))

@@ -80,10 +80,12 @@ def test_it_goes_on_from_a_checkpoint(run):
         ("in.tsv --load lda", "not a tagger"),
         ("in.tsv --load lda --order 2", "--order is for training"),
         ("empty", "no words"),
+        ("trees --model crf", "holds bracketed trees"),
     ],
 )
 def test_a_mistake_gets_one_line(refuse, flags, message):
     Path("empty").touch()
+    Path("trees").write_text("( (S\n  (NP (DT the) (NN dog))\n  (VP (VBZ runs))))\n")
     Path("lone").write_text("the DET\ndog\n")
     LDA(1, max_iter=1).fit([["a"]]).save("lda")
     assert message in refuse(f"tag {flags}")
