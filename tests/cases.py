@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pytest
-import sklearn
 from scipy.sparse import issparse
 from scipy.special import gammaln, logsumexp
 
@@ -73,7 +72,6 @@ from tests.reference import lda as lda_reference
 from tests.reference import unigram_mixture as mixture_reference
 
 VERBS = ("transform", "predict", "score_samples")
-IS_OLDEST_SKLEARN = sklearn.__version__.startswith("1.6.")
 
 
 def planted_corpus(n_documents, n_words, alpha, beta, length, seed=0):

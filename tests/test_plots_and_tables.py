@@ -23,7 +23,6 @@ from fastgibbs import (
     tables,
     topic_effects,
 )
-from tests.cases import IS_OLDEST_SKLEARN
 from tests.texts import speeches, tagged_sentences, themed_texts
 
 NOT_TEX = r"$\nonsense$"
@@ -113,8 +112,7 @@ def test_set_output(kind):
         assert list(table) == [f"{kind.__name__.lower()}{topic}" for topic in range(2)]
         np.testing.assert_array_equal(table, plain)
         np.testing.assert_array_equal(model.predict(X), plain.argmax(axis=1))
-    if not IS_OLDEST_SKLEARN:  # which keeps only a frame's index
-        assert model.transform(X).index[0] == 100
+    assert model.transform(X).index[0] == 100
     frame = pd.DataFrame(counts.toarray(), range(100, 160))
     assert model.fit(frame).transform(frame).index[0] == 100
 

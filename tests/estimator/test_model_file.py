@@ -214,6 +214,11 @@ def test_saving_over_a_folder_says_so(path):
         fastgibbs.load(path).save(path.parent)
 
 
+def test_loading_a_folder_says_so(path):
+    with pytest.raises(ValueError, match="it is a folder"):
+        fastgibbs.load(path.parent)
+
+
 def test_only_a_checkpoint_itself_keeps_the_checkpoint_path(path):
     CASES["lda"].fit(checkpoint=path).save(path.with_name("other.fgm"))
     assert fastgibbs.load(path).checkpoint == str(path)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from fastgibbs import LDA, PLSI, UnigramMixture
 from fastgibbs._system import memory
-from tests.cases import IS_OLDEST_SKLEARN, as_tokens, assert_same_fit, small_counts
+from tests.cases import as_tokens, assert_same_fit, small_counts
 
 COUNTS = small_counts()
 
@@ -163,7 +163,7 @@ def with_bad_index(form, index):
         ([{"a": 2}], "Document 0"),
         ({"first": ["a"]}, "mapping"),
         (pd.DataFrame({"text": ["one text", "another"]}), "CountVectorizer"),
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "(?i)same|unique" + "|2 features" * IS_OLDEST_SKLEARN),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "(?i)same|unique"),
         (with_bad_index(sparse.csr_array, 10**8), "not a valid sparse"),
         (with_bad_index(sparse.csc_array, -(10**8)), "not a valid sparse"),
         (with_bad_index(sparse.coo_array, 10**8), "not a valid sparse"),
