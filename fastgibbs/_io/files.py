@@ -91,9 +91,10 @@ class TextFile:
     def blocks(self) -> Iterator[str]:
         """With line feeds for any line ends, and no byte order marks, which `cat` leaves anywhere."""
         for block in self.decoded_blocks():
-            # Python's csv module, used without care on Windows, writes two carriage returns.
-            text = block.replace("\ufeff", "").replace("\r\r\n", "\n")
-            yield io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+            if "\r" in (text := block.replace("\ufeff", "")):
+                # Python's csv module, used without care on Windows, writes two carriage returns.
+                text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            yield text
 
     def decoded_blocks(self) -> Iterator[str]:
         """The text in blocks, of which each but the last ends with a line feed."""
