@@ -54,6 +54,7 @@ def test_the_check_notices_shares_that_are_not_calibrated(monkeypatch):
     assert np.mean(list(map(are_covered, over_studies(6, n_documents=500)))) < 0.87
 
 
+@pytest.mark.filterwarnings("ignore:Some values of 'treated' have under 10")  # as a group may be empty
 def test_a_placebo_for_whole_groups_needs_the_groups():
     studies = [planted_study(seed, 30, n_groups=20, means=MEANS[[0, 0]]) for seed in range(20)]
     with_groups, without = (

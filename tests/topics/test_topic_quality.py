@@ -161,7 +161,7 @@ def test_left_to_right_converges_to_the_enumerated_likelihood(draws_at_a_time, m
     few, many = (
         np.abs(model_with(topic_word, alpha).log_likelihood(rows, n_samples=n) - exact) for n in (10, 200_000)
     )
-    assert many.max() < 0.01 < few.max()
+    assert many.max() < 0.02 < few.max()  # the former's standard deviation is up to 0.005
 
 
 def test_left_to_right_depends_on_the_document_alone():
