@@ -25,12 +25,14 @@ TEXT = "\n".join(
 
 
 @pytest.mark.parametrize(
-    ("sentences", "adapted"), [(["aaa"], "C W"), (["aba", "ab"], "C W"), (["aaa", "a"], "W")]
+    ("sentences", "adapted", "thin"),
+    [(["aaa"], "C W", 120), (["aba", "ab"], "C W", 25), (["aaa", "a"], "W", 25)],
 )
 @pytest.mark.parametrize("most_walked", [64, 1], ids=["walks", "tickets"])
-def test_the_sampler_matches_the_enumerated_posterior(sentences, adapted, most_walked, monkeypatch):
+def test_the_sampler_matches_the_enumerated_posterior(sentences, adapted, thin, most_walked, monkeypatch):
+    """In "aaa", customers of one sentence share a table, which the proposal cannot do. Such a state lasts
+    for some 60 sweeps."""
     monkeypatch.setattr(adaptors, "MOST_WALKED", most_walked)
-    """In "aaa", customers of one sentence share a table, which the proposal cannot do."""
     params = {
         "concentration": 0.7,
         "discount": 0.3,
@@ -42,7 +44,7 @@ def test_the_sampler_matches_the_enumerated_posterior(sentences, adapted, most_w
     exact, wrong = (reference.posterior(RULES, adapted.split(), sentences, own, 0.3) for own in (0.7, 3))
     numbers = {trees: number for number, trees in enumerate(exact)}
     samples = [
-        np.array([numbers[tuple(trees)]], np.int32) for trees in model.sample_posterior(sentences, 1500, 25)
+        np.array([numbers[tuple(trees)]], np.int32) for trees in model.sample_posterior(sentences, 1500, thin)
     ]
     states = np.arange(len(exact))[:, None]
     assert misfit(samples, states, np.array([*exact.values()])) < 1

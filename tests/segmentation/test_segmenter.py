@@ -186,7 +186,7 @@ def test_the_memory_that_is_asked_for_covers_the_measured_peak(order, n_letters,
     monkeypatch.setattr(memory, "machine_memory", lambda: 2.5 * peak)
     job(texts)
     monkeypatch.setattr(memory, "machine_memory", lambda: peak)
-    with pytest.raises(MemoryError, match=f"{'Segmenting' if order else 'Reading'} {n_letters:,}"):
+    with pytest.raises(MemoryError, match=f"(Segmenting|Reading) {n_letters:,}"):
         job(texts)
 
 

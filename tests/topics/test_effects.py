@@ -66,7 +66,7 @@ def test_a_placebo_for_whole_groups_needs_the_groups():
         )
         for own, n_studies in ((lambda study: study.groups, 20), (lambda study: None, 6))
     )
-    assert with_groups <= 0.1 < 0.3 < without
+    assert with_groups <= 0.15 < 0.3 < without  # 0.05 of 100 related tests varies by 0.03
 
 
 def test_groups_with_texts_of_other_lengths_show_no_false_effect():

@@ -174,7 +174,7 @@ def test_structural_topics_pass_gewekes_test(has_content):
 
 def test_gewekes_test_notices_a_table_for_each_token(monkeypatch):
     monkeypatch.setattr(dirichlet, "draw_tables", lambda priors, counts, repeats, key: counts)
-    assert structural_score(False) > 4
+    assert structural_score(False, n_chains=700) > 4
 
 
 @pytest.mark.parametrize(("tables", "exposure"), [(0, 3.0), (2, 0.01), (5000, 900.0)])
