@@ -161,12 +161,17 @@ def test_the_uncollapsed_sampler_has_the_enumerated_posterior():
             for path in paths
         ]
     )
-    method, visits = Uncollapsed(problem), np.zeros(len(paths))
-    state = method.init(Step(0, 0, 0))
-    for sweep in range(1, 4001):
-        method.step(state, Step(0, 0, sweep))
-        visits[paths.index(tuple(state.path))] += 1
-    assert np.abs(visits / visits.sum() - exact / exact.sum()).max() < 0.06
+    # One chain can keep its classes for a hundred sweeps, so many short ones start from the posterior.
+    starts = np.repeat(np.arange(len(paths)), np.round(1000 * exact / exact.sum()).astype(int))
+    ends = []
+    for seed, first in enumerate(starts):
+        problem.start_path = lambda step, first=first: np.array(paths[first])
+        state = (method := Uncollapsed(problem)).init(Step(seed, 0, 0))
+        for sweep in range(1, 5):
+            method.step(state, Step(seed, 0, sweep))
+        ends.append(paths.index(tuple(state.path)))
+    assert np.abs(np.bincount(ends, minlength=len(paths)) / len(ends) - exact / exact.sum()).max() < 0.05
+    assert np.mean(starts != ends) > 0.05
     assert method.objective(state)["objective"] == pytest.approx(log_evidence(dense(state.counts)))
 
 

@@ -50,7 +50,8 @@ def test_the_tree_is_that_of_the_best_merge_at_each_turn():
 
 
 def test_it_finds_planted_classes_and_scores_them_best():
-    transitions = np.random.default_rng(0).dirichlet([0.3] * 5, 6)
+    # No class is rare, and no two are followed alike.
+    transitions = np.array([np.roll([0.05, 0.6, 0.25, 0.05, 0.05], n) for n in range(6)])
     words, states = planted_sequences(400, transitions, np.eye(5).repeat(12, axis=1) / 12, 12)
     models = [BrownClusters(k, random_state=0).fit(words[:300]) for k in (2, 5, 40)]
     assert metrics.one_to_one_accuracy(states, models[1].predict(words)) > 0.98
