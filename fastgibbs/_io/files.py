@@ -93,7 +93,8 @@ class TextFile:
         for block in self.decoded_blocks():
             if "\r" in (text := block.replace("\ufeff", "")):
                 # Python's csv module, used without care on Windows, writes two carriage returns.
-                text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+                text = text.replace("\r\r\n", "\n")
+                text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
             yield text
 
     def decoded_blocks(self) -> Iterator[str]:
